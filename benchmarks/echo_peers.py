@@ -1,0 +1,42 @@
+"""ReservoirPy and rclib behind one small interface, at their default connectivity of 10%."""
+
+import numpy as np
+import rclib
+from reservoirpy.nodes import Reservoir, Ridge
+
+WASHOUT = 100
+
+
+class ReservoirPy:
+    def __init__(self, n_nodes, radius=0.9, leak=1.0, scaling=0.5, ridge=1e-7, seed=0):
+        reservoir = Reservoir(n_nodes, sr=radius, lr=leak, input_scaling=scaling, seed=seed)
+        self.model = reservoir >> Ridge(ridge=ridge)
+
+    def fit(self, X, y):
+        self.model.fit(X, y.reshape(len(y), -1), warmup=WASHOUT)
+        return self
+
+    def predict(self, X):
+        return self.model.run(X)
+
+    def stepper(self):
+        return self.model.step, np.array([0.25])
+
+
+class Rclib:
+    def __init__(self, n_nodes, radius=0.9, leak=1.0, scaling=0.5, ridge=1e-7, seed=0):
+        self.model = rclib.ESN()
+        self.model.add_reservoir(
+            rclib.reservoirs.RandomSparse(n_nodes, radius, 0.1, leak, scaling, seed=seed)
+        )
+        self.model.set_readout(rclib.readouts.Ridge(ridge, include_bias=True))
+
+    def fit(self, X, y):
+        self.model.fit(X, y.reshape(len(y), -1), WASHOUT)
+        return self
+
+    def predict(self, X):
+        return self.model.predict(X, reset_state_before_predict=False)
+
+    def stepper(self):
+        return self.model.predict_online, np.array([[0.25]])

@@ -1,0 +1,51 @@
+"""Learning without backpropagation: delay reservoirs and orthogonal polynomial networks.
+
+Names are imported on first use, so that ``import orthoecho`` itself is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orthoecho.analysis.memory import memory_capacity as memory_capacity
+    from orthoecho.data import load_santafe as load_santafe
+    from orthoecho.data import lorenz_haken as lorenz_haken
+    from orthoecho.data import mackey_glass as mackey_glass
+    from orthoecho.data import narma10 as narma10
+    from orthoecho.metrics import nmse as nmse
+    from orthoecho.metrics import nrmse as nrmse
+    from orthoecho.models.forecaster import Forecaster as Forecaster
+    from orthoecho.models.reservoir_regressor import ReservoirRegressor as ReservoirRegressor
+    from orthoecho.readout.ridge import RidgeReadout as RidgeReadout
+    from orthoecho.reservoir.delay import DelayReservoir as DelayReservoir
+    from orthoecho.store import load as load
+    from orthoecho.store import save as save
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "DelayReservoir": "reservoir.delay",
+    "Forecaster": "models.forecaster",
+    "ReservoirRegressor": "models.reservoir_regressor",
+    "RidgeReadout": "readout.ridge",
+    "load": "store",
+    "load_santafe": "data",
+    "lorenz_haken": "data",
+    "mackey_glass": "data",
+    "memory_capacity": "analysis.memory",
+    "narma10": "data",
+    "nmse": "metrics",
+    "nrmse": "metrics",
+    "save": "store",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'orthoecho' has no attribute {name!r}")
+    return getattr(import_module(f"orthoecho.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

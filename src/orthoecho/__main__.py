@@ -1,0 +1,6 @@
+"""``python -m orthoecho``."""
+
+from orthoecho.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

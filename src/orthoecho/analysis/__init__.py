@@ -1,0 +1,1 @@
+"""What a reservoir can compute, and how it behaves."""

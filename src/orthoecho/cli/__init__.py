@@ -1,0 +1,51 @@
+"""The command line: one module a command, each importing what is heavy only when it runs."""
+
+import os
+import sys
+from collections.abc import Callable, Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from orthoecho import __version__
+from orthoecho.cli import data, demo, fit, forecast, predict
+
+app = App(
+    name="orthoecho",
+    help="Small, accurate models of tables and signals, fitted without backpropagation.",
+    version=__version__,
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+_COMMANDS: list[Callable[..., None]] = [demo.demo, fit.fit, predict.predict, forecast.forecast]
+for _order, _command in enumerate(_COMMANDS):
+    app.command(_command, sort_key=_order)
+app.command(data.app)
+
+_USAGE_ERROR, _INTERRUPTED = 2, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command. What the user can mend is one sentence on standard error."""
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    except CycloptsError as error:
+        return _fail(f"{error} See `orthoecho --help`.", _USAGE_ERROR)
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        is_plain = error.filename is not None and error.strerror
+        return _fail(f"{error.filename}: {error.strerror}." if is_plain else str(error))
+    except (ValueError, ImportError) as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("There is not enough memory: use fewer rows, nodes or terms.")
+    except KeyboardInterrupt:
+        return _fail("Interrupted.", _INTERRUPTED)
+    return 0
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("error:", " ".join(message.split()), file=sys.stderr)
+    return status

@@ -1,0 +1,27 @@
+"""``orthoecho data``."""
+
+from cyclopts import App
+
+from orthoecho.cli.output import say, working
+
+app = App(name="data", help="Get public data sets.")
+
+
+@app.command
+def fetch(name: str, /, *, mirror: str | None = None) -> None:
+    """Download a data set, check it, and print its folder.
+
+    Data goes under $ORTHOECHO_DATA if that is set, else into your cache.
+
+    Parameters
+    ----------
+    name
+        santafe
+    mirror
+        The address of another folder that holds the same files.
+    """
+    from orthoecho.data import public
+
+    with working("Fetching") as describe:
+        folder = public.fetch(name.lower(), mirror, lambda file: describe(f"Fetching {file}"))
+    say(str(folder))

@@ -1,0 +1,89 @@
+"""``orthoecho fit``."""
+
+from typing import Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from orthoecho.cli.options import (
+    AS_FOUND,
+    AsJson,
+    Columns,
+    Output,
+    RandomSeed,
+    Reading,
+    Settings,
+    TableFile,
+    apply_settings,
+    find_columns,
+)
+from orthoecho.cli.output import note, print_json, print_table, say, working
+
+
+def fit(
+    file: TableFile,
+    /,
+    *,
+    target: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)],
+    model: Literal["reservoir"] = "reservoir",
+    output: Output = None,
+    ignore: Columns = (),
+    group: str | None = None,
+    folds: int = 5,
+    settings: Settings = (),
+    seed: RandomSeed = 0,
+    as_json: AsJson = False,
+    reading: Reading = AS_FOUND,
+) -> None:
+    """Fit a model to a table, and print its cross-validated error.
+
+    Parameters
+    ----------
+    file
+        A table, or - for standard input.
+    target
+        The column to predict: a name, a position from 1, or "last". May be repeated.
+    model
+        A reservoir takes the rows as a time series.
+    output
+        Save the model to this file.
+    ignore
+        A column that is not an input. May be repeated.
+    group
+        A column whose values, such as subjects or recordings, are each validated as a whole.
+    folds
+        Folds of the cross-validation, or 0 to skip it.
+    """
+    from orthoecho.files import check_destination
+    from orthoecho.store import save
+    from orthoecho.workflows import fitting
+
+    if output:
+        check_destination(output, file)
+    with working("Reading") as describe:
+        table = reading.read(file, [*target, *ignore, group])
+        problem = fitting.pose(
+            table,
+            targets=find_columns(table, target),
+            ignored=find_columns(table, ignore),
+            group=table.find(group) if group else None,
+            expansion=model,
+        )
+        note(*table.notes)
+        estimator = apply_settings(problem.default_model(seed), settings)
+        figures = fitting.fit_and_validate(problem, estimator, folds, seed, describe)
+    if output:
+        save(estimator, output, notes=problem.notes() | {"figures": figures})
+        note(f"Saved the model to {output}.")
+    if as_json:
+        print_json(figures)
+    else:
+        print_figures(figures)
+
+
+def print_figures(figures: dict[str, Any]) -> None:
+    """Print what ``fit`` found."""
+    say(f"{figures['model']}, on {figures['rows']:,} rows and {len(figures['inputs'])} input(s)")
+    for target, errors in figures.get("errors", {}).items():
+        say(f"\nError in {target}, {figures['validation']}:")
+        rows = [[name, scores["rmse"], scores["nmse"]] for name, scores in errors.items()]
+        print_table(["", "RMSE", "NMSE"], rows)

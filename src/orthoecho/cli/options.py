@@ -1,0 +1,105 @@
+"""Options that several commands share."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+if TYPE_CHECKING:
+    from orthoecho.data.columns import Table
+    from orthoecho.data.tables import ReadOptions
+
+TableFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
+AsJson = Annotated[bool, Parameter(name="--json", help="Print the figures as JSON.")]
+Columns = Annotated[tuple[str, ...], Parameter(show_default=False)]
+RandomSeed = Annotated[int, Parameter(help="Seeds the masks and the folds.")]
+Settings = Annotated[
+    tuple[str, ...],
+    Parameter(
+        name="--set",
+        show_default=False,
+        help="A parameter of the model, as NAME=VALUE, such as n_nodes=100. May be repeated.",
+    ),
+]
+
+
+@Parameter(name="*", group="Reading the table")
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How to read a table where it is ambiguous.
+
+    Parameters
+    ----------
+    separator
+        What stands between cells: one character, or tab, space or none.
+    decimal
+        The decimal mark: . or ,
+    header
+        The header's line number, or 0 if there is none.
+    missing
+        A marker for missing cells, such as -200. May be repeated.
+    day_first
+        How to read a date such as 01/02/2024.
+    sheet
+        The sheet of a workbook, or the variable of a MATLAB file.
+    encoding
+        The text encoding, such as cp1251.
+    """
+
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    missing: Annotated[Columns, Parameter(allow_leading_hyphen=True)] = ()
+    day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
+    sheet: str | None = None
+    encoding: str | None = None
+
+    def options(self) -> "ReadOptions":
+        """The same, for the table reader."""
+        from orthoecho.data.tables import ReadOptions
+
+        return ReadOptions(**asdict(self))
+
+    def read(self, path: Path, wanted: Sequence[str | None] = ()) -> "Table":
+        """Read a whole table, in which the ``wanted`` columns are expected."""
+        from orthoecho.data.tables import read_table
+
+        return read_table(path, self.options(), [name for name in wanted if name])
+
+
+AS_FOUND = Reading()
+
+
+def find_columns(table: "Table", given: Sequence[str]) -> list[str]:
+    """Resolve column options, each a name, a position, or several of them joined by commas."""
+    names = [part for text in given for part in ([text] if table.match(text) else text.split(","))]
+    return list(dict.fromkeys(table.find(name.strip()) for name in names))
+
+
+def parse_value(text: str) -> Any:
+    """Read a number, a list, True, False or None; anything else is a word."""
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError):
+        return text.strip()
+
+
+def split_setting(setting: str) -> tuple[str, str]:
+    """Split NAME=VALUE."""
+    name, equals, value = setting.partition("=")
+    if not equals:
+        raise ValueError(f"{setting!r} has no value: write it as NAME=VALUE.")
+    return name.strip(), value
+
+
+def apply_settings(model: Any, settings: Sequence[str]) -> Any:
+    """Apply each NAME=VALUE to a model, or to the part of it that has that parameter."""
+    from orthoecho.models.parts import full_name
+
+    for name, value in map(split_setting, settings):
+        model.set_params(**{full_name(model, name): parse_value(value)})
+    return model

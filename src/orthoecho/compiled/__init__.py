@@ -1,0 +1,1 @@
+"""What every compiled kernel is built from: the disk cache, vectors and machines."""

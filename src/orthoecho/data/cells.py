@@ -1,0 +1,111 @@
+"""How people spell numbers, dates and missing values in a table's cells."""
+
+import re
+import unicodedata
+import warnings
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from orthoecho.arrays import Floats
+
+MISSING = frozenset(
+    {
+        "",
+        "na",
+        "n/a",
+        "n.a.",
+        "nan",
+        "null",
+        "none",
+        "nil",
+        "#n/a",
+        "<na>",
+        "?",
+        "-",
+        "--",
+        "–",
+        "—",
+    }
+)
+_MINUS = str.maketrans({"−": "-", "–": "-"})
+# Currency signs and a percent sign are units: the number is what stands beside them.
+_UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
+_GAPS = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
+_BRACKETED = re.compile(r"^\((.*\d.*)\)$")
+_DATE = re.compile(
+    r"^\d{4}[-/.]\d\d?([-/.]\d\d?(?![\d.])|$)|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
+    r"|^\d\d?/\d{4}$|^\d{4}-?q[1-4]$"
+    r"|(^|[\s\d/.-])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[\s,/-]*'?\d\d?",
+    re.IGNORECASE,
+)
+TIME_OF_DAY = re.compile(r"^\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)\s*([ap]m)?$", re.IGNORECASE)
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    point, group = re.escape(decimal), re.escape(thousands)
+    whole = rf"([1-9]\d{{0,2}}(({group}\d\d)*{group}\d{{3}})+|\d+)"
+    return re.compile(rf"[-+]?(({whole}({point}\d*)?|{point}\d+)([ed][-+]?\d+)?|inf(inity)?)")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+def key(text: object) -> str:
+    """The form in which names and labels are compared: no case, padding or invisible marks."""
+    plain = unicodedata.normalize("NFKC", re.sub("[\ufeff\u200b]", "", str(text)))
+    return " ".join(plain.split()).casefold()
+
+
+def parse_number(cell: str, decimal: str) -> float | None:
+    """The number that a cell spells with this decimal mark, NaN if missing, None if neither."""
+    text = key(cell)
+    if text in MISSING:
+        return np.nan
+    text = _BRACKETED.sub(r"-\1", text.removeprefix("'")).translate(_MINUS)
+    text = _GAPS.sub("", _UNITS.sub(r"\1", text))
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    thousands = "," if decimal == "." else "."
+    return float(text.replace(thousands, "").replace(",", ".").replace("d", "e"))
+
+
+def decimal_marks(cell: str) -> set[str]:
+    """The decimal marks with which a cell is a number or is missing."""
+    return {mark for mark in _NUMBER if parse_number(cell, mark) is not None}
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell has the shape of a date."""
+    return bool(_DATE.search(cell.strip()))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell holds a number, a date or a time, as no column name does."""
+    if key(cell) in MISSING:
+        return False
+    return bool(decimal_marks(cell) or is_date(cell) or TIME_OF_DAY.match(cell.strip()))
+
+
+def parse_numbers(cells: Any, decimal: str) -> Floats:
+    """Parse a column of text, each distinct spelling once. What is no number becomes NaN."""
+    codes, spellings = pd.factorize(cells)
+    values = [parse_number(str(spelling), decimal) for spelling in spellings]
+    return np.array([*values, None], dtype=np.float64)[codes]
+
+
+def parse_dates(cells: Any, day_first: bool) -> Any:
+    """Parse a column of text by the format of its first cell; failing that, cell by cell."""
+    cells = cells.str.strip()
+    first = cells.dropna().iloc[0]
+    day_first = day_first and not re.match(r"\d{4}", first)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UserWarning)
+        options = {"errors": "coerce", "dayfirst": day_first, "utc": True}
+        spelling = guess_datetime_format(first, dayfirst=day_first)
+        dates = pd.to_datetime(cells, format=spelling or "mixed", **options)
+        dates = dates.fillna(pd.to_datetime(cells[dates.isna()], format="ISO8601", **options))
+        dates = dates.fillna(pd.to_datetime(cells[dates.isna()], format="mixed", **options))
+    return dates.dt.tz_localize(None)

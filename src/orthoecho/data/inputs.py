@@ -1,0 +1,133 @@
+"""Turn a table's columns into a model's inputs, the same way when fitting and predicting."""
+
+import re
+from collections.abc import Collection
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from orthoecho.arrays import Floats
+from orthoecho.data.cells import key
+from orthoecho.data.columns import Table
+
+# One column's treatment, in plain values so that a model file can hold it: "name", and either
+# "fill" (for missing numbers) or "levels" (of text).
+Recipe: TypeAlias = dict[str, Any]
+
+_MOST_LEVELS = 50
+_IDENTIFIER = re.compile(
+    r"(.*[ _.-])?(id|idx|index)|#|no\.?|nr\.?|row|serial|unnamed: \d+|_*index_level_\d+_*"
+)
+
+
+def plan_inputs(table: Table, excluded: Collection[str]) -> list[Recipe]:
+    """Decide how to use each column, noting on the table those that are left out."""
+    recipes = []
+    for name in table.names:
+        if name not in excluded:
+            plan = _plan_column(table, name)
+            if isinstance(plan, str):
+                table.notes.append(f"Left out column {name!r}: {plan}.")
+            else:
+                recipes.append({"name": name} | plan)
+    return recipes
+
+
+def _plan_column(table: Table, name: str) -> Recipe | str:
+    """A recipe, or the reason to leave the column out."""
+    kind = table.kind(name)
+    if kind == "text":
+        levels = sorted(distinct_labels(table.labels(name)).values(), key=key)
+        if len(levels) > min(_MOST_LEVELS, max(2, len(table) // 2)):
+            return f"its {len(levels):,} different texts look like identifiers"
+        table.notes.append(f"Column {name!r} is text: its {len(levels)} values are categories.")
+        return {"levels": levels}
+    if kind != "number":
+        return {"empty": "it is empty", "date": "it holds dates", "time": "it holds times"}[kind]
+    if key(name) in ("date", "datetime", "timestamp"):
+        return "it holds dates"
+    values = table.numbers(name)
+    if (share := np.isnan(values).mean()) > 0.5:
+        return f"{share:.0%} of it is missing"
+    is_named_so = _IDENTIFIER.fullmatch(key(name)) or name.endswith(("Id", "ID"))
+    is_unlabelled = table.has_header and name in table.unnamed
+    if (is_named_so or is_unlabelled) and not np.any(values % 1) and pd.Index(values).is_unique:
+        return "it numbers the rows"
+    return {"fill": float(np.nanmedian(values))}
+
+
+def distinct_labels(labels: Any) -> dict[str, str]:
+    """Each label's commonest spelling, by the form in which labels are compared."""
+    counts = pd.Series(labels).value_counts()
+    return {key(label): label for label in reversed(counts.index)}
+
+
+def make_inputs(
+    table: Table, recipes: list[Recipe], *, in_time_order: bool, before: Any = None
+) -> Any:
+    """Apply recipes, giving a DataFrame of floats with nothing missing.
+
+    In time order, a missing number repeats the one before it. ``before`` is the row before all.
+    """
+    columns: dict[str, Floats] = {}
+    for recipe, name in zip(recipes, _locate(table, recipes), strict=True):
+        if "levels" in recipe:
+            columns |= _indicators(table, name, recipe)
+        else:
+            columns[recipe["name"]] = _filled(table, name, recipe, in_time_order, before)
+    return pd.DataFrame(columns, index=range(len(table)))
+
+
+def _locate(table: Table, recipes: list[Recipe]) -> list[str]:
+    """Match columns by name; or by position, where one side has no names to match."""
+    found = [table.match(recipe["name"]) for recipe in recipes]
+    were_unnamed = all(re.fullmatch(r"c\d+", recipe["name"]) for recipe in recipes)
+    filled = [
+        name for name in table.names if table.kind(name) != "empty" or name not in table.unnamed
+    ]
+    if (were_unnamed or not table.has_header) and len(filled) == len(recipes) and None in found:
+        table.notes.append("Matched the columns by position, having no names to match.")
+        return filled
+    if absent := [recipe["name"] for recipe, name in zip(recipes, found, strict=True) if not name]:
+        raise ValueError(
+            f"The table lacks the model's column(s) {', '.join(map(repr, absent))}: add them."
+        )
+    return [name for name in found if name]
+
+
+def _filled(table: Table, name: str, recipe: Recipe, in_time_order: bool, before: Any) -> Floats:
+    values = table.numbers(name)
+    is_missing = np.isnan(values)
+    if is_missing.any():
+        first = table.where(int(is_missing.argmax()))
+        if "fill" not in recipe:
+            raise ValueError(f"Column {name!r} has no value on {first}: fill it in.")
+        fill = recipe["fill"]
+        if in_time_order:
+            values = pd.Series(values).ffill().to_numpy()
+            fill = fill if before is None else before[recipe["name"]]
+        values = np.where(np.isnan(values), fill, values)
+        filler = "the value before" if in_time_order else f"its median, {recipe['fill']:.6g}"
+        table.notes.append(
+            f"Filled {is_missing.sum():,} missing cell(s) of {name!r}, the first on "
+            f"{first}, with {filler}."
+        )
+    return values
+
+
+def _indicators(table: Table, name: str, recipe: Recipe) -> dict[str, Floats]:
+    """One column for each level. An empty or unknown cell gets an equal share of each."""
+    levels = recipe["levels"]
+    codes, spellings = pd.factorize(table.labels(name))
+    positions = {key(level): position for position, level in enumerate(levels)}
+    found = np.array([*(positions.get(key(label), -1) for label in spellings), -1])[codes]
+    if (is_unknown := found < 0).any():
+        table.notes.append(
+            f"{is_unknown.sum():,} cell(s) of {name!r}, the first on "
+            f"{table.where(int(is_unknown.argmax()))}, are empty or new: took the average category."
+        )
+    return {
+        f"{recipe['name']}={level}": np.where(is_unknown, 1 / len(levels), found == position)
+        for position, level in enumerate(levels)
+    }

@@ -1,0 +1,100 @@
+"""Public data sets: where they are kept, how they are fetched, and their loaders."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import platformdirs
+
+from orthoecho.arrays import Floats
+
+
+class DataSet(NamedTuple):
+    """Where a data set is published, and the SHA-256 of its files."""
+
+    address: str
+    checksums: dict[str, str]
+    # A file among the above that lists more files, and the endings of those that are wanted.
+    listing: str | None = None
+    endings: tuple[str, ...] = ()
+
+
+DATA_SETS = {
+    "santafe": DataSet(
+        "https://raw.githubusercontent.com/reservoirpy/reservoirpy/"
+        "1fc11351bfba7f4b9a35464a1b99d804a5d6ccea/reservoirpy/datasets/",
+        {"santafe_laser.npy": "8c07281200935596f8e28bc94e1bb25e9964ab7d7f63c5e27ac87b810ac3b33a"},
+    ),
+}
+
+
+def data_folder() -> Path:
+    """``$ORTHOECHO_DATA`` if it is set, else a folder in the user's cache."""
+    chosen = os.environ.get("ORTHOECHO_DATA")
+    return (
+        Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("orthoecho") / "data"
+    )
+
+
+def locate(name: str) -> Path:
+    """The folder of a data set that has been fetched."""
+    folder = data_folder() / name
+    if not all((folder / file).exists() for file in DATA_SETS[name].checksums):
+        raise FileNotFoundError(
+            f"The {name} data is not in {folder}: run `orthoecho data fetch {name}`."
+        )
+    return folder
+
+
+def fetch(
+    name: str, mirror: str | None = None, on_file: Callable[[str], None] = lambda file: None
+) -> Path:
+    """Download a data set, check it, and return its folder. Files already right are kept.
+
+    Parameters
+    ----------
+    name : str
+    mirror : str, optional
+        The address of another folder that holds the same files.
+    on_file : callable, optional
+        Told each file's name before it is fetched.
+    """
+    import pooch
+
+    if name not in DATA_SETS:
+        raise ValueError(f"There is no data set {name!r}: choose from {', '.join(DATA_SETS)}.")
+    data_set, folder = DATA_SETS[name], data_folder() / name
+    address = (mirror or data_set.address).rstrip("/") + "/"
+    pooch.get_logger().setLevel("WARNING")
+
+    def get(file: str, checksum: str) -> None:
+        on_file(file)
+        try:
+            pooch.retrieve(address + file, f"sha256:{checksum}", fname=file, path=folder)
+        except ValueError as error:
+            raise OSError(
+                f"{address + file} is not a valid address or does not match its checksum: "
+                "try again, or use another mirror."
+            ) from error
+        except PermissionError:
+            raise
+        except OSError as error:
+            raise OSError(
+                f"{address + file} could not be downloaded ({type(error).__name__}): "
+                "check the connection, or use a mirror."
+            ) from error
+
+    for file, checksum in data_set.checksums.items():
+        get(file, checksum)
+    if data_set.listing:
+        for checksum, file in map(str.split, (folder / data_set.listing).read_text().splitlines()):
+            if file.endswith(data_set.endings) and "/" not in file:
+                get(file, checksum)
+    return folder
+
+
+def load_santafe() -> Floats:
+    """The Santa Fe laser: 10,093 intensities from 0 to 255 (Hübner, Abraham and Weiss, 1989)."""
+    return np.load(locate("santafe") / "santafe_laser.npy").astype(np.float64).ravel()

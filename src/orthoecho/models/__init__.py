@@ -1,0 +1,1 @@
+"""Models: an expansion and a readout, fitted and used as one."""

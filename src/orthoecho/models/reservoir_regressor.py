@@ -1,0 +1,177 @@
+"""A reservoir with a readout, for time series."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils.validation import check_is_fitted
+
+from orthoecho.arrays import Data, Floats, Seed
+from orthoecho.blocks import Block, Source, spans
+from orthoecho.checks import all_or_nothing, check_number, check_targets, check_weights
+from orthoecho.compiled.machine import run_in_blocks
+from orthoecho.models.parts import Composite, fit_readout
+from orthoecho.models.recordings import check_recordings, is_several, joined, one_for_each
+from orthoecho.models.stream import Stream
+from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.reservoir.delay import DelayReservoir
+
+
+class ReservoirRegressor(RegressorMixin, Composite):
+    """y[t] = readout(states[t]), where the states remember the inputs up to t.
+
+    Choose it when the target depends on the history of the inputs. Rows are in time order.
+    Neither ``fit`` nor ``predict`` holds the whole state matrix.
+
+    Parameters
+    ----------
+    reservoir : reservoir, default DelayReservoir()
+    readout : regressor, default RidgeReadout()
+    washout : int or "auto"
+        Rows at the start of each recording whose targets are ignored while the reservoir forgets
+        its rest. "auto" follows the reservoir's memory, but takes at most a fifth of the rows.
+    random_state : int, optional
+        Seeds the parts that have no seed of their own.
+
+    Attributes
+    ----------
+    reservoir_, readout_ : the fitted parts
+    washout_ : int
+    state_ : dict
+        Where the last training recording ended, and so where ``predict`` starts.
+
+    Examples
+    --------
+    >>> from orthoecho import narma10, nmse
+    >>> X, y = narma10(6000, random_state=0)
+    >>> model = ReservoirRegressor(random_state=0).fit(X[:4000], y[:4000])
+    >>> nmse(y[4000:], model.predict(X[4000:])) < 0.06
+    True
+    """
+
+    _default_parts: ClassVar = {"reservoir": DelayReservoir, "readout": RidgeReadout}
+
+    def __init__(
+        self,
+        reservoir: Any = None,
+        readout: Any = None,
+        *,
+        washout: int | str = "auto",
+        random_state: Seed = None,
+    ) -> None:
+        self.reservoir = reservoir
+        self.readout = readout
+        self.washout = washout
+        self.random_state = random_state
+
+    @all_or_nothing
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Fit the readout. Each recording starts from rest.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_inputs), or a list of them
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs), or a list of them
+        sample_weight : array-like of shape (n_rows,), or a list of them, optional
+        """
+        recordings = check_recordings(self, X, reset=True)
+        self.reservoir_ = self._fresh_part("reservoir").fit(joined(recordings))
+        self.washout_ = self._choose_washout([len(rows) for rows in recordings])
+        targets = [
+            check_targets(values, len(rows), unused_rows=self.washout_)
+            for values, rows in zip(one_for_each("y", y, X), recordings, strict=True)
+        ]
+        if len({values.shape[1:] for values in targets}) > 1:
+            raise ValueError("The recordings of y differ in their columns: give each the same.")
+        weights = check_weights_by_recording(sample_weight, X, recordings, self.washout_)
+        self.output_shape_ = targets[0].shape[1:]
+        source = self._states(list(map(Block, recordings, targets, weights)))
+        self.readout_ = fit_readout(self._fresh_part("readout"), source)
+        if isinstance(self.readout_, RidgeReadout):
+            self.readout_.compact()
+        return self
+
+    def predict(self, X: Data, warmup: Data = None) -> Any:
+        """Predict rows that follow the training data, or that follow ``warmup``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_inputs), or a list of them
+            Each recording is predicted as if it had been given alone.
+        warmup : array-like of shape (n_earlier_rows, n_inputs), or a list of them, optional
+            The rows before X, which are run from rest. With no rows, X starts from rest.
+        """
+        check_is_fitted(self)
+        recordings = X if is_several(X) else [X]
+        predictions = [
+            self.stream(earlier).run(rows)
+            for rows, earlier in zip(recordings, one_for_each("warmup", warmup, X), strict=True)
+        ]
+        return predictions if is_several(X) else predictions[0]
+
+    def stream(self, warmup: Data = None) -> Stream:
+        """Start where ``predict`` would, and carry the state from one call to the next."""
+        check_is_fitted(self)
+        stream = Stream(self, self.state_ if warmup is None else None)
+        if warmup is not None and len(warmup):
+            stream.run(warmup)
+        return stream
+
+    def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
+        """R² of the predictions, over all the recordings."""
+        predictions = self.predict(X)
+        if is_several(X):
+            y, predictions = joined(list(y)), joined(predictions)
+            sample_weight = None if sample_weight is None else joined(list(sample_weight))
+        return float(r2_score(y, predictions, sample_weight=sample_weight))
+
+    def _choose_washout(self, lengths: list[int]) -> int:
+        check_number("washout", self.washout, 0, whole=True, also=["auto"])
+        shortest = min(lengths)
+        if isinstance(self.washout, str):
+            return min(self.reservoir_.settling_rows(), int(np.median(lengths)) // 5, shortest // 2)
+        if self.washout >= shortest:
+            which = "the data" if len(lengths) == 1 else f"recording {lengths.index(shortest)}"
+            raise ValueError(
+                f"washout={self.washout} leaves none of the {shortest} rows of {which} to fit: "
+                "lower it, or use washout='auto'."
+            )
+        return int(self.washout)
+
+    def _states(self, recordings: list[Block]) -> Source:
+        """The states after the washout. Reading them to the end sets ``state_``."""
+        reservoir, washout, width = self.reservoir_, self.washout_, self.reservoir_.n_states_
+
+        def read() -> Iterator[Block]:
+            for index, recording in enumerate(recordings):
+                machine, rows = reservoir.start(noise_stream=2 * index), recording.features
+                for _ in run_in_blocks(machine, rows, spans(0, washout, width)):
+                    pass
+                for span, states in run_in_blocks(machine, rows, spans(washout, len(rows), width)):
+                    yield recording.rows(span)._replace(features=states)
+            self.state_ = reservoir.state_of(machine)
+
+        n_rows = sum(len(recording.features) - washout for recording in recordings)
+        return Source(read, n_rows, width, self.output_shape_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        # Its checks score on rows in no time order, which start from the wrong state.
+        tags.regressor_tags.poor_score = True
+        return tags
+
+
+def check_weights_by_recording(
+    sample_weight: Data, X: Data, recordings: list[Floats], washout: int
+) -> list[Any]:
+    """Check each recording's weights, some of which must be positive after the washout."""
+    if sample_weight is None:
+        return [None] * len(recordings)
+    parts = zip(one_for_each("sample_weight", sample_weight, X), recordings, strict=True)
+    weights: list[Any] = [check_weights(part, len(rows), may_be_zero=True) for part, rows in parts]
+    if not any(part[washout:].any() for part in weights):
+        raise ValueError("Every sample weight after the washout is zero: make some positive.")
+    return weights

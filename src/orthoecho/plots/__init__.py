@@ -1,0 +1,6 @@
+"""Figures. Each function takes results and optional axes, and returns Matplotlib axes."""
+
+from orthoecho.plots.canvas import check_figure_path, new_figure, save_figure
+from orthoecho.plots.series import prediction
+
+__all__ = ["check_figure_path", "new_figure", "prediction", "save_figure"]

@@ -1,0 +1,1 @@
+"""Readouts: linear maps from features to targets, fitted from blocks of rows."""

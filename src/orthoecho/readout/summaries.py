@@ -1,0 +1,137 @@
+"""What least squares needs to know of the rows, in space independent of their number.
+
+Both summaries describe Z = √w · [1, X − shift, y − shift]. The shift is the first block's mean:
+it keeps an offset in the data from swamping its spread.
+"""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.linalg import lapack
+
+from orthoecho.arrays import Floats
+from orthoecho.blocks import Block
+from orthoecho.threads import in_threads
+
+# Plain arrays and numbers, so that a model file can hold it.
+Summary: TypeAlias = dict[str, Any]
+
+_MOST_FOLDS = 8
+# Above this many columns, the folds' Gram matrices would take over a gigabyte.
+_WIDE, _MOST_WIDE_FOLDS = 4000, 4
+_QR_PANEL = 32
+
+
+def first_mean(block: Block) -> Floats:
+    """The mean of the features and the targets, exact for a constant column."""
+    has_weight = block.weights is not None and block.weights.any()
+    weights = block.weights if has_weight else np.ones(len(block.features))
+    assert weights is not None
+    means = []
+    for part in (block.features, block.targets.reshape(len(weights), -1)):
+        anchor = part[weights.argmax()]
+        means.append(anchor + weights @ (part - anchor) / weights.sum())
+    return np.concatenate(means)
+
+
+def _augment(block: Block, shift: Floats) -> Floats:
+    n_rows, n_features = block.features.shape
+    rows = np.empty((n_rows, 1 + len(shift)))
+    rows[:, 0] = 1.0
+    np.subtract(block.features, shift[:n_features], out=rows[:, 1 : 1 + n_features])
+    np.subtract(
+        block.targets.reshape(n_rows, -1), shift[n_features:], out=rows[:, 1 + n_features :]
+    )
+    if block.weights is not None:
+        rows *= np.sqrt(block.weights)[:, None]
+    return rows
+
+
+def _with_shift(blocks: Iterable[Block], summary: Summary) -> Iterator[Block]:
+    """Pass blocks on, noting in the summary what must be seen in order."""
+    for block in blocks:
+        if "shift" not in summary:
+            summary["shift"] = first_mean(block)
+        if block.weights is not None and np.any(block.weights % 1):
+            summary["weights_count_rows"] = False
+        yield block
+
+
+def add_to_folds(before: Summary, blocks: Iterable[Block], n_new_rows: int) -> Summary:
+    """Sum ZᵀZ over stretches of consecutive rows: the folds of a blocked cross-validation.
+
+    A fold's length is a power of two, doubled as rows arrive, so the folds depend on the number
+    of rows alone and not on how they were handed over.
+    """
+    summary: Summary = {"n_rows": 0, "fold_rows": 1, "folds": [], "weights_count_rows": True}
+    summary |= before
+    folds, fold_rows, seen = list(summary["folds"]), summary["fold_rows"], summary["n_rows"]
+    total_rows = seen + n_new_rows
+
+    def pieces() -> Iterator[tuple[int, Block]]:
+        nonlocal fold_rows, folds, seen
+        for block in _with_shift(blocks, summary):
+            most_folds = _MOST_FOLDS if len(summary["shift"]) < _WIDE else _MOST_WIDE_FOLDS
+            while total_rows > most_folds * fold_rows:
+                fold_rows *= 2
+                folds = [sum(folds[i : i + 2]) for i in range(0, len(folds), 2)]
+            start = 0
+            while start < len(block.features):
+                count = min(len(block.features) - start, fold_rows - seen % fold_rows)
+                yield seen // fold_rows, block.rows(slice(start, start + count))
+                start, seen = start + count, seen + count
+
+    def gram(piece: tuple[int, Block]) -> tuple[int, Floats]:
+        rows = _augment(piece[1], summary["shift"])
+        with np.errstate(over="ignore", invalid="ignore"):
+            return piece[0], rows.T @ rows
+
+    owned = -1  # Earlier folds may be shared with the summary before this call.
+    for index, product in in_threads(gram, pieces()):
+        if index == owned:
+            folds[index] += product
+        elif index < len(folds):
+            folds[index] = folds[index] + product
+        else:
+            folds.append(product)
+        owned = index
+    if not all(np.isfinite(fold.trace()) for fold in folds):
+        raise ValueError("The values are too large to square: rescale them to below 1e150.")
+    return summary | {"folds": folds, "fold_rows": fold_rows, "n_rows": total_rows}
+
+
+def add_to_triangle(before: Summary, blocks: Iterable[Block]) -> Summary:
+    """Update R, with RᵀR = ZᵀZ, by QR: slower than ZᵀZ, but the conditioning is not squared."""
+    summary = dict(before)
+    triangle = summary.get("triangle")
+    if triangle is None and "folds" in summary:
+        triangle = _root(total_gram(summary))
+        del summary["folds"]
+    for block in _with_shift(blocks, summary):
+        rows = _augment(block, summary["shift"])
+        width = rows.shape[1]
+        triangle = np.zeros((width, width)) if triangle is None else triangle
+        triangle = lapack.dtpqrt(0, min(_QR_PANEL, width), triangle, rows)[0]
+    return summary | {"triangle": triangle}
+
+
+def _root(gram: Floats) -> Floats:
+    """A triangle R with RᵀR = gram, which may be singular."""
+    scale = np.sqrt(gram.diagonal())
+    scale[scale == 0] = 1.0
+    values, vectors = np.linalg.eigh(gram / np.outer(scale, scale))
+    values[values < len(gram) * np.finfo(float).eps] = 0.0
+    return np.linalg.qr(np.sqrt(values)[:, None] * vectors.T * scale).R
+
+
+def total_gram(summary: Summary) -> Floats:
+    """ZᵀZ over all the rows."""
+    return reduce(np.add, summary["folds"])
+
+
+def centred(gram: Floats) -> tuple[Floats, Floats]:
+    """Split ZᵀZ into the mean (less the shift) and the products about that mean."""
+    mean = gram[0, 1:] / gram[0, 0]
+    return mean, gram[1:, 1:] - np.outer(gram[0, 1:], mean)

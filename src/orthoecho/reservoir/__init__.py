@@ -1,0 +1,1 @@
+"""Reservoirs: fixed dynamical systems that expand a signal into many states."""

@@ -1,0 +1,62 @@
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import orthoecho as oe
+from orthoecho.data import tables
+
+
+def as_frame(text):
+    return pd.read_csv(io.StringIO(text))
+
+
+@pytest.fixture
+def signal(tmp_path):
+    X, y = oe.narma10(2000, random_state=0)
+    frame = pd.DataFrame({"u": X[:, 0], "other": np.sin(np.arange(2000)), "=y": y})
+    frame.to_csv(tmp_path / "train.csv", index=False)
+    return frame
+
+
+def test_a_reservoir_from_fit_to_predict(run, signal, monkeypatch):
+    options = "--target", "=Y", "--model", "reservoir", "--set", "n_nodes=100", "--json"
+    errors = json.loads(run("fit", "train.csv", *options, "-o", "m").out)["errors"]["=y"]
+    assert errors["reservoir"]["nmse"] < 0.6
+    expected = oe.ReservoirRegressor(oe.DelayReservoir(100), random_state=0)
+    expected = expected.fit(signal[["u", "other"]], signal["=y"]).predict(signal[["u", "other"]])
+    signal[["other", "u"]].rename(columns=str.upper).to_csv("new.csv", sep=";", index=False)
+    monkeypatch.setattr(tables, "_PIECE_BYTES", 4096)
+    predicted = as_frame(run("predict", "m", "new.csv").out)
+    np.testing.assert_allclose(predicted["'=y"], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("fit absent.csv --target y", "absent.csv: No such file"),
+        ("fit train.csv --target othr", "did you mean 'other'"),
+        ("fit train.csv", "--target"),
+        ("fit train.csv --target u -o train.csv", "overwrite an input"),
+        ("fit train.csv --target u --model reservoir --set betta=1", "try beta"),
+        ("predict train.csv train.csv", "not an orthoecho model"),
+    ],
+)
+def test_errors_are_one_line(run, signal, arguments, message):
+    result = run(*arguments.split(), fails=True)
+    assert message in result.err
+    assert (result.out, result.err.count("\n")) == ("", 1)
+
+
+def test_demo_draws_its_figure(run, tmp_path):
+    assert "NMSE" in run("demo").out
+    assert (tmp_path / "orthoecho-demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_help_imports_nothing_heavy():
+    program = "import sys, orthoecho.cli as c; c.main(['--help']); sys.exit('numpy' in sys.modules)"
+    assert b"forecast" in subprocess.check_output([sys.executable, "-c", program])

@@ -1,0 +1,163 @@
+import io
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.io import savemat
+
+from orthoecho.data import tables
+from orthoecho.data.inputs import make_inputs, plan_inputs
+from orthoecho.data.tables import ReadOptions, read_table
+
+VALUES = np.random.default_rng(0).normal(0, 50, (12, 3)).round(4)
+NAMES = ["température", "load", "y"]
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "table.csv"
+
+    def read_text(text, encoding="utf-8", **options):
+        path.write_bytes(text.encode(encoding))
+        return read_table(path, ReadOptions(**options))
+
+    return read_text
+
+
+def matrix(table):
+    return np.column_stack([table.numbers(name) for name in table.names])
+
+
+@given(
+    marks=st.sampled_from([",.", ";.", ";,", "\t.", "\t,", " .", " ,", "|."]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    ending=st.sampled_from(["\n", "\r\n", "\r"]),
+    above=st.sampled_from([[], ["Results"], ["# made by hand", ""], ["", "Run 7 of the rig"]]),
+    has_header=st.booleans(),
+    is_trailing=st.booleans(),
+    gap=st.integers(1, 12),
+)
+def test_any_spelling_reads_the_same(
+    read, marks, encoding, ending, above, has_header, is_trailing, gap
+):
+    separator, decimal = marks
+    rows = [NAMES] * has_header + [[str(v).replace(".", decimal) for v in row] for row in VALUES]
+    lines = [separator.join(row) + separator * is_trailing for row in rows]
+    lines.insert(gap, "")
+    table = read(ending.join(above + lines), encoding)
+    assert table.names == (NAMES if has_header else ["c1", "c2", "c3"])
+    np.testing.assert_array_equal(matrix(table), VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "values"),
+    [
+        ("value\n1,5\n2\n", ["value"], [[1.5], [2]]),
+        ("# t x\n0 1\n2 3\n", ["t", "x"], [[0, 1], [2, 3]]),
+        ("t,x\n[s],[V]\n0,1\n2,3\n", ["t", "x"], [[0, 1], [2, 3]]),
+        ("air speed   lift\n1.5   2\n2.5   3\n", ["air speed", "lift"], [[1.5, 2], [2.5, 3]]),
+        ('a,b\n"1,234.5",−2\n$3,4%\n', ["a", "b"], [[1234.5, -2], [3, 4]]),
+        ("a;b\n1.234,5;2\n1.000;3\n", ["a", "b"], [[1234.5, 2], [1000, 3]]),
+        (
+            "a,b\n1,2\nNA,NA\n3,?\nSource: the rig\n",
+            ["a", "b"],
+            [[1, 2], [np.nan] * 2, [3, np.nan]],
+        ),
+        ("a,A\n1,2\n", ["a", "A (2)"], [[1, 2]]),
+    ],
+)
+def test_typed_tables(read, text, names, values):
+    table = read(text)
+    assert table.names == names
+    np.testing.assert_array_equal(matrix(table), values)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,5\n2,5\n", "--separator"),
+        ("a;b\n1,234;1\n2,345;2\n", "--decimal"),
+        ("a,b\n1,2\n3,oops\n4,5\n", "'b' has 'oops' on line 3"),
+        ("a,b\n1,2\n\n3,inf\n", "'inf' on line 4"),
+        ("a,b\n1,2,9\n" + "3,4\n" * 9, "Line 2 has more cells"),
+        ("a b c\n1 2\n" + "3 4 5\n" * 9, "Line 2 has fewer cells"),
+        ("a,b\n", "no rows"),
+        ("", "no table"),
+    ],
+)
+def test_ambiguous_or_broken_tables_say_why(read, text, message):
+    with pytest.raises(ValueError, match=message):
+        matrix(read(text))
+
+
+@pytest.mark.parametrize("spelling", ["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%y", "%d %b %Y", "%d.%m.%Y"])
+def test_date_spellings(read, spelling):
+    dates = pd.date_range("2021-01-05", periods=40)
+    table = read("when;y\n" + "".join(f"{date:{spelling}};1\n" for date in dates))
+    assert table.dates("when").tolist() == dates.tolist()
+
+
+def test_ambiguous_dates_need_an_option(read):
+    text = "when,y\n01/02/2024,1\n02/02/2024,2\n"
+    with pytest.raises(ValueError, match="--day-first or --month-first"):
+        read(text).dates("when")
+    assert read(text, day_first=True).dates("when").iloc[0] == pd.Timestamp("2024-02-01")
+
+
+def test_other_formats(tmp_path, monkeypatch):
+    frame = pd.DataFrame(VALUES, columns=["a", "b", "y"])
+    frame.to_excel(tmp_path / "t.xlsx", index=False, startrow=2, startcol=1)
+    frame.to_parquet(tmp_path / "t.parquet")
+    np.save(tmp_path / "t.npy", VALUES)
+    savemat(tmp_path / "t.mat", {name: frame[name].to_numpy() for name in frame})
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(frame.to_csv(index=False).encode()))
+    )
+    for path in [*tmp_path.iterdir(), "-"]:
+        np.testing.assert_array_equal(matrix(read_table(path)), VALUES)
+
+
+def test_pieces_join_up(read, monkeypatch):
+    monkeypatch.setattr(tables, "_PIECE_BYTES", 512)
+    table = read("a,é\n" + "".join(f'{i if i != 700 else "?"},"x\ny"\n' for i in range(900)))
+    expected = np.where(np.arange(900) == 700, np.nan, np.arange(900))
+    np.testing.assert_array_equal(table.numbers("a"), expected)
+
+
+def test_text_identifiers_and_gaps_are_handled_and_reported(read):
+    table = read(
+        "id,name,site,x\n1,a,North,1\n2,b,south,-9\n3,c, north,3\n4,d,North,8\n", missing=["-9"]
+    )
+    inputs = make_inputs(table, plan_inputs(table, []), in_time_order=False)
+    expected = {"site=North": [1, 0, 1, 1], "site=south": [0, 1, 0, 0], "x": [1, 3, 3, 8]}
+    assert inputs.to_dict("list") == expected
+    assert all(any(repr(name) in note for note in table.notes) for name in table.names)
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("airfoil/airfoil_self_noise.dat", (1503, 6)),
+        ("airquality/AirQualityUCI.csv", (9357, 15)),
+        ("energy/ENB2012_data.xlsx", (768, 10)),
+        ("japanese_vowels/ae.train", (4544, 12)),
+        ("melbourne/daily-min-temperatures.csv", (3650, 2)),
+        ("nist/Filip.dat", (82, 2)),
+        ("nist/Longley.dat", (16, 7)),
+        ("nist/NoInt2.dat", (3, 2)),
+        ("nist/Pontius.dat", (40, 2)),
+        ("nist/Wampler1.dat", (21, 2)),
+        ("santafe/santafe_laser.txt", (10093, 1)),
+        ("silverbox/SNLS80mV.csv", (131072, 2)),
+        ("silverbox/SNLS80mV.mat", (131072, 2)),
+        ("wine/winequality-red.csv", (1599, 12)),
+        ("yacht/yacht_hydrodynamics.data", (308, 7)),
+    ],
+)
+def test_public_tables_read_as_they_are(public, name, shape):
+    table = read_table(public(name))
+    assert table.frame.shape == shape
+    assert np.isfinite(table.numbers(table.find("last"))).all()

@@ -1,0 +1,31 @@
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import orthoecho as oe
+
+ROW_ORDER = {
+    "check_methods_sample_order_invariance": "A row's output depends on the rows before it.",
+    "check_methods_subset_invariance": "A row's output depends on the rows before it.",
+}
+WEIGHTS = {
+    "check_sample_weight_equivalence_on_dense_data": "Repeating a row changes the later states.",
+}
+ESTIMATORS = [
+    oe.DelayReservoir(12),
+    oe.DelayReservoir(12, mode="separated"),
+    oe.RidgeReadout(),
+    oe.RidgeReadout(0),
+    oe.ReservoirRegressor(oe.DelayReservoir(12)),
+]
+
+
+def expected_failures(estimator):
+    if isinstance(estimator, oe.ReservoirRegressor):
+        return ROW_ORDER | WEIGHTS
+    has_memory = hasattr(estimator, "start") and getattr(estimator, "mode", "") != "separated"
+    return ROW_ORDER if has_memory else {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_scikit_learn_conventions(estimator, check, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it, one check skips.
+    check(estimator)
