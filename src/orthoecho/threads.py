@@ -5,6 +5,7 @@ split each small product. There are as many threads as BLAS was allowed, so ``OM
 ``threadpoolctl`` limit these too.
 """
 
+import math
 import os
 import threading
 from collections import deque
@@ -22,6 +23,7 @@ Result = TypeVar("Result")
 
 # Each thread holds a block or two, so memory grows with their number.
 _MOST_THREADS = 8
+_WORTH_THREADS = 5e7
 
 
 @cache
@@ -61,12 +63,17 @@ def serial_blas() -> Iterator[int]:
                 _Limit.original.restore_original_limits()
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """``map`` on threads: in order, and reading only a few items ahead."""
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf
+) -> Iterator[Result]:
+    """``map`` on threads: in order, and reading only a few items ahead.
+
+    Work of few ``operations`` in all stays on this thread.
+    """
     items = iter(items)
     with serial_blas() as n_threads:
         head = list(islice(items, 2))
-        is_serial = n_threads == 1 or len(head) < 2
+        is_serial = n_threads == 1 or len(head) < 2 or operations < _WORTH_THREADS
         items = chain((head.pop(0) for _ in range(len(head))), items)
         if is_serial:
             yield from map(function, items)

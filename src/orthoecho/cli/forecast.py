@@ -44,7 +44,7 @@ def forecast(
     model = ReservoirRegressor(random_state=seed).fit(y[: split - 1, None], y[1:split])
     linear = RidgeReadout().fit(past[: split - lags], y[lags:split])
     errors = {
-        "reservoir": nmse(y[split:], model.predict(y[split - 1 : -1, None])),
+        "model": nmse(y[split:], model.predict(y[split - 1 : -1, None])),
         "linear": nmse(y[split:], linear.predict(past[split - lags :])),
         "naive": nmse(y[split:], y[split - 1 : -1]),
     }

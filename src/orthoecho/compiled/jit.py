@@ -34,7 +34,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
     try:
-        return numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     except RuntimeError:  # No folder is writable.
         return numba.njit(nogil=True, **_OPTIONS)(function)
     finally:

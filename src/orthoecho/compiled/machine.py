@@ -1,60 +1,82 @@
 """Machines: the compiled form of everything that turns rows into rows.
 
-A machine is a named tuple of constants and working arrays, with an ``advance`` body registered
-for its class and an ``n_outputs`` field. Reservoirs, bases and readouts each build one, and
-``chain`` joins them, so that blocks, streams and closed loops all run the same code.
+A machine is a kernel together with its parts, a named tuple of constants and working arrays.
+Reservoirs, bases and readouts each build one, and ``chain`` joins them, so that blocks, streams
+and closed loops all run the same code. Machines call each other by address, so joining two does
+not compile either of them again.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import lower_builtin, type_callable
 
 from orthoecho.arrays import Floats
-from orthoecho.compiled.jit import ByType, inline, kernel
+from orthoecho.compiled.jit import inline, kernel
 from orthoecho.compiled.vector import LANES, lane, load, splat, store
-
-Machine: TypeAlias = Any
 
 # What passes between two chained machines should stay in the first-level cache.
 _HANDOVER_VALUES = 2048
 _ROWS_A_CALL = 2**15
 
 
-@ByType
-def machines(machine: Machine, rows: Floats, out: Floats) -> int:
-    """Write one row of ``out`` for each of ``rows``; return how many came out finite."""
-    raise NotImplementedError
+class Machine(NamedTuple):
+    """Build one with ``assemble``."""
+
+    n_outputs: int
+    parts: Any
+    address: int
 
 
-advance = machines.call
-
-
-@kernel
-def advance_compiled(machine: Machine, rows: Floats, out: Floats) -> int:
-    """``advance``, for Python to call with writable C-ordered float64 arrays."""
-    return advance(machine, rows, out)
-
-
-_entry_points: dict[Any, Callable[..., int]] = {}
+_addresses: dict[Any, int] = {}
+_entry_points: dict[int, Callable[..., int]] = {}
 
 
 def _layout(value: Any) -> Any:
-    """The nested classes of a machine, which decide the version of the kernel that runs it."""
+    """The nested classes of some parts, which decide the version of a kernel that takes them."""
     return (type(value), *map(_layout, value)) if isinstance(value, tuple) else type(value)
 
 
+def assemble(body: Any, parts: Any, n_outputs: int) -> Machine:
+    """Make a machine of a kernel ``body(parts, rows, out)``, which behaves as ``advance`` says."""
+    key = body, _layout(parts)
+    if key not in _addresses:
+        entry_point, address = body, id(body)
+        if not numba.config.DISABLE_JIT:
+            types = (numba.typeof(parts), numba.float64[:, ::1], numba.float64[:, ::1])
+            # Calling the entry point skips Numba's slow inspection of named tuples.
+            entry_point = body.compile(types)
+            address = numba.types.CompileResultWAP(body.overloads[types]).__wrapper_address__()
+        _entry_points[address], _addresses[key] = entry_point, address
+    return Machine(int(n_outputs), parts, _addresses[key])
+
+
 def bind(machine: Machine, rows: Floats, out: Floats) -> Callable[[], int]:
-    """``advance`` with fixed arguments, skipping Numba's slow inspection of named tuples."""
-    if numba.config.DISABLE_JIT:
-        return partial(advance_compiled, machine, rows, out)
-    layout = _layout(machine)
-    if layout not in _entry_points:
-        types = tuple(map(numba.typeof, (machine, rows, out)))
-        _entry_points[layout] = cast(Any, advance_compiled).compile(types)
-    return partial(_entry_points[layout], machine, rows, out)
+    """``advance`` with fixed arguments, for Python to call many times."""
+    return partial(_entry_points[machine.address], machine.parts, rows, out)
+
+
+def advance(machine: Machine, rows: Floats, out: Floats) -> int:
+    """Write a row of ``out`` for each of ``rows``, and return how many came out finite.
+
+    Both are C-ordered float64 matrices. Kernels can call this too.
+    """
+    return bind(machine, rows, out)()
+
+
+type_callable(advance)(lambda context: lambda machine, rows, out: numba.int64)
+
+
+@lower_builtin(advance, numba.types.BaseNamedTuple, numba.types.Array, numba.types.Array)
+def _emit_advance(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    parts, address = (builder.extract_value(values[0], field) for field in (1, 2))
+    arguments = [parts, *values[1:]]
+    kind = ir.FunctionType(ir.IntType(64), [argument.type for argument in arguments])
+    return builder.call(builder.inttoptr(address, kind.as_pointer()), arguments)
 
 
 class DivergenceError(ValueError):
@@ -75,7 +97,7 @@ def run(machine: Machine, rows: Floats, first_row: int = 0) -> Floats:
     # Python sees Ctrl-C between calls.
     for start in range(0, len(rows), _ROWS_A_CALL):
         piece = np.require(rows[start : start + _ROWS_A_CALL], np.float64, ["C", "W", "A"])
-        done = bind(machine, piece, out[start:])()
+        done = advance(machine, piece, out[start:])
         if done < len(piece):
             raise DivergenceError.at(first_row + start + done)
     return out
@@ -115,53 +137,53 @@ def dot(left: Floats, left_start: int, right: Floats, right_start: int, count: i
     return total
 
 
-class Affine(NamedTuple):
-    """out = weights · row + offsets."""
-
-    n_outputs: int
+class _Affine(NamedTuple):
     weights: Floats
     offsets: Floats
 
 
-def affine(weights: Floats, offsets: Floats | float) -> Affine:
-    """Build the machine for weights of shape (n_outputs, n_inputs) or (n_inputs,)."""
-    weights = np.array(weights, dtype=np.float64, order="C", ndmin=2)
-    return Affine(len(weights), weights, np.full(len(weights), offsets, dtype=np.float64))
-
-
-@machines.register(Affine)
-def _advance_affine(machine: Affine, rows: Floats, out: Floats) -> int:
-    width = min(rows.shape[1], machine.weights.shape[1])
+@kernel
+def _advance_affine(parts: _Affine, rows: Floats, out: Floats) -> int:
+    width = parts.weights.shape[1]
     for row in range(len(rows)):
-        for output in range(machine.n_outputs):
-            product = dot(rows, row * rows.shape[1], machine.weights, output * width, width)
-            out[row, output] = product + machine.offsets[output]
+        for output in range(len(parts.weights)):
+            product = dot(rows, row * rows.shape[1], parts.weights, output * width, width)
+            out[row, output] = product + parts.offsets[output]
     return len(rows)
 
 
-class Chain(NamedTuple):
-    """One machine's output is the next one's input."""
+def affine(weights: Floats, offsets: Floats | float, n_inputs: int) -> Machine:
+    """out = weights · row + offsets, for weights of shape (n_outputs, n_inputs) or (n_inputs,)."""
+    weights = np.array(weights, dtype=np.float64, order="C").reshape(np.size(offsets), n_inputs)
+    parts = _Affine(weights, np.array(offsets, dtype=np.float64).ravel())
+    return assemble(_advance_affine, parts, len(weights))
 
-    n_outputs: int
+
+class _Chain(NamedTuple):
     first: Machine
     second: Machine
     handover: Floats
 
 
-def chain(first: Machine, *others: Machine) -> Machine:
-    """Join machines in series."""
-    for second in others:
-        n_rows = max(LANES, _HANDOVER_VALUES // max(first.n_outputs, 1) // LANES * LANES)
-        first = Chain(second.n_outputs, first, second, np.empty((n_rows, first.n_outputs)))
-    return first
-
-
-@machines.register(Chain)
-def _advance_chain(machine: Chain, rows: Floats, out: Floats) -> int:
-    for start in range(0, len(rows), len(machine.handover)):
-        count = min(len(machine.handover), len(rows) - start)
-        done = advance(machine.first, rows[start : start + count], machine.handover[:count])
-        done = advance(machine.second, machine.handover[:done], out[start : start + done])
+@kernel
+def _advance_chain(parts: _Chain, rows: Floats, out: Floats) -> int:
+    for start in range(0, len(rows), len(parts.handover)):
+        count = min(len(parts.handover), len(rows) - start)
+        done = advance(parts.first, rows[start : start + count], parts.handover)
+        done = advance(parts.second, parts.handover[:done], out[start:])
         if done < count:
             return start + done
     return len(rows)
+
+
+def handover(machine: Machine) -> Floats:
+    """Room for a few rows of a machine's output."""
+    n_rows = _HANDOVER_VALUES // max(machine.n_outputs, 1) // LANES * LANES
+    return np.empty((max(LANES, n_rows), machine.n_outputs))
+
+
+def chain(first: Machine, *others: Machine) -> Machine:
+    """Join machines in series."""
+    for second in others:
+        first = assemble(_advance_chain, _Chain(first, second, handover(first)), second.n_outputs)
+    return first

@@ -3,9 +3,9 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import dropwhile
+from itertools import accumulate, dropwhile, takewhile
 
 from orthoecho.data.cells import MISSING, decimal_marks, is_value, key
 
@@ -15,6 +15,7 @@ _NO_SEPARATOR = "\x1f"
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": SPACES, " ": SPACES, "none": _NO_SEPARATOR}
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#|%|//)+(?!n/a)\s*", re.IGNORECASE)
+_PLAIN_NUMBERS = re.compile(r"[-+\d\s.,;eE]*\d[\s,;]*")
 _RULE = re.compile(r"[-=+|:_\s]*[-=_]{3}[-=+|:_\s]*$")
 
 
@@ -59,7 +60,7 @@ def find_layout(
     """
     numbered = {
         number: line.strip("\r\n")
-        for number, line in enumerate(lines, 1)
+        for number, line in _join_quoted(lines)
         if line.strip(' \t\r\n,;"') and not _RULE.match(line)
     }
     if lines and (declared := _DECLARED.match(lines[0])):
@@ -68,14 +69,15 @@ def find_layout(
     uncommented = {n: line for n, line in numbered.items() if not _COMMENT.match(line)} or numbered
     if not uncommented:
         raise ValueError("The file holds no table: check that it is the right one.")
+    n_body = _count_body_lines(list(uncommented.values()))
     if separator is None:
-        separator = _find_separator(list(uncommented.values()))
+        separator = _find_separator(list(uncommented.values()), n_body)
     separator = _SEPARATOR_NAMES.get(separator, separator)
     if len(separator) != 1 and separator not in _SEPARATORS:
         raise ValueError("--separator takes one character, or tab, space or none.")
 
     rows = {n: split(line, separator) for n, line in uncommented.items()}
-    body = list(rows.values())[len(rows) // 2 :]
+    body = list(rows.values())[-n_body:]
     width = max(map(len, body))
     numeric = [column for column in range(width) if _mostly_values(body, column)]
     comments = {
@@ -99,8 +101,22 @@ def find_layout(
     if not after:
         raise ValueError("The file has a header but no rows: check that it is the right one.")
     names = (rows | comments)[header] if header else None
+    if names and len(names) == width + 1 and names[0].endswith(":"):
+        names = names[1:]  # A label before the names, such as "Data:".
     n_skipped = sum(n < after[0] and n != header for n in numbered)
     return Layout(separator, names, after[0], max(len(names or []), width), n_skipped)
+
+
+def _join_quoted(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
+    """Number the lines, joining the few that a quoted cell spans."""
+    start = 0
+    while start < len(lines):
+        quotes = accumulate(line.count('"') for line in lines[start : start + 10])
+        length = next((n for n, count in enumerate(quotes, 1) if count % 2 == 0), 1)
+        if length > 1 and not re.search(r'(^|[,;\t|])"[^"]*$', lines[start]):
+            length = 1  # A mark for inches, say, opens no cell.
+        yield start + 1, " ".join(line.rstrip("\r\n") for line in lines[start : start + length])
+        start += length
 
 
 def _usual_width(rows: list[list[str]]) -> int:
@@ -112,16 +128,23 @@ def _mostly_values(rows: list[list[str]], column: int) -> bool:
     return 2 * sum(map(is_value, cells)) > len(cells)
 
 
-def _find_separator(lines: list[str]) -> str:
+def _count_body_lines(lines: list[str]) -> int:
+    """How many closing lines are surely data: half, or fewer under a long preamble."""
+    n_plain = len(list(takewhile(_PLAIN_NUMBERS.fullmatch, reversed(lines))))
+    half = (len(lines) + 1) // 2
+    return min(n_plain, half) if n_plain >= 3 else half
+
+
+def _find_separator(lines: list[str], n_body: int) -> str:
     """The separator that leaves the most cells as values, in rows of even width."""
 
     def merit(separator: str) -> tuple[float, bool, bool]:
         rows = [split(line, separator) for line in lines]
-        body = rows[len(rows) // 2 :]
+        body = rows[-n_body:]
         width = _usual_width(body)
         if width < 2 and separator != _NO_SEPARATOR:
             # A trailing separator after a single column.
-            is_trailing = all(line.rstrip().endswith(separator) for line in lines[len(rows) // 2 :])
+            is_trailing = all(line.rstrip().endswith(separator) for line in lines[-n_body:])
             if not is_trailing:
                 return -1.0, False, False
         evenness = sum(len(row) == width for row in body) / len(body)
@@ -133,7 +156,7 @@ def _find_separator(lines: list[str]) -> str:
         is_plausible = evenness >= (0.9 if is_spaces else 0.0) and (has_values or not is_spaces)
         return float(is_plausible), has_values, top_fits and separator != _NO_SEPARATOR
 
-    tail = lines[len(lines) // 2 :]
+    tail = lines[-n_body:]
     is_one_column = all(decimal_marks(line.strip().strip('"')) for line in tail)
     if is_one_column and any("," in line for line in tail):
         heading = [line for line in lines if not decimal_marks(line.strip().strip('"'))][-1:]
@@ -179,7 +202,13 @@ def _is_data(row: list[str], numeric: list[int], width: int) -> bool:
     """Values or blanks wherever the body has values, and not just a label beside one value."""
     n_blank = sum(column >= len(row) or key(row[column]) in MISSING for column in numeric)
     n_values = _count_values(row, numeric)
-    return n_values + n_blank == len(numeric) and n_values > 0 and 2 * len(row) > width
+    is_wordy = len(row) > width and not all(map(is_value, row))
+    return (
+        n_values + n_blank == len(numeric)
+        and n_values > 0
+        and 2 * len(row) > width
+        and not is_wordy
+    )
 
 
 def _find_header(
@@ -190,7 +219,8 @@ def _find_header(
     wanted: Sequence[str],
 ) -> int:
     """The header's line number, or 0."""
-    first_data = next((n for n, row in rows.items() if _is_data(row, numeric, width)), max(rows))
+    data = [n for n, row in rows.items() if _is_data(row, numeric, width)]
+    first_data = data[0] if data else max(rows)
     names = {key(name) for name in wanted if not is_value(name)}
     above = {n: row for n, row in sorted((rows | comments).items()) if n < first_data}
     full = {

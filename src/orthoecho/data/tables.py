@@ -24,7 +24,8 @@ _PIECE_BYTES = 2**23
 _PIECE_CELLS = 2**21
 _OPENING_LINES = 200
 _LONGEST_LINE = 2**20
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# In order of preference: nearly any bytes are valid cp1252.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -95,10 +96,10 @@ def _decode(file: Any, encoding: str | None) -> IO[str]:
         sample = buffered.peek(_PIECE_BYTES)
         if len(sample) >= _PIECE_BYTES:  # Do not end in the middle of a character.
             sample = sample[: sample.rfind(b"\n") // 4 * 4].rstrip(bytes(range(0x80, 0x100)))
-        match = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-        if match is None:
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+        if not matches:
             raise ValueError("The file is not text in a known encoding: name it with --encoding.")
-        encoding = match.encoding
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
     try:
         return io.TextIOWrapper(buffered, encoding)
     except LookupError as error:
@@ -110,7 +111,7 @@ def _text_pieces(
 ) -> Iterator[Table]:
     opening = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _OPENING_LINES))
     if any(len(line) == _LONGEST_LINE or "\0" in line for line in opening):
-        raise ValueError("The file is not a text table: save it as CSV, Excel or Parquet.")
+        raise ValueError("The file is not a text table: save it as CSV, or name its --encoding.")
     opening[:1] = [line.removeprefix("\ufeff") for line in opening[:1]]
     layout = find_layout(opening, options.separator, options.header, wanted)
     _check_width(layout.width)
@@ -157,7 +158,7 @@ def _parse_lines(
             skip_blank_lines=False,
             skipinitialspace=True,
             dtype=str if spelling.is_doubtful else None,
-            **({} if layout.separator == WIDE_SPACES else _EXACT),
+            **({} if layout.separator == WIDE_SPACES else {"low_memory": False}),
         )
     except pd.errors.ParserError as error:
         widths = [len(split(line, layout.separator)) for line in lines]
@@ -180,9 +181,6 @@ def _parse_lines(
             if len(split(lines[number - first], layout.separator)) < layout.width:
                 raise _wrong_width(number, "fewer", layout)
     return frame
-
-
-_EXACT = {"float_precision": "round_trip", "low_memory": False}
 
 
 def _drop_footer(frame: Any, notes: list[str]) -> Any:

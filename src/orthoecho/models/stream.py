@@ -9,7 +9,7 @@ import numpy as np
 from orthoecho.arrays import Data, Floats
 from orthoecho.blocks import spans
 from orthoecho.checks import check_inputs, require_finite
-from orthoecho.compiled.machine import DivergenceError, bind, chain, run, run_in_blocks
+from orthoecho.compiled.machine import DivergenceError, bind, run, run_in_blocks
 from orthoecho.readout.base import LinearReadout
 from orthoecho.reservoir.base import State
 
@@ -71,7 +71,7 @@ class Stream:
         readout = self.model.readout_
         self._reservoir = self.model.reservoir_.start(state, _PREDICTION_NOISE)
         self._is_compiled = isinstance(readout, LinearReadout)
-        self.machine = chain(self._reservoir, *([readout.machine()] if self._is_compiled else []))
+        self.machine = readout.after(self._reservoir) if self._is_compiled else self._reservoir
         self._n_inputs = self.model.reservoir_.n_features_in_
         self._names = getattr(self.model, "feature_names_in_", None)
         self._row, self._out = np.zeros((1, self._n_inputs)), np.zeros((1, self.machine.n_outputs))

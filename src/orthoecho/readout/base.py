@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from orthoecho.arrays import Data, Floats
 from orthoecho.blocks import Source
 from orthoecho.checks import all_or_nothing, check_inputs, check_targets, check_weights
-from orthoecho.compiled.machine import Machine, affine
+from orthoecho.compiled.machine import Machine, affine, chain
 
 
 class LinearReadout(RegressorMixin, BaseEstimator):
@@ -38,9 +38,9 @@ class LinearReadout(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return check_inputs(self, X, reset=False) @ self.coef_.T + self.intercept_
 
-    def machine(self) -> Machine:
-        """The compiled form of ``predict``."""
-        return affine(self.coef_, self.intercept_)
+    def after(self, expansion: Machine) -> Machine:
+        """Chain the compiled form of ``predict`` to the machine that makes its features."""
+        return chain(expansion, affine(self.coef_, self.intercept_, expansion.n_outputs))
 
     def _source(self, X: Data, y: Data, sample_weight: Data, *, reset: bool) -> Source:
         X = check_inputs(self, X, reset=reset)

@@ -28,7 +28,7 @@ def solve_with_best_penalty(summary: Summary, n_features: int) -> tuple[Floats, 
     total = total_gram(summary)
     mean, products = centred(total)
     scale = _column_scale(products, summary["shift"], total[0, 0], n_features)
-    gram = products[:n_features, :n_features] * np.outer(scale, scale)
+    gram = _scaled(products, scale)
     right = products[:n_features, n_features:] * scale[:, None]
     mixes = _output_mixes(products[n_features:, n_features:])
     if not scale.any() or mixes.shape[1] == 0:
@@ -46,10 +46,19 @@ def solve_with_best_penalty(summary: Summary, n_features: int) -> tuple[Floats, 
         alpha = _choose(alphas, _generalised_errors(values, right @ mixes, squares, alphas, n_rows))
         return scale[:, None] * (vectors @ (right / (values + alpha)[:, None])), mean, alpha
 
-    errors = in_threads(lambda fold: _fold_errors(fold, total - fold, scale, mixes, alphas), folds)
+    errors = in_threads(
+        lambda fold: _fold_errors(fold, total - fold, scale, mixes, alphas),
+        folds,
+        50 * n_features**3,
+    )
     alpha = _choose(alphas, np.sum(list(errors), axis=0))
-    gram[np.diag_indices_from(gram)] += alpha
+    np.fill_diagonal(gram, gram.diagonal() + alpha)
     return scale[:, None] * np.linalg.solve(gram, right), mean, alpha
+
+
+def _scaled(products: Floats, scale: Floats) -> Floats:
+    gram = products[: len(scale), : len(scale)]
+    return gram if np.all(scale == 1) else gram * np.outer(scale, scale)
 
 
 def _choose(alphas: Floats, errors: Floats) -> float:
@@ -96,7 +105,7 @@ def _fold_errors(
     """For each penalty, the squared error on one fold of the fit to the others."""
     n_features, n_mixes = len(scale), mixes.shape[1]
     mean, products = centred(others)
-    gram = products[:n_features, :n_features] * np.outer(scale, scale)
+    gram = _scaled(products, scale)
     right = scale[:, None] * products[:n_features, n_features:] @ mixes
     weights, solved = _ridge_path(gram, right, alphas)
     # Each column of `residuals` turns a row [1, x, y] into one residual.

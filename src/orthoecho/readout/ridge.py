@@ -79,11 +79,11 @@ class RidgeReadout(LinearReadout):
         solution = None
         with serial_blas():
             if isinstance(self.alpha, str):
-                summary = add_to_folds(before, source, source.n_rows)
+                summary = add_to_folds(before, source)
                 weights, mean, alpha = solve_with_best_penalty(summary, n_features)
                 solution = weights, mean
             elif (alpha := float(self.alpha)) > 0 and may_reread:
-                summary = add_to_folds(before, source, source.n_rows)
+                summary = add_to_folds(before, source)
                 solution = _solve_normal_equations(summary, n_features, alpha)
             if solution is None:
                 summary = add_to_triangle(before, source)

@@ -1,6 +1,6 @@
 """What least squares needs to know of the rows, in space independent of their number.
 
-Both summaries describe Z = √w · [1, X − shift, y − shift]. The shift is the first block's mean:
+Both summaries describe Z = √w · [1, X − shift, y − shift]. The shift is the first rows' mean:
 it keeps an offset in the data from swamping its spread.
 """
 
@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from orthoecho.arrays import Floats
-from orthoecho.blocks import Block
+from orthoecho.blocks import Block, Source
 from orthoecho.threads import in_threads
 
 # Plain arrays and numbers, so that a model file can hold it.
@@ -22,18 +22,15 @@ _MOST_FOLDS = 8
 # Above this many columns, the folds' Gram matrices would take over a gigabyte.
 _WIDE, _MOST_WIDE_FOLDS = 4000, 4
 _QR_PANEL = 32
+_SHIFT_ROWS = 128
 
 
-def first_mean(block: Block) -> Floats:
-    """The mean of the features and the targets, exact for a constant column."""
-    has_weight = block.weights is not None and block.weights.any()
-    weights = block.weights if has_weight else np.ones(len(block.features))
-    assert weights is not None
-    means = []
-    for part in (block.features, block.targets.reshape(len(weights), -1)):
-        anchor = part[weights.argmax()]
-        means.append(anchor + weights @ (part - anchor) / weights.sum())
-    return np.concatenate(means)
+def _first_mean(block: Block) -> Floats:
+    """The mean of the first rows that count, exact for a constant column."""
+    counted = [] if block.weights is None else np.flatnonzero(block.weights)
+    first = counted[:_SHIFT_ROWS] if len(counted) else slice(_SHIFT_ROWS)
+    rows = np.column_stack([block.features[first], block.targets[first]])
+    return rows[0] + (rows - rows[0]).mean(axis=0)
 
 
 def _augment(block: Block, shift: Floats) -> Floats:
@@ -53,13 +50,13 @@ def _with_shift(blocks: Iterable[Block], summary: Summary) -> Iterator[Block]:
     """Pass blocks on, noting in the summary what must be seen in order."""
     for block in blocks:
         if "shift" not in summary:
-            summary["shift"] = first_mean(block)
+            summary["shift"] = _first_mean(block)
         if block.weights is not None and np.any(block.weights % 1):
             summary["weights_count_rows"] = False
         yield block
 
 
-def add_to_folds(before: Summary, blocks: Iterable[Block], n_new_rows: int) -> Summary:
+def add_to_folds(before: Summary, source: Source) -> Summary:
     """Sum ZᵀZ over stretches of consecutive rows: the folds of a blocked cross-validation.
 
     A fold's length is a power of two, doubled as rows arrive, so the folds depend on the number
@@ -68,11 +65,11 @@ def add_to_folds(before: Summary, blocks: Iterable[Block], n_new_rows: int) -> S
     summary: Summary = {"n_rows": 0, "fold_rows": 1, "folds": [], "weights_count_rows": True}
     summary |= before
     folds, fold_rows, seen = list(summary["folds"]), summary["fold_rows"], summary["n_rows"]
-    total_rows = seen + n_new_rows
+    total_rows = seen + source.n_rows
 
     def pieces() -> Iterator[tuple[int, Block]]:
         nonlocal fold_rows, folds, seen
-        for block in _with_shift(blocks, summary):
+        for block in _with_shift(source, summary):
             most_folds = _MOST_FOLDS if len(summary["shift"]) < _WIDE else _MOST_WIDE_FOLDS
             while total_rows > most_folds * fold_rows:
                 fold_rows *= 2
@@ -89,7 +86,7 @@ def add_to_folds(before: Summary, blocks: Iterable[Block], n_new_rows: int) -> S
             return piece[0], rows.T @ rows
 
     owned = -1  # Earlier folds may be shared with the summary before this call.
-    for index, product in in_threads(gram, pieces()):
+    for index, product in in_threads(gram, pieces(), source.n_rows * source.n_features**2):
         if index == owned:
             folds[index] += product
         elif index < len(folds):
@@ -134,4 +131,6 @@ def total_gram(summary: Summary) -> Floats:
 def centred(gram: Floats) -> tuple[Floats, Floats]:
     """Split ZᵀZ into the mean (less the shift) and the products about that mean."""
     mean = gram[0, 1:] / gram[0, 0]
-    return mean, gram[1:, 1:] - np.outer(gram[0, 1:], mean)
+    products = np.outer(gram[0, 1:], -mean)
+    products += gram[1:, 1:]
+    return mean, products

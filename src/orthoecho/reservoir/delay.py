@@ -9,10 +9,10 @@ import numpy as np
 from orthoecho.arrays import Data, Floats, Seed
 from orthoecho.blocks import spans
 from orthoecho.checks import check_choice, check_number, require_finite
-from orthoecho.compiled.machine import run_in_blocks
+from orthoecho.compiled.machine import Machine, assemble, run_in_blocks
 from orthoecho.reservoir import nodes
 from orthoecho.reservoir.base import MOST_NODES, Reservoir, State, rows_to_fade
-from orthoecho.reservoir.delay_kernel import DelayLine, Noise
+from orthoecho.reservoir.delay_kernel import Noise, advance_line
 from orthoecho.reservoir.delay_line import line_at_rest, read_state, write_state
 from orthoecho.reservoir.integrators import INTEGRATORS, make_scheme
 from orthoecho.reservoir.masks import MASKS
@@ -159,7 +159,7 @@ class DelayReservoir(Reservoir):
         """
         return nodes.fixed_points(self._node())
 
-    def start(self, state: State | None = None, noise_stream: int = 0) -> DelayLine:
+    def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
         deviations = float(self.settings_["input_noise"]), float(self.settings_["state_noise"])
         keys = (
             self._rng(_NOISE, noise_stream).integers(2**63, size=2) if any(deviations) else (0, 0)
@@ -167,10 +167,10 @@ class DelayReservoir(Reservoir):
         line = line_at_rest(self, *map(Noise, deviations, map(int, keys)))
         if state is not None:
             write_state(line, state)
-        return line
+        return assemble(advance_line, line, self.n_states_)
 
-    def state_of(self, machine: DelayLine) -> State:
-        return read_state(machine)
+    def state_of(self, machine: Machine) -> State:
+        return read_state(machine.parts)
 
     def settling_rows(self) -> int:
         if self.mode == "separated":

@@ -14,8 +14,8 @@ import numpy as np
 
 from orthoecho.arrays import Floats, Integers
 from orthoecho.compiled.elementary import gaussian
-from orthoecho.compiled.jit import inline
-from orthoecho.compiled.machine import copy_values, machines
+from orthoecho.compiled.jit import inline, kernel
+from orthoecho.compiled.machine import copy_values
 from orthoecho.compiled.vector import (
     LANES,
     Vector,
@@ -68,7 +68,7 @@ class Drive(NamedTuple):
 class DelayLine(NamedTuple):
     """A delay reservoir in motion."""
 
-    n_outputs: int
+    n_nodes: int
     node: Node
     scheme: Scheme
     drive: Drive
@@ -178,9 +178,10 @@ def _record_phases(line: DelayLine, cursor: int, first: int, stop: int) -> None:
                 store(line.tape, (phase + index + 1) * length + cursor + node, stage)
 
 
-@machines.register(DelayLine)
-def _advance(line: DelayLine, rows: Floats, out: Floats) -> int:
-    n_nodes, tape, cursor = line.n_outputs, line.tape, line.position[CURSOR]
+@kernel
+def advance_line(line: DelayLine, rows: Floats, out: Floats) -> int:
+    """The body of the delay reservoir's machine."""
+    n_nodes, tape, cursor = line.n_nodes, line.tape, line.position[CURSOR]
     carried = _scan(shift_up(splat(0.0), 1, line.decay), line.decay)
     forcing, width = line.forcing, line.forcing.shape[1]
     early, late = line.weights[0], line.weights[1] if len(line.weights) > 1 else 0.0

@@ -72,7 +72,7 @@ def line_at_rest(reservoir: "DelayReservoir", input_noise: Noise, state_noise: N
     step, stage = np.divmod(np.arange(len(weights)), n_stages)
     intervals_back, delayed_step = np.divmod(step - delay_steps, oversampling)
     return DelayLine(
-        n_outputs=n_nodes,
+        n_nodes=n_nodes,
         node=make_node(settings["node"], settings["beta"], reservoir.phi_, settings["exponent"]),
         scheme=scheme,
         drive=_drive(reservoir, input_noise),

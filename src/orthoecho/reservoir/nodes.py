@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numba
@@ -220,6 +220,7 @@ def fixed_points(node: Node) -> list[FixedPoint]:
     return sorted(FixedPoint(x, s, abs(s) < 1) for x, s in zip(values, slopes, strict=True))
 
 
+@lru_cache(maxsize=1024, typed=True)
 def rest_value(node: Node) -> float:
     """The fixed point with the smallest |f′|, stable or not; of equals, the nearest to zero."""
     points = fixed_points(node)
