@@ -6,7 +6,7 @@ import platform
 import sys
 from pathlib import Path
 
-SUITES = ["reservoir"]
+SUITES = ["reservoir", "polynomial"]
 
 
 def processor():

@@ -12,6 +12,10 @@ WEIGHTS = {
 ESTIMATORS = [
     oe.DelayReservoir(12),
     oe.DelayReservoir(12, mode="separated"),
+    oe.OrthogonalLeastSquares(),
+    oe.PolynomialBasis(degree=2),
+    oe.PolynomialBasis("joint", degree=2),
+    oe.PolynomialRegressor(),
     oe.RidgeReadout(),
     oe.RidgeReadout(0),
     oe.ReservoirRegressor(oe.DelayReservoir(12)),

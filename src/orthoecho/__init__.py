@@ -15,7 +15,12 @@ if TYPE_CHECKING:
     from orthoecho.metrics import nmse as nmse
     from orthoecho.metrics import nrmse as nrmse
     from orthoecho.models.forecaster import Forecaster as Forecaster
+    from orthoecho.models.polynomial_regressor import PolynomialRegressor as PolynomialRegressor
     from orthoecho.models.reservoir_regressor import ReservoirRegressor as ReservoirRegressor
+    from orthoecho.polynomial.basis import PolynomialBasis as PolynomialBasis
+    from orthoecho.polynomial.families import chebyshev_grid as chebyshev_grid
+    from orthoecho.polynomial.families import chebyshev_zeros as chebyshev_zeros
+    from orthoecho.readout.ols import OrthogonalLeastSquares as OrthogonalLeastSquares
     from orthoecho.readout.ridge import RidgeReadout as RidgeReadout
     from orthoecho.reservoir.delay import DelayReservoir as DelayReservoir
     from orthoecho.store import load as load
@@ -26,8 +31,13 @@ __version__ = "0.1.0"
 _HOMES = {
     "DelayReservoir": "reservoir.delay",
     "Forecaster": "models.forecaster",
+    "OrthogonalLeastSquares": "readout.ols",
+    "PolynomialBasis": "polynomial.basis",
+    "PolynomialRegressor": "models.polynomial_regressor",
     "ReservoirRegressor": "models.reservoir_regressor",
     "RidgeReadout": "readout.ridge",
+    "chebyshev_grid": "polynomial.families",
+    "chebyshev_zeros": "polynomial.families",
     "load": "store",
     "load_santafe": "data",
     "lorenz_haken": "data",

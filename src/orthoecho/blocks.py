@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.arrays import Floats, Integers
 
 _BLOCK_VALUES = 2**18
 # Fewer rows would make the matrix products on wide blocks inefficient.
@@ -20,8 +20,8 @@ class Block(NamedTuple):
     targets: Floats
     weights: Floats | None
 
-    def rows(self, span: slice) -> "Block":
-        """A view of some of the rows."""
+    def rows(self, span: slice | Integers) -> "Block":
+        """Some of the rows."""
         weights = None if self.weights is None else self.weights[span]
         return Block(self.features[span], self.targets[span], weights)
 

@@ -60,3 +60,41 @@ def test_demo_draws_its_figure(run, tmp_path):
 def test_help_imports_nothing_heavy():
     program = "import sys, orthoecho.cli as c; c.main(['--help']); sys.exit('numpy' in sys.modules)"
     assert b"forecast" in subprocess.check_output([sys.executable, "-c", program])
+
+
+def test_a_polynomial_on_a_messy_table(run, rng, tmp_path):
+    frame = pd.DataFrame(
+        {"ID": range(200), "x": rng.random(200), "kind": rng.choice(["a", "b"], 200)}
+    )
+    frame["batch"], frame["leak"] = frame.ID // 20, rng.random(200)
+    frame["y"] = truth = frame.x**2 + 3 * (frame.kind == "b")
+    frame.loc[5, "y"] = None
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    result = run(
+        "fit", "t.csv", "--target", "y", "--ignore", "leak", "--group", "batch", "-o", "m", "--json"
+    )
+    figures = json.loads(result.out)
+    assert "1 row(s) with no target, the first on line 7" in result.err
+    assert figures["inputs"] == ["x", "kind=a", "kind=b"]
+    assert figures["validation"] == "5 folds of whole groups"
+    assert (
+        figures["errors"]["y"]["polynomial"]["rmse"]
+        < 1e-9
+        < figures["errors"]["y"]["linear"]["rmse"]
+    )
+    np.testing.assert_allclose(as_frame(run("predict", "m", "t.csv").out).y, truth, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("yacht/yacht_hydrodynamics.data", "--target last"),
+        ("airfoil/airfoil_self_noise.dat", "--target 6"),
+        ("energy/ENB2012_data.xlsx", "--target y1 --target y2"),
+        ("wine/winequality-red.csv", "--target quality"),
+    ],
+)
+def test_public_tables_beat_the_linear_baseline(run, public, name, options):
+    figures = json.loads(run("fit", public(name), *options.split(), "--json").out)
+    for errors in figures["errors"].values():
+        assert errors["polynomial"]["rmse"] < errors["linear"]["rmse"]

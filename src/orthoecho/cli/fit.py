@@ -24,7 +24,7 @@ def fit(
     /,
     *,
     target: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)],
-    model: Literal["reservoir"] = "reservoir",
+    model: Literal["polynomial", "reservoir"] = "polynomial",
     output: Output = None,
     ignore: Columns = (),
     group: str | None = None,
@@ -43,7 +43,7 @@ def fit(
     target
         The column to predict: a name, a position from 1, or "last". May be repeated.
     model
-        A reservoir takes the rows as a time series.
+        A polynomial takes the rows as independent. A reservoir takes them as a time series.
     output
         Save the model to this file.
     ignore
@@ -82,8 +82,25 @@ def fit(
 
 def print_figures(figures: dict[str, Any]) -> None:
     """Print what ``fit`` found."""
-    say(f"{figures['model']}, on {figures['rows']:,} rows and {len(figures['inputs'])} input(s)")
+    rows = f", fitted to {figures['rows']:,} rows" if "rows" in figures else ""
+    say(figures["model"] + rows)
     for target, errors in figures.get("errors", {}).items():
-        say(f"\nError in {target}, {figures['validation']}:")
-        rows = [[name, scores["rmse"], scores["nmse"]] for name, scores in errors.items()]
-        print_table(["", "RMSE", "NMSE"], rows)
+        say(f"\nError in {target}, over {figures['validation']}:")
+        print_table(
+            ["", "RMSE", "NMSE"], [[name, *error.values()] for name, error in errors.items()]
+        )
+    if figures.get("terms"):
+        say("\nLeading terms (Pn is an input's orthogonal polynomial of degree n):")
+        print_table(
+            ["term", "explains"], [[term, f"{s:.2%}"] for term, s in figures["terms"].items()]
+        )
+        say("\nShare of the variance, if the inputs were independent:")
+        print_table(
+            ["input", "alone", "with interactions"],
+            [
+                [name, *map("{:.1%}".format, s.values())]
+                for name, s in figures["importance"].items()
+            ],
+        )
+    for target, formula in figures.get("formula", {}).items():
+        say(f"\n{target} = {formula}")

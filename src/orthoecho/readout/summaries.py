@@ -27,7 +27,7 @@ _SHIFT_ROWS = 128
 
 def _first_mean(block: Block) -> Floats:
     """The mean of the first rows that count, exact for a constant column."""
-    counted = [] if block.weights is None else np.flatnonzero(block.weights)
+    counted: Any = [] if block.weights is None else np.flatnonzero(block.weights)
     first = counted[:_SHIFT_ROWS] if len(counted) else slice(_SHIFT_ROWS)
     rows = np.column_stack([block.features[first], block.targets[first]])
     return rows[0] + (rows - rows[0]).mean(axis=0)

@@ -18,6 +18,12 @@ CLASSES = {
     "DelayReservoir": "reservoir.delay",
     "Forecaster": "models.forecaster",
     "ReservoirRegressor": "models.reservoir_regressor",
+    "JointBasis": "polynomial.joint",
+    "OrthogonalLeastSquares": "readout.ols",
+    "PolynomialBasis": "polynomial.basis",
+    "PolynomialRegressor": "models.polynomial_regressor",
+    "Recurrence": "polynomial.families",
+    "Series": "polynomial.series",
     "RidgeReadout": "readout.ridge",
     "Stream": "models.stream",
 }

@@ -1,0 +1,1 @@
+"""Orthogonal polynomials: families, term sets, evaluation, formulas and Sobol indices."""

@@ -1,0 +1,164 @@
+"""Orthonormal polynomials in one variable, each family a three-term recurrence.
+
+With z = (x − centre) / scale,  links[k+1] φₖ₊₁ = (z − shifts[k]) φₖ − links[k] φₖ₋₁  and φ₀ = 1.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from typing import Self
+
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from orthoecho.arrays import Data, Floats
+from orthoecho.checks import check_number
+
+FAMILIES = ("data", "joint", "chebyshev", "legendre", "hermite")
+MOST_DEGREE = 1000
+# How far a replay of the recurrence may stray from the orthonormal values.
+DRIFT = 1e-10
+# A new direction smaller than this is rounding: the points hold no higher degree.
+EXHAUSTED = 1e-11
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """One input's polynomials, up to ``degree``."""
+
+    centre: float
+    scale: float
+    shifts: Floats  # (degree,)
+    links: Floats  # (degree + 1,), the first 0.
+
+    @property
+    def degree(self) -> int:
+        """The highest degree available."""
+        return len(self.shifts)
+
+    def up_to(self, degree: int) -> Self:
+        """The same polynomials, to a lower degree."""
+        return type(self)(self.centre, self.scale, self.shifts[:degree], self.links[: degree + 1])
+
+    def multiplier(self) -> Floats:
+        """The matrix that multiplies a combination of the polynomials by z, dropping the top."""
+        inner = self.links[1:]
+        return np.diag(np.append(self.shifts, 0.0)) + np.diag(inner, 1) + np.diag(inner, -1)
+
+
+def classical(family: str, low: float, high: float, degree: int) -> Recurrence:
+    """Chebyshev or Legendre on [low, high]; Hermite with these as mean ∓ deviation."""
+    degree = degree if high > low else 0
+    k = np.arange(1, degree + 1)
+    links = {
+        "chebyshev": np.where(k == 1, math.sqrt(0.5), 0.5),
+        "legendre": k / np.sqrt(4.0 * k * k - 1),
+        "hermite": np.sqrt(k),
+    }[family]
+    scale = high / 2 - low / 2
+    return Recurrence(low / 2 + high / 2, scale or 1.0, np.zeros(degree), np.append(0.0, links))
+
+
+def from_points(points: Floats, masses: Floats, degree: int) -> Recurrence:
+    """The polynomials orthonormal on weighted points, as far as their recurrence replays truly.
+
+    Lanczos with reorthogonalisation gives the coefficients. Prediction can only replay them, so
+    the replay runs alongside, and the degree stops before the two part.
+    """
+    low, high = float(points.min()), float(points.max())
+    centre, scale = low / 2 + high / 2, (high / 2 - low / 2) or 1.0
+    z, degree = (points - centre) / scale, min(degree, len(points) - 1)
+    basis = np.empty((degree + 1, len(z)))
+    basis[0] = np.sqrt(masses / masses.sum())
+    shifts, links = np.zeros(degree), np.zeros(degree + 1)
+    earlier, replay = 0 * z, basis[0]
+    for k in range(degree):
+        vector = z * basis[k]
+        shifts[k] = vector @ basis[k]
+        vector -= shifts[k] * basis[k] + (links[k] * basis[k - 1] if k else 0)
+        vector -= (basis[: k + 1] @ vector) @ basis[: k + 1]
+        links[k + 1] = np.linalg.norm(vector)
+        if links[k + 1] > EXHAUSTED:
+            basis[k + 1] = vector / links[k + 1]
+            earlier, replay = replay, ((z - shifts[k]) * replay - links[k] * earlier) / links[k + 1]
+        if links[k + 1] <= EXHAUSTED or np.linalg.norm(replay - basis[k + 1]) > DRIFT:
+            return Recurrence(centre, scale, shifts[:k], links[: k + 1])
+    return Recurrence(centre, scale, shifts, links)
+
+
+def distinct_points(column: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
+    """A column's different values in rising order, and the weight on each."""
+    if weights is None:
+        points, counts = np.unique(column, return_counts=True)
+        return points, counts.astype(np.float64)
+    points, inverse = np.unique(column[weights > 0], return_inverse=True)
+    return points, np.bincount(inverse, weights[weights > 0]).astype(np.float64)
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Floats, Floats]:
+    return leggauss(count)
+
+
+def uniform_points(low: float, high: float, count: int) -> tuple[Floats, Floats]:
+    """Gauss's points and masses, which stand exactly for a uniform distribution."""
+    nodes, masses = _gauss_rule(count)
+    return low / 2 + high / 2 + (high / 2 - low / 2) * nodes, masses / 2
+
+
+def natural_interval(family: str, points: Floats, masses: Floats) -> tuple[float, float]:
+    """The interval on which to place a classical family, for a column's distinct points."""
+    low, high = float(points[0]), float(points[-1])
+    middle, half = low / 2 + high / 2, high / 2 - low / 2
+    if family == "hermite" and half:
+        z = (points - middle) / half
+        mean = np.average(z, weights=masses)
+        deviation = math.sqrt(np.average(np.square(z - mean), weights=masses))
+        return middle + half * (mean - deviation), middle + half * (mean + deviation)
+    if family == "chebyshev" and len(points) > 1:
+        # Chebyshev zeros stop short of the interval on which they give orthogonality.
+        reach = half / math.cos(math.pi / (2 * len(points)))
+        if np.allclose((points - middle) / reach, _zeros(len(points)), rtol=0, atol=1e-9):
+            return middle - reach, middle + reach
+    return low, high
+
+
+def check_bounds(bounds: Data, n_inputs: int) -> Floats | None:
+    """Convert one (low, high) pair, or one for each input, to shape (n_inputs, 2)."""
+    if bounds is None:
+        return None
+    pairs = np.array(bounds, dtype=np.float64, ndmin=2)
+    if pairs.shape not in ((1, 2), (n_inputs, 2)) or not np.isfinite(pairs).all():
+        raise ValueError(f"bounds must be one finite (low, high) pair, or {n_inputs} of them.")
+    if np.any(pairs[:, 0] >= pairs[:, 1]):
+        raise ValueError("Each pair of bounds must have its low below its high.")
+    return np.broadcast_to(pairs, (n_inputs, 2)).copy()
+
+
+def _zeros(count: int) -> Floats:
+    return np.sin(np.pi * (2 * np.arange(count) + 1 - count) / (2 * count))
+
+
+def chebyshev_zeros(count: int, bounds: Data = (-1, 1)) -> Floats:
+    """The zeros of T_count, in rising order: the best places to sample one input.
+
+    >>> chebyshev_zeros(3).round(3)
+    array([-0.866,  0.   ,  0.866])
+    """
+    return chebyshev_grid([count], bounds)[:, 0]
+
+
+def chebyshev_grid(counts: Data, bounds: Data = (-1, 1)) -> Floats:
+    """Every combination of Chebyshev zeros, with ``counts[i]`` of them for input i.
+
+    >>> chebyshev_grid([3, 4], bounds=[(0, 1), (10, 20)]).shape
+    (12, 2)
+    """
+    counts = np.ravel(counts).tolist()
+    for count in counts:
+        check_number("Each count", count, 1, whole=True)
+    check_number("The grid's size", math.prod(counts), 1, 10**8)
+    pairs = check_bounds(bounds, len(counts))
+    assert pairs is not None
+    unit = np.stack(np.meshgrid(*map(_zeros, counts), indexing="ij"), -1).reshape(-1, len(counts))
+    return pairs.mean(axis=1) + unit * (pairs[:, 1] - pairs[:, 0]) / 2

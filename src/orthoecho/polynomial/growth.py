@@ -1,0 +1,141 @@
+"""Find a sparse polynomial by growing candidates around the terms chosen so far.
+
+The search starts broad, since an input may matter only in a product. Each round then selects among
+the chosen terms and their neighbours. A term whose lower neighbours are all in the model is
+probable, and pays a lower price in the criterion than one picked from the crowd.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from orthoecho.arrays import Floats, Integers
+from orthoecho.polynomial import terms as sets
+from orthoecho.polynomial.families import Recurrence
+from orthoecho.polynomial.kernels import expand
+from orthoecho.polynomial.terms import Terms
+from orthoecho.readout import selection
+from orthoecho.readout.problem import Problem
+
+_START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
+_MOST_IMPROBABLE = 300
+_MOST_ROUNDS = 40
+# Growth ends after this many rounds that each lower the criterion by less than this.
+_STALLS, _PROGRESS = 2, 0.05
+# Near this multiple of the rounding of the targets, terms would only fit rounding.
+_EXACT = 1e5
+# A model with more terms than this share of the rows cannot be judged by them.
+_MOST_SHARE = 0.75
+
+
+class Scope(NamedTuple):
+    """The limits of a search."""
+
+    degree: int | None  # The highest total degree, if there is one.
+    most_terms: int
+    most_candidates: int
+
+
+class Found(NamedTuple):
+    """The chosen terms, without the constant, and the other candidates, the best first."""
+
+    chosen: Terms
+    runners_up: Terms
+
+
+def broad_start(caps: Integers, scope: Scope) -> Terms:
+    """Every term of the given degree if they fit; else each input alone, and the low degrees."""
+    most, top = scope.most_candidates, scope.degree or _START_DEGREE
+    with suppress(sets.TooManyTermsError):
+        if scope.degree is not None:
+            return sets.term_set(caps, scope.degree, most=most)[1:]
+    terms = sets.term_set(caps, 1)
+    with suppress(sets.TooManyTermsError):
+        terms = sets.term_set(caps, min(top, _START_SOLO_DEGREE), interactions=1, most=most)
+        for degree in range(2, top + 1):
+            limit = most - len(terms) if degree == 2 else min(most - len(terms), _START_TERMS)
+            terms = sets.distinct(terms, sets.term_set(caps, degree, most=limit))
+    return sets.graded(terms)[1:]
+
+
+def neighbours(terms: Terms, caps: Integers) -> Terms:
+    """Terms one step from these in any input, or two in an input that they hold.
+
+    Those of the first terms come first.
+    """
+    everywhere = np.nonzero(terms < caps)
+    moves = [(everywhere, 1)]
+    moves += [(np.nonzero((terms > 0) & (terms + 2 <= caps)), 2)]
+    moves += [(np.nonzero(terms >= -step), step) for step in (-1, -2)]
+    moved = np.concatenate([sets.stepped(terms, rows, at, step) for (rows, at), step in moves])
+    origins = np.concatenate([where[0] for where, _ in moves])
+    moved = moved[np.argsort(origins, kind="stable")]
+    return moved[moved.any(axis=1)]
+
+
+def _tiers(candidates: Terms, chosen: Terms) -> Integers:
+    """0 where a term has a chosen parent in each of its inputs; 1 where in some; else 2.
+
+    A parent is one degree lower in that input, or two, as in an odd or an even function.
+    """
+    known = np.concatenate([np.zeros((1, candidates.shape[1]), dtype=np.int16), chosen])
+    rows, columns = np.nonzero(candidates)
+    has_parent = sets.among(sets.stepped(candidates, rows, columns, -1), known)
+    has_parent |= sets.among(sets.stepped(candidates, rows, columns, -2), known)
+    n_missing = np.bincount(rows, ~has_parent, len(candidates))
+    n_present = np.bincount(rows, has_parent, len(candidates))
+    return np.where(n_missing == 0, 0, np.where(n_present > 0, 1, 2))
+
+
+def prices(candidates: Terms, chosen: Terms) -> Floats:
+    """What each candidate's gain must exceed, in units of the noise variance."""
+    tiers = _tiers(candidates, chosen)
+    is_chosen = sets.among(candidates, chosen)
+    sizes, hits = np.bincount(tiers, minlength=3), np.bincount(tiers, is_chosen, 3)
+    odds = np.maximum.accumulate((sizes - hits + 1) / (hits + 1))
+    return (2 + 2 * np.log1p(odds))[tiers]
+
+
+def _next_pool(chosen: Terms, sizes: Floats, start: Terms, caps: Integers, scope: Scope) -> Terms:
+    """The chosen terms, all their probable neighbours, some others, and the start."""
+    grown = sets.distinct(neighbours(chosen[np.argsort(-sizes)], caps))
+    grown = grown[~sets.among(grown, chosen) & (grown.sum(axis=1) <= (scope.degree or np.inf))]
+    is_probable = _tiers(grown, chosen) == 0
+    others = grown[~is_probable][: max(_MOST_IMPROBABLE, 5 * len(caps))]
+    pool = sets.distinct(chosen, grown[is_probable], others, start)
+    return pool[: max(scope.most_candidates, len(start))]
+
+
+def search(
+    recurrences: Sequence[Recurrence], X: Floats, pose: Callable[[Floats], Problem], scope: Scope
+) -> Found:
+    """Select terms for the problem that ``pose`` makes of a matrix of candidates."""
+    caps = np.array([recurrence.degree for recurrence in recurrences])
+    pool = start = broad_start(caps, scope)
+    chosen = start[:0]
+    best, found, n_stalls = math.inf, Found(chosen, chosen), 0
+    # Only the part that is written takes memory.
+    room = np.empty(len(X) * max(scope.most_candidates, len(start)))
+    for _ in range(_MOST_ROUNDS if len(start) else 0):
+        problem = pose(expand(recurrences, pool, X, room=room))
+        subset = problem.subset(range(len(chosen)))
+        criterion = problem.criterion(prices(pool, chosen))
+        most = min(scope.most_terms, int(_MOST_SHARE * problem.n_rows))
+        selection.grow_while_better(subset, criterion, most)
+        selection.refine(subset, criterion, most, is_quick=True)
+        previous, chosen = chosen, pool[subset.chosen]
+        value = problem.criterion(prices(pool, chosen))(subset)
+        n_stalls = 0 if value < best - _PROGRESS else n_stalls + 1
+        if value < best:
+            order = np.argsort(criterion.charges(subset) - subset.gains(), kind="stable")
+            best, found = value, Found(chosen, pool[order[np.isfinite(subset.remaining[order])]])
+        is_settled = len(previous) == len(chosen) and sets.among(chosen, previous).all()
+        is_exact = subset.error <= _EXACT * selection.rounding_floor(subset)
+        if is_settled or is_exact or n_stalls >= _STALLS:
+            break
+        sizes = np.square(subset.inverse() @ subset.coordinates()).sum(axis=1)
+        pool = _next_pool(chosen, sizes, start, caps, scope)
+    return found

@@ -1,0 +1,129 @@
+"""Orthogonal least squares: a linear model on a few well-chosen columns."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from orthoecho.arrays import Data, Floats
+from orthoecho.blocks import Source
+from orthoecho.checks import (
+    all_or_nothing,
+    check_choice,
+    check_number,
+    check_targets,
+    check_weights,
+    require_finite,
+)
+from orthoecho.readout import selection
+from orthoecho.readout.base import LinearReadout
+from orthoecho.readout.problem import Problem
+
+
+class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
+    """At each step, take the column with the largest error reduction ratio (mᵀy)² / (mᵀm · yᵀy).
+
+    m is the column made orthogonal to those already taken. Choose this readout for a small model,
+    or to learn which few columns (or virtual nodes) matter; ``transform`` keeps those. The matrix
+    is not copied. On orthogonal columns the search is a sort, and gives the best subset.
+
+    Parameters
+    ----------
+    n_terms : int or "auto"
+        How many columns to take, or all that are independent if those are fewer. "auto" stops by
+        ``tol`` if that is given, else by ``criterion``.
+    tol : float, optional
+        Stop once at most this share of yᵀy is unexplained, averaged over the outputs.
+    criterion : {"loo", "bic"}
+        Leave-one-out error, corrected for the number of columns searched; or the Bayesian
+        information criterion.
+    refine : bool
+        Prune and swap columns after the greedy pass. False gives the exact greedy order.
+    fit_intercept : bool
+        Whether to fit a constant. y is then taken about its mean.
+
+    Attributes
+    ----------
+    selected_ : ndarray of int
+        The columns, in greedy order.
+    error_reduction_ : ndarray
+        Each one's ratio, added up over the outputs.
+    coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
+        Zero for the columns not selected.
+    intercept_ : float or ndarray of shape (n_outputs,)
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(100, 20))
+    >>> OrthogonalLeastSquares().fit(X, 3 * X[:, 7] - X[:, 2]).selected_
+    array([7, 2])
+    """
+
+    def __init__(
+        self,
+        n_terms: int | str = "auto",
+        *,
+        tol: float | None = None,
+        criterion: str = "loo",
+        refine: bool = True,
+        fit_intercept: bool = True,
+    ) -> None:
+        self.n_terms = n_terms
+        self.tol = tol
+        self.criterion = criterion
+        self.refine = refine
+        self.fit_intercept = fit_intercept
+
+    @all_or_nothing
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Select columns of X, of shape (n_rows, n_features), for one or several outputs."""
+        X = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
+        y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
+        try:
+            return self._search(Problem.of(X, y, weights, self.fit_intercept), y.shape[1:])
+        except OverflowError as error:  # The search's first pass serves as the check for NaN.
+            require_finite(X, "X", getattr(self, "feature_names_in_", None))
+            raise ValueError("X is too large to square: rescale it to below 1e150.") from error
+
+    def fit_blocks(self, source: Source) -> Self:
+        return self._search(Problem.compressed(source, self.fit_intercept), source.output_shape)
+
+    def _search(self, problem: Problem, output_shape: tuple[int, ...]) -> Self:
+        check_number("n_terms", self.n_terms, 0, whole=True, also=["auto"])
+        check_number("tol", self.tol, 0, 1, also=[None])
+        check_choice("criterion", self.criterion, ("loo", "bic"))
+        subset, n_columns = problem.subset(), problem.matrix.shape[1]
+        subset.detect_orthogonality()
+        refines = self.refine and not subset.is_orthogonal
+        most = n_columns if isinstance(self.n_terms, str) else self.n_terms
+        if self.n_terms == "auto" and self.tol is None:
+            is_bayesian = self.criterion == "bic"
+            price = math.log(problem.n_rows) if is_bayesian else 2 + 2 * math.log(n_columns)
+            criterion = problem.criterion(np.full(n_columns, price), is_bayesian=is_bayesian)
+            selection.grow_while_better(subset, criterion, most)
+            if refines:
+                selection.refine(subset, criterion, most)
+        else:
+            allowed = -1.0 if self.tol is None else self.tol * subset.error
+            allowed += 0.0 if self.tol is None else selection.rounding_floor(subset)
+            selection.grow(subset, lambda: len(subset.chosen) >= most or subset.error <= allowed)
+            while refines:
+                selection.swap(subset)
+                refines = selection.prune(
+                    subset, np.full(len(subset.chosen), np.inf), allowed - subset.error
+                )
+        if self.refine:
+            order, reductions = selection.rank_chosen(subset)
+        else:
+            order, reductions = subset.chosen, np.square(subset.coordinates()).sum(axis=1)
+        self.selected_, self.error_reduction_ = np.array(order, dtype=np.int64), reductions
+        weights: Floats = np.zeros((n_columns, len(subset.targets)))
+        weights[subset.chosen], intercepts = problem.solve(subset)
+        self._keep(weights, intercepts, output_shape)
+        return self
+
+    def _get_support_mask(self) -> Any:
+        check_is_fitted(self)
+        return np.isin(np.arange(self.n_features_in_), self.selected_)

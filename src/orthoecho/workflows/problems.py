@@ -1,0 +1,132 @@
+"""A table posed as a learning problem: its rows, its default model and its baseline."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from orthoecho.arrays import Flags, Floats, Integers
+from orthoecho.data.inputs import Recipe
+from orthoecho.metrics import nmse
+from orthoecho.models.polynomial_regressor import PolynomialRegressor
+from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.readout.ridge import RidgeReadout
+
+Splits: TypeAlias = Iterable[tuple[Integers, Integers]]
+
+_BASELINE_LAGS = 20
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Independent rows, each with numbers to predict."""
+
+    X: Any
+    y: Any
+    groups: Integers | None
+    recipes: list[Recipe]
+    targets: list[str]
+    group: str | None
+    expansion: str
+
+    in_time_order: ClassVar[bool] = False
+
+    def notes(self) -> dict[str, Any]:
+        """What ``predict`` needs in order to read another table as this one was read."""
+        return {"inputs": self.recipes, "targets": self.targets, "group": self.group}
+
+    def default_model(self, seed: int) -> Any:
+        """The estimator for this problem."""
+        return PolynomialRegressor()
+
+    def fit(self, model: Any, rows: Integers) -> Any:
+        """Fit a model to some of the rows."""
+        return model.fit(self.X.iloc[rows], self.y[rows])
+
+    def predict(self, model: Any, rows: Integers) -> Any:
+        """Predict some of the rows."""
+        return model.predict(self.X.iloc[rows])
+
+    def baseline(self, train: Integers, test: Integers) -> Any:
+        """Predict by a linear model."""
+        return self.predict(self.fit(make_pipeline(StandardScaler(), RidgeReadout()), train), test)
+
+    def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
+        """Describe the validation, and give its training and test rows."""
+        if self.groups is not None:
+            n_folds = min(n_folds, len(set(self.groups)))
+            return f"{n_folds} folds of whole groups", GroupKFold(n_folds).split(
+                self.X, groups=self.groups
+            )
+        if self.in_time_order:
+            return f"{n_folds} folds in time order", TimeSeriesSplit(n_folds).split(self.X)
+        return f"{n_folds} shuffled folds", KFold(n_folds, shuffle=True, random_state=seed).split(
+            self.X
+        )
+
+    def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
+        """Each target's errors on held-out rows."""
+        truth, ours, linear = (np.reshape(v, (len(rows), -1)) for v in (self.y[rows], ours, linear))
+        scored = ~np.isnan((truth + ours).sum(axis=1))
+        return {
+            "errors": {
+                name: {
+                    label: _errors(truth[scored, column], predicted[scored, column])
+                    for label, predicted in ((self.expansion, ours), ("linear", linear))
+                }
+                for column, name in enumerate(self.targets)
+            }
+        }
+
+
+class SeriesRegression(Regression):
+    """Rows in time order. One whose target is missing drives the reservoir but is not fitted."""
+
+    in_time_order = True
+
+    def default_model(self, seed: int) -> Any:
+        return ReservoirRegressor(random_state=seed)
+
+    def fit(self, model: Any, rows: Integers) -> Any:
+        parts, is_known, y = self._recordings(rows), self._is_known(), np.nan_to_num(self.y)
+        weights = None if is_known.all() else [is_known[part] for part in parts]
+        return model.fit(
+            [self.X.iloc[part] for part in parts], [y[part] for part in parts], weights
+        )
+
+    def predict(self, model: Any, rows: Integers) -> Floats:
+        """Predict rows that follow the fitted ones, or whole recordings from rest."""
+        predicted = np.full_like(self.y, np.nan)
+        for part in self._recordings(rows):
+            predicted[part] = model.predict(self.X.iloc[part], None if self.groups is None else [])
+            if self.groups is not None:
+                predicted[part[: model.washout_]] = np.nan
+        return predicted[rows]
+
+    def baseline(self, train: Integers, test: Integers) -> Floats:
+        """Predict by a linear filter of the recent inputs."""
+        standard = (self.X - self.X.mean()) / self.X.std().replace(0, 1)
+        by_group = standard if self.groups is None else standard.groupby(self.groups)
+        X = np.hstack([by_group.shift(lag).fillna(0) for lag in range(_BASELINE_LAGS + 1)])
+        train = train[self._is_known()[train]]
+        return RidgeReadout().fit(X[train], self.y[train]).predict(X[test])
+
+    def _is_known(self) -> Flags:
+        return ~np.isnan(self.y.reshape(len(self.y), -1).sum(axis=1))
+
+    def _recordings(self, rows: Integers) -> list[Integers]:
+        if self.groups is None:
+            return [rows]
+        return [rows[at] for at in pd.Series(rows).groupby(self.groups[rows]).indices.values()]
+
+
+def _errors(truth: Floats, predicted: Floats) -> dict[str, float]:
+    return {
+        "rmse": float(np.sqrt(np.mean((truth - predicted) ** 2))),
+        "nmse": nmse(truth, predicted),
+    }
