@@ -6,7 +6,7 @@ import platform
 import sys
 from pathlib import Path
 
-SUITES = ["reservoir", "polynomial"]
+SUITES = ["reservoir", "polynomial", "classification"]
 
 
 def processor():

@@ -17,8 +17,8 @@ import orthoecho as oe
 from benchmarks.harness import duration, heading, ratio, row, time_and_memory, timed
 from benchmarks.problems import CASES, FUNCTIONS, TABLES, load_table
 
-# The peer's scan of degrees ends at this many candidates, or when its error rises twice.
-_MOST_CANDIDATES = 3100
+# The peer's scan of degrees ends at this many candidates, or after four degrees without gain.
+_MOST_CANDIDATES = 1800
 
 
 def selection():
@@ -46,28 +46,33 @@ def selection():
         row(work, duration(ours), duration(refined), *peers)
 
 
-def _openturns_best(function, X, y):
-    """LARS on the true distribution, at the degree that suits the test set best.
-
-    Returns its error, the time to scan up to that degree, and its model.
-    """
+def _openturns_scan(function, X, y, method):
     marginals = [ot.Uniform(*map(float, pair)) for pair in function.bounds]
     basis = ot.OrthogonalProductPolynomialFactory(marginals)
     distribution, results, spent = ot.JointDistribution(marginals), [], 0.0
     for degree in range(1, 30):
         size = basis.getEnumerateFunction().getBasisSizeFromTotalDegree(degree)
-        if size > _MOST_CANDIDATES or (results and min(results) not in results[-3:]):
+        if size > _MOST_CANDIDATES or (results and min(results) not in results[-4:]):
             break
         started = time.perf_counter()
-        expansion = SparseExpansion(
-            X, y[:, None], distribution, basis, size, "SVD", ot.CorrectedLeaveOneOut()
-        )
-        expansion.setSelectionMethod("LARS")
+        criterion = ot.CorrectedLeaveOneOut()
+        expansion = SparseExpansion(X, y[:, None], distribution, basis, size, "Cholesky", criterion)
+        expansion.setSelectionMethod(method)
         expansion.run()
         model = expansion.getResult().getMetaModel()
         spent += time.perf_counter() - started
         results.append((function.error(model), spent, model))
     return min(results)
+
+
+def _openturns_best(function, X, y):
+    """On the true distribution, with the method and the degree that suit the test set best.
+
+    Returns its error, that method's time to scan up to that degree, and its model.
+    """
+    # Its default of 2 stops LARS far too early.
+    ot.ResourceMap.SetAsUnsignedInteger("SparseExpansion-ConsecutiveIncreases", 10)
+    return min(_openturns_scan(function, X, y, method) for method in ("LARS", "OMP"))
 
 
 def functions():

@@ -78,3 +78,12 @@ def load_table(name):
     file, n_inputs = TABLES[name]
     values = read_table(data_folder() / file).frame.to_numpy(float)
     return values[:, :n_inputs], values[:, n_inputs]
+
+
+def load_vowels(part):
+    """The Japanese vowels' sequences and speakers, for the part "train" or "test"."""
+    values = np.loadtxt(data_folder() / f"japanese_vowels/ae.{part}")
+    ends = np.flatnonzero((values == 1).all(axis=1))
+    sequences = [rows[:-1] for rows in np.split(values, ends[:-1] + 1)]
+    counts = 30 if part == "train" else [31, 35, 88, 44, 29, 24, 40, 50, 29]
+    return sequences, np.repeat(np.arange(9), counts)

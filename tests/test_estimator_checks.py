@@ -1,3 +1,4 @@
+import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import orthoecho as oe
@@ -16,6 +17,13 @@ ESTIMATORS = [
     oe.PolynomialBasis(degree=2),
     oe.PolynomialBasis("joint", degree=2),
     oe.PolynomialRegressor(),
+    oe.ClassifierReadout(),
+    oe.ClassifierReadout("hierarchical", "probit"),
+    oe.ClassifierReadout("ava", "identity"),
+    oe.GLMReadout(),
+    oe.GLMReadout("poisson", alpha=1.0),
+    oe.PolynomialClassifier(),
+    oe.ReservoirClassifier(oe.DelayReservoir(40, mask="uniform")),
     oe.RidgeReadout(),
     oe.RidgeReadout(0),
     oe.ReservoirRegressor(oe.DelayReservoir(12)),
@@ -23,12 +31,15 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
+    if getattr(estimator, "family", "") == "poisson":
+        return {"check_regressor_multioutput": "Its targets are negative, whatever the tags say."}
     if isinstance(estimator, oe.ReservoirRegressor):
         return ROW_ORDER | WEIGHTS
     has_memory = hasattr(estimator, "start") and getattr(estimator, "mode", "") != "separated"
     return ROW_ORDER if has_memory else {}
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learn_conventions(estimator, check, monkeypatch):
     monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # Without it, one check skips.

@@ -7,7 +7,8 @@ from functools import wraps
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from orthoecho.arrays import Data, Floats, Seed
@@ -78,6 +79,25 @@ def check_targets(y: Data, n_rows: int, name: str = "y", unused_rows: int = 0) -
         raise ValueError(f"X has {n_rows} rows but {name} has {len(y)}: give one target a row.")
     require_finite(y[unused_rows:], name, columns, unused_rows)
     return y
+
+
+def check_labels(y: Data, n_rows: int) -> np.ndarray:
+    """Convert class labels to a vector with one for each row or sequence."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    labels = column_or_1d(y, warn=True)
+    if len(labels) != n_rows:
+        raise ValueError(
+            f"X has {n_rows} rows or sequences but y has {len(labels)}: give one each."
+        )
+    if labels.dtype.kind == "f":
+        require_finite(labels, "y")
+    if labels.dtype.kind == "O":
+        for row, label in enumerate(labels):
+            if not isinstance(label, str) and isinstance(labels[0], str):
+                raise ValueError(f"y has {label!r} among its text labels at row {row}: mend it.")
+    check_classification_targets(labels)
+    return labels
 
 
 def check_weights(sample_weight: Data, n_rows: int, *, may_be_zero: bool = False) -> Floats | None:

@@ -1,4 +1,4 @@
-"""Errors relative to the spread of the target."""
+"""Measures of how good predictions are."""
 
 import numpy as np
 
@@ -35,3 +35,14 @@ def nrmse(y_true: Data, y_pred: Data) -> float:
     0.5
     """
     return float(np.sqrt(nmse(y_true, y_pred)))
+
+
+def outcomes(is_true: Data, is_predicted: Data) -> dict[str, float]:
+    """One class's sensitivity, precision and F1 (NaN where undefined), and the four counts."""
+    cells = 2 * np.asarray(is_true, dtype=int) + np.asarray(is_predicted, dtype=int)
+    tn, fp, fn, tp = np.bincount(cells, minlength=4).tolist()
+    return {
+        "sensitivity": tp / (tp + fn) if tp + fn else np.nan,
+        "precision": tp / (tp + fp) if tp + fp else np.nan,
+        "f1": 2 * tp / (2 * tp + fp + fn) if tp + fp + fn else np.nan,
+    } | {"tn": tn, "fn": fn, "fp": fp, "tp": tp}

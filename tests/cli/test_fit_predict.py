@@ -98,3 +98,20 @@ def test_public_tables_beat_the_linear_baseline(run, public, name, options):
     figures = json.loads(run("fit", public(name), *options.split(), "--json").out)
     for errors in figures["errors"].values():
         assert errors["polynomial"]["rmse"] < errors["linear"]["rmse"]
+
+
+@pytest.mark.parametrize("model", ["polynomial", "reservoir"])
+def test_labels_are_classified(run, model):
+    X, y = oe.rings([1, 2, 3], 60, random_state=0)
+    names = np.array(["=inner", "middle", "outer"], dtype=object)[y]
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "ring": names})
+    frame.assign(ring=[names[0].upper(), *names[1:]]).to_csv("t.csv", index=False)
+    assert "sensitivity" in run("fit", "t.csv", "--target", "ring", "--model", model, "-o", "m").out
+    predicted = as_frame(run("predict", "m", "t.csv").out)
+    assert predicted.ring.tolist() == [name.replace("=", "'=") for name in names]
+    np.testing.assert_allclose(predicted.iloc[:, 1:].sum(axis=1), 1)
+    frame.assign(ring=y).to_csv("t.csv", index=False)
+    assert "errors" in json.loads(run("fit", "t.csv", "--target", "ring", "--json").out)
+    assert (
+        "confusion" in run("fit", "t.csv", "--target", "ring", "--task", "classify", "--json").out
+    )

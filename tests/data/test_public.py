@@ -43,3 +43,10 @@ def test_a_wrong_download_is_not_kept(run, tmp_path, monkeypatch):
         (tmp_path / "santafe_laser.npy").write_bytes(b"something else")
         assert "checksum" in run("data", "fetch", "santafe", "--mirror", address, fails=True).err
     assert not list((tmp_path / "data").rglob("*.npy"))
+
+
+def test_fetch_mitdb(public, run, tmp_path, monkeypatch):
+    with serving(public("mitdb")) as address:
+        monkeypatch.setenv("ORTHOECHO_DATA", str(tmp_path))
+        run("data", "fetch", "mitdb", "--mirror", address)
+    assert len(list((tmp_path / "mitdb").glob("*.dat"))) == 48

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from orthoecho import __version__
-from orthoecho.cli import data, demo, fit, forecast, predict
+from orthoecho.cli import data, demo, ecg, fit, forecast, predict
 
 app = App(
     name="orthoecho",
@@ -20,6 +20,7 @@ app = App(
 _COMMANDS: list[Callable[..., None]] = [demo.demo, fit.fit, predict.predict, forecast.forecast]
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
+app.command(ecg.app)
 app.command(data.app)
 
 _USAGE_ERROR, _INTERRUPTED = 2, 130

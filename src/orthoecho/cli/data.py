@@ -16,7 +16,7 @@ def fetch(name: str, /, *, mirror: str | None = None) -> None:
     Parameters
     ----------
     name
-        santafe
+        santafe (the laser series) or mitdb (the MIT-BIH Arrhythmia Database, 90 MB).
     mirror
         The address of another folder that holds the same files.
     """

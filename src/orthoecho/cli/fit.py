@@ -16,7 +16,7 @@ from orthoecho.cli.options import (
     apply_settings,
     find_columns,
 )
-from orthoecho.cli.output import note, print_json, print_table, say, working
+from orthoecho.cli.output import note, print_confusion, print_json, print_table, say, working
 
 
 def fit(
@@ -25,6 +25,7 @@ def fit(
     *,
     target: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)],
     model: Literal["polynomial", "reservoir"] = "polynomial",
+    task: Literal["auto", "regress", "classify"] = "auto",
     output: Output = None,
     ignore: Columns = (),
     group: str | None = None,
@@ -43,7 +44,10 @@ def fit(
     target
         The column to predict: a name, a position from 1, or "last". May be repeated.
     model
-        A polynomial takes the rows as independent. A reservoir takes them as a time series.
+        A polynomial takes the rows as independent. A reservoir takes them as a time
+        series, unless it classifies.
+    task
+        "auto" classifies if the target is text, two whole numbers, or a few named like labels.
     output
         Save the model to this file.
     ignore
@@ -67,6 +71,7 @@ def fit(
             ignored=find_columns(table, ignore),
             group=table.find(group) if group else None,
             expansion=model,
+            task=task,
         )
         note(*table.notes)
         estimator = apply_settings(problem.default_model(seed), settings)
@@ -89,6 +94,10 @@ def print_figures(figures: dict[str, Any]) -> None:
         print_table(
             ["", "RMSE", "NMSE"], [[name, *error.values()] for name, error in errors.items()]
         )
+    if "confusion" in figures:
+        shares = ", ".join(f"{name} {share:.2%}" for name, share in figures["accuracy"].items())
+        say(f"\nAccuracy over {figures['validation']}: {shares}\n")
+        print_confusion(figures)
     if figures.get("terms"):
         say("\nLeading terms (Pn is an input's orthogonal polynomial of degree n):")
         print_table(

@@ -1,11 +1,11 @@
 """The field's standard synthetic series."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.integrate import odeint
 
-from orthoecho.arrays import Floats, Seed
+from orthoecho.arrays import Floats, Integers, Seed
 from orthoecho.checks import check_number, draw_seed
 from orthoecho.compiled.jit import kernel
 
@@ -111,3 +111,21 @@ def lorenz_haken(n_rows: int = 6000, *, dt: float = 0.4, random_state: Seed = No
     """
     flow = _lorenz_flow(sigma=2.0, rho=15.0, beta=0.25)
     return _trajectory(flow, _rng(n_rows, random_state), n_rows, dt, settling=100.0)[:, 0] ** 2
+
+
+def rings(
+    radii: Sequence[float] = (1.0, 1.25),
+    n_each: int = 2000,
+    *,
+    deviation: float = 0.1,
+    random_state: Seed = None,
+) -> tuple[Floats, Integers]:
+    """Points about concentric circles, in random order, labelled by their ring from 0.
+
+    Each point's distance from the centre is its ring's radius plus normal noise.
+    """
+    rng = _rng(n_each * len(radii), random_state)
+    labels = rng.permutation(np.repeat(np.arange(len(radii)), n_each))
+    distances = np.asarray(radii)[labels] + deviation * rng.normal(size=len(labels))
+    angles = rng.uniform(0, 2 * np.pi, len(labels))
+    return distances[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]), labels

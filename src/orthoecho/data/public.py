@@ -1,6 +1,7 @@
 """Public data sets: where they are kept, how they are fetched, and their loaders."""
 
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -16,9 +17,9 @@ class DataSet(NamedTuple):
 
     address: str
     checksums: dict[str, str]
-    # A file among the above that lists more files, and the endings of those that are wanted.
+    # A file among the above that lists more files, and a pattern for those that are wanted.
     listing: str | None = None
-    endings: tuple[str, ...] = ()
+    pattern: str = ""
 
 
 DATA_SETS = {
@@ -26,6 +27,12 @@ DATA_SETS = {
         "https://raw.githubusercontent.com/reservoirpy/reservoirpy/"
         "1fc11351bfba7f4b9a35464a1b99d804a5d6ccea/reservoirpy/datasets/",
         {"santafe_laser.npy": "8c07281200935596f8e28bc94e1bb25e9964ab7d7f63c5e27ac87b810ac3b33a"},
+    ),
+    "mitdb": DataSet(
+        "https://physionet.org/files/mitdb/1.0.0/",
+        {"SHA256SUMS.txt": "b61158a96d5f2ca80edfb354a9a66a6324836c390a84e1966dcee2b907d6be43"},
+        listing="SHA256SUMS.txt",
+        pattern=r"\d{3}\.(hea|dat|atr)",
     ),
 }
 
@@ -90,7 +97,7 @@ def fetch(
         get(file, checksum)
     if data_set.listing:
         for checksum, file in map(str.split, (folder / data_set.listing).read_text().splitlines()):
-            if file.endswith(data_set.endings) and "/" not in file:
+            if re.fullmatch(data_set.pattern, file):
                 get(file, checksum)
     return folder
 

@@ -69,6 +69,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     '1 + 2*x0*x3 - 1*x1**2'
     """
 
+    _most_automatic_terms = 600
+
     def __init__(
         self,
         family: str = "auto",
@@ -112,7 +114,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         ]
         fitted = (fit_joint if self.family == "joint" else fit_series)(recurrences, data, request)
 
-        degrees = fitted.terms.max(axis=0).tolist()
+        degrees = fitted.terms.max(axis=0).clip(1).tolist()
         recurrences = list(map(families.Recurrence.up_to, recurrences, degrees))
         self.ranges_ = np.array([(m.low, m.high) for m in described])
         self.distributions_ = list(map(marginals.condensed, described, degrees))
@@ -220,7 +222,9 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         degree = None if isinstance(self.degree, str) else int(self.degree)
         if self.n_terms == "all" and degree is None:
             raise ValueError("n_terms='all' needs a degree: set one, such as degree=3.")
-        return Request(degree, self.n_terms, int(self.memory_budget * 1e6 / 8))
+        return Request(
+            degree, self.n_terms, int(self.memory_budget * 1e6 / 8), self._most_automatic_terms
+        )
 
     def _rule(self, column: int, distribution: Any) -> tuple[Floats, Floats]:
         if hasattr(distribution, "ppf"):

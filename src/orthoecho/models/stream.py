@@ -70,7 +70,7 @@ class Stream:
     def _restart(self, state: State | None) -> None:
         readout = self.model.readout_
         self._reservoir = self.model.reservoir_.start(state, _PREDICTION_NOISE)
-        self._is_compiled = isinstance(readout, LinearReadout)
+        self._is_compiled = isinstance(readout, LinearReadout) and readout.is_linear
         self.machine = readout.after(self._reservoir) if self._is_compiled else self._reservoir
         self._n_inputs = self.model.reservoir_.n_features_in_
         self._names = getattr(self.model, "feature_names_in_", None)

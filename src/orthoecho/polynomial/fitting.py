@@ -1,13 +1,13 @@
 """Fit a sparse series to rows, within a memory budget."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.arrays import Floats
-from orthoecho.blocks import Block, Source, spans
+from orthoecho.blocks import Block, Source
 from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import Recurrence
@@ -19,9 +19,10 @@ from orthoecho.readout.problem import Problem
 from orthoecho.readout.shrinkage import Solution, finish
 from orthoecho.readout.subset import Subset
 
-_MOST_AUTOMATIC_TERMS = 600
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1500, 12_000
 _RUNNERS_UP = 64
+# Solving holds about this many arrays of the chosen columns' size.
+_COPIES = 6
 _MOST_JOINT_CANDIDATES = 300
 
 
@@ -31,6 +32,7 @@ class Request(NamedTuple):
     degree: int | None  # None finds one.
     n_terms: int | str  # With the constant; or "auto", or "all".
     budget: int  # Values in the largest candidate matrix.
+    most_terms: int  # Of an automatic choice.
 
 
 class Fitted(NamedTuple):
@@ -54,19 +56,17 @@ def _sample(data: Block, n_rows: int) -> Block:
 def _pose(recurrences: list[Recurrence], terms: Terms, data: Block, budget: int) -> Problem:
     """The problem on all the rows: as they are if the budget allows, else compressed by blocks."""
     X, y, weights = data
-    if len(X) * len(terms) <= budget:
+    if len(X) * len(terms) * _COPIES <= budget or len(X) <= len(terms):
         return Problem.of(expand(recurrences, terms, X), y, weights, True)
-
-    def read() -> Iterator[Block]:
-        for span in spans(0, len(X), len(terms)):
-            yield data.rows(span)._replace(features=expand(recurrences, terms, X[span]))
 
     if len(terms) ** 2 > budget:
         raise ValueError(
             f"{len(terms):,} terms on {len(X):,} rows are over the memory budget: "
             "lower degree or n_terms, or raise memory_budget."
         )
-    return Problem.compressed(Source(read, len(X), len(terms), y.shape[1:]), True)
+    return Problem.compressed(
+        Source.of(*data).map(partial(expand, recurrences, terms), len(terms)), True
+    )
 
 
 def _take(subset: Subset, n_terms: int | str) -> None:
@@ -104,7 +104,7 @@ def fit_series(recurrences: list[Recurrence], data: Block, request: Request) -> 
         n_candidates = max(min(_FEWEST_CANDIDATES, int(request.budget**0.5)), 2 * len(caps))
         sample = _sample(data, request.budget // n_candidates)
         is_partial = sample is not data
-        most = _MOST_AUTOMATIC_TERMS if request.n_terms == "auto" else int(request.n_terms) - 1
+        most = request.most_terms if request.n_terms == "auto" else int(request.n_terms) - 1
         n_candidates = min(_MOST_CANDIDATES, request.budget // len(sample.features))
         found = growth.search(
             recurrences,
@@ -125,9 +125,9 @@ def fit_series(recurrences: list[Recurrence], data: Block, request: Request) -> 
     elif len(pool):
         criterion = problem.criterion(growth.prices(pool, pool[:chosen]) + 2 * is_partial)
         if is_partial:
-            selection.refine(subset, criterion, _MOST_AUTOMATIC_TERMS, is_quick=True)
+            selection.refine(subset, criterion, request.most_terms, is_quick=True)
         # Terms that fit rounding alone.
-        selection.prune(subset, np.full(len(subset.chosen), 100 * selection.rounding_floor(subset)))
+        selection.prune(subset, np.full(len(subset.chosen), growth.negligible(subset)))
     return _result(problem, subset, pool, shrinks=request.n_terms == "auto")
 
 

@@ -2,12 +2,14 @@
 
 The search starts broad, since an input may matter only in a product. Each round then selects among
 the chosen terms and their neighbours. A term whose lower neighbours are all in the model is
-probable, and pays a lower price in the criterion than one picked from the crowd.
+probable, and pays a lower price in the criterion than one picked from the crowd. So does one
+of low degree.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +21,17 @@ from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms
 from orthoecho.readout import selection
 from orthoecho.readout.problem import Problem
+from orthoecho.readout.subset import Subset
 
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
 _MOST_IMPROBABLE = 300
 _MOST_ROUNDS = 40
+# Candidates are compared as if their weights were at most about a tenth of the target's deviation.
+_CAUTION = 100.0
 # Growth ends after this many rounds that each lower the criterion by less than this.
 _STALLS, _PROGRESS = 2, 0.05
-# Near this multiple of the rounding of the targets, terms would only fit rounding.
-_EXACT = 1e5
+# A smaller share of the variance is not worth a term.
+_NEGLIGIBLE = 1e-24
 # A model with more terms than this share of the rows cannot be judged by them.
 _MOST_SHARE = 0.75
 
@@ -44,6 +49,11 @@ class Found(NamedTuple):
 
     chosen: Terms
     runners_up: Terms
+
+
+def negligible(subset: Subset) -> float:
+    """The squared error below which terms would fit little but rounding."""
+    return max(_NEGLIGIBLE, 100 * selection.rounding_floor(subset))
 
 
 def broad_start(caps: Integers, scope: Scope) -> Terms:
@@ -96,7 +106,7 @@ def prices(candidates: Terms, chosen: Terms) -> Floats:
     is_chosen = sets.among(candidates, chosen)
     sizes, hits = np.bincount(tiers, minlength=3), np.bincount(tiers, is_chosen, 3)
     odds = np.maximum.accumulate((sizes - hits + 1) / (hits + 1))
-    return (2 + 2 * np.log1p(odds))[tiers]
+    return (1 + 2 * np.log1p(odds))[tiers] + np.log(candidates.sum(axis=1))
 
 
 def _next_pool(chosen: Terms, sizes: Floats, start: Terms, caps: Integers, scope: Scope) -> Terms:
@@ -122,7 +132,8 @@ def search(
     for _ in range(_MOST_ROUNDS if len(start) else 0):
         problem = pose(expand(recurrences, pool, X, room=room))
         subset = problem.subset(range(len(chosen)))
-        criterion = problem.criterion(prices(pool, chosen))
+        caution = _CAUTION * float(np.median(subset.norms)) / problem.n_rows
+        criterion = replace(problem.criterion(prices(pool, chosen)), caution=caution)
         most = min(scope.most_terms, int(_MOST_SHARE * problem.n_rows))
         selection.grow_while_better(subset, criterion, most)
         selection.refine(subset, criterion, most, is_quick=True)
@@ -133,7 +144,7 @@ def search(
             order = np.argsort(criterion.charges(subset) - subset.gains(), kind="stable")
             best, found = value, Found(chosen, pool[order[np.isfinite(subset.remaining[order])]])
         is_settled = len(previous) == len(chosen) and sets.among(chosen, previous).all()
-        is_exact = subset.error <= _EXACT * selection.rounding_floor(subset)
+        is_exact = subset.error <= 10 * negligible(subset)
         if is_settled or is_exact or n_stalls >= _STALLS:
             break
         sizes = np.square(subset.inverse() @ subset.coordinates()).sum(axis=1)

@@ -70,9 +70,8 @@ class JointBasis:
                     raw.append(z[column])
                 made.append((index, parent, column))
         kept, parents, inputs = np.transpose(made)
-        return cls(
-            terms[kept], mean, deviation, parents, inputs, overlaps[: len(kept), : len(kept)]
-        )
+        overlaps = overlaps[: len(kept), : len(kept)]
+        return cls(terms[kept], mean, deviation, parents, inputs, overlaps, decorrelates)
 
     def evaluate(self, X: Floats) -> Floats:
         """The polynomials at each row, of shape (n_rows, n_terms)."""

@@ -67,7 +67,7 @@ class Series:
 
     def safe_inputs(self, ranges: Floats) -> Floats:
         """How far past each input's range, by at most its width, the polynomial stays modest."""
-        limits = ranges.copy()
+        limits = ranges + (ranges[:, 1:] - ranges[:, :1]) * [-1, 1]
         energy = np.square(self.weights[1:] / np.abs(self.weights[1:]).max(axis=0, initial=1e-300))
         for column in self.inputs_used():
             recurrence, (low, high) = self.recurrences[column], ranges[column]
@@ -78,7 +78,7 @@ class Series:
                 sizes = np.square(values_at(recurrence, x)[:, : len(by_degree)]) @ by_degree
             is_modest = sizes[33:].reshape(2, -1) <= _GROWTH**2 * sizes[:33].max()
             steps = np.logical_and.accumulate(is_modest, axis=1).sum(axis=1)
-            limits[column] += np.append(0.0, reaches)[steps] * [-1, 1]
+            limits[column] = ranges[column] + np.append(0.0, reaches)[steps] * [-1, 1]
         return limits
 
 

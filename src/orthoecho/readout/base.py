@@ -38,6 +38,11 @@ class LinearReadout(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return check_inputs(self, X, reset=False) @ self.coef_.T + self.intercept_
 
+    @property
+    def is_linear(self) -> bool:
+        """Whether ``after`` gives the predictions themselves, with no link to undo."""
+        return True
+
     def after(self, expansion: Machine) -> Machine:
         """Chain the compiled form of ``predict`` to the machine that makes its features."""
         return chain(expansion, affine(self.coef_, self.intercept_, expansion.n_outputs))

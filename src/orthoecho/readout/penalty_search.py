@@ -27,7 +27,7 @@ def solve_with_best_penalty(summary: Summary, n_features: int) -> tuple[Floats, 
     """The weights, the mean (less the shift) and the penalty of least held-out error."""
     total = total_gram(summary)
     mean, products = centred(total)
-    scale = _column_scale(products, summary["shift"], total[0, 0], n_features)
+    scale = column_scale(products, summary["shift"], total[0, 0], n_features)
     gram = _scaled(products, scale)
     right = products[:n_features, n_features:] * scale[:, None]
     mixes = _output_mixes(products[n_features:, n_features:])
@@ -65,7 +65,7 @@ def _choose(alphas: Floats, errors: Floats) -> float:
     return float(alphas[errors <= _TIE * errors.min()][-1])
 
 
-def _column_scale(products: Floats, shift: Floats, weight: float, n_features: int) -> Floats:
+def column_scale(products: Floats, shift: Floats, weight: float, n_features: int) -> Floats:
     """0 for a constant column; else 1, or what standardises columns in different units."""
     deviation = np.sqrt(products.diagonal()[:n_features].clip(0) / weight)
     varies = deviation > 16 * _EPSILON * np.abs(shift[:n_features])

@@ -37,6 +37,8 @@ class Criterion:
     leaves_one_out: bool = True  # Else each row is taken to have the average leverage.
     is_bayesian: bool = False  # Plain BIC instead.
     repeats: Floats | None = None  # How many equal rows each row stands for.
+    # Holds back columns that are nearly dependent, and would need weights that cancel.
+    caution: float = 0.0
 
     def __call__(self, subset: Subset) -> float:
         size, floor = len(subset.basis), rounding_floor(subset)
@@ -50,6 +52,10 @@ class Criterion:
             return math.log(subset.error + floor) + 2 * crowding + surcharge
         leverage = subset.leverage if self.repeats is None else subset.leverage / self.repeats
         return math.log(press(subset.residual, leverage) + floor) + surcharge
+
+    def damping(self, subset: Subset) -> float:
+        """The ridge penalty under which candidates are compared."""
+        return self.caution * subset.error
 
     def charges(self, subset: Subset) -> Floats:
         """Each column's price as a squared error, at the present noise level."""
@@ -86,7 +92,7 @@ def grow_while_better(subset: Subset, criterion: Criterion, most: int) -> None:
     best, best_size = criterion(subset), len(subset.chosen)
     floor = rounding_floor(subset)
     while len(subset.chosen) < min(most, best_size + _PATIENCE) and subset.error > floor:
-        scores = subset.gains()
+        scores = subset.gains(criterion.damping(subset))
         if np.ptp(criterion.prices):
             scores -= criterion.charges(subset)
         if (column := _best(subset, scores)) is None:
@@ -143,13 +149,14 @@ def swap(
         charges = np.zeros_like(subset.norms) if criterion is None else criterion.charges(subset)
         # The difference of two large numbers is trusted only beyond their rounding.
         losses = (1 + 1e-9) * np.square(shares).sum(axis=1) - charges[subset.chosen]
+        damping = 0.0 if criterion is None else criterion.damping(subset)
         tried = np.argsort(losses)[:n_weakest]
         overlaps = inverse[tried] / sizes[tried] @ subset.loadings[subset.n_fixed :]
         # Without column i, candidate j has overlaps[i, j] more norm, and more residual to meet.
         gains = np.zeros_like(overlaps)
         for share, correlation in zip(shares[tried].T, subset.correlations, strict=True):
             gains += np.square(overlaps * share[:, None] + correlation)
-        gains /= np.square(overlaps) + subset.remaining
+        gains /= np.square(overlaps) + (subset.remaining + damping)
         gains -= losses[tried, None]
         promise = gains.max(axis=0) - charges
         column = _best(subset, promise)

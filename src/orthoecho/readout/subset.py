@@ -100,9 +100,11 @@ class Subset:
         """Weighted columns, as rows."""
         return self._weighted(self.matrix.T[which])
 
-    def gains(self) -> Floats:
-        """The squared error that adding each column would remove."""
-        return np.einsum("ij,ij->j", self.correlations, self.correlations) / self.remaining
+    def gains(self, damping: float = 0.0) -> Floats:
+        """The squared error that adding each column would remove, under a ridge penalty."""
+        return np.einsum("ij,ij->j", self.correlations, self.correlations) / (
+            self.remaining + damping
+        )
 
     def _direction(self, column: int) -> Floats:
         """The unit vector that a column would add to the basis."""
@@ -129,7 +131,7 @@ class Subset:
         self._recompute_stale()
 
     def inverse(self) -> Floats:
-        """The inverse of the chosen columns' loadings. Row i is the direction that i alone spans."""
+        """The inverse of the chosen columns' loadings. Row i is what i alone spans."""
         if self._inverse is None:
             sizes = np.sqrt(self.norms[self.chosen])
             self._inverse = np.linalg.inv(self.loadings[self.n_fixed :, self.chosen] / sizes)

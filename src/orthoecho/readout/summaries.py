@@ -56,7 +56,7 @@ def _with_shift(blocks: Iterable[Block], summary: Summary) -> Iterator[Block]:
         yield block
 
 
-def add_to_folds(before: Summary, source: Source) -> Summary:
+def add_to_folds(before: Summary, source: Source, most_folds: int = _MOST_FOLDS) -> Summary:
     """Sum ZᵀZ over stretches of consecutive rows: the folds of a blocked cross-validation.
 
     A fold's length is a power of two, doubled as rows arrive, so the folds depend on the number
@@ -66,11 +66,11 @@ def add_to_folds(before: Summary, source: Source) -> Summary:
     summary |= before
     folds, fold_rows, seen = list(summary["folds"]), summary["fold_rows"], summary["n_rows"]
     total_rows = seen + source.n_rows
+    most_folds = min(most_folds, _MOST_FOLDS if source.n_features < _WIDE else _MOST_WIDE_FOLDS)
 
     def pieces() -> Iterator[tuple[int, Block]]:
         nonlocal fold_rows, folds, seen
         for block in _with_shift(source, summary):
-            most_folds = _MOST_FOLDS if len(summary["shift"]) < _WIDE else _MOST_WIDE_FOLDS
             while total_rows > most_folds * fold_rows:
                 fold_rows *= 2
                 folds = [sum(folds[i : i + 2]) for i in range(0, len(folds), 2)]

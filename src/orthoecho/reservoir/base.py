@@ -25,7 +25,7 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
     random_state: Seed
 
     @all_or_nothing
-    def fit(self, X: Data, y: Data = None) -> Self:
+    def fit(self, X: Data, y: Data = None, *, weights: Floats | None = None) -> Self:
         """Learn each input's mean and deviation, and draw the random parts.
 
         Parameters
@@ -33,9 +33,11 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         X : array-like of shape (n_rows, n_inputs)
             Rows in time order.
         y : ignored
+        weights : ndarray of shape (n_rows,), optional
+            Of the rows, in the mean and the deviation.
         """
         X = check_inputs(self, X, reset=True)
-        self.mean_, self.deviation_ = column_scaling(X)
+        self.mean_, self.deviation_ = column_scaling(X, weights)
         self.seed_ = draw_seed(self.random_state)
         # The machine is built from these, so that `set_params` changes nothing before a refit.
         settings = self.get_params(deep=False).items()
@@ -58,6 +60,10 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
 
     def state_of(self, machine: Machine) -> State:
         """Copy out the state that a machine has reached."""
+        raise NotImplementedError
+
+    def restore(self, machine: Machine, state: State) -> None:
+        """Put a machine in a state that ``state_of`` gave."""
         raise NotImplementedError
 
     def settling_rows(self) -> int:

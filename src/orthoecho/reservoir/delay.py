@@ -22,7 +22,7 @@ _MOST_DELAY_STEPS = 10_000_000
 _MOST_INPUT_DELAY = 100_000
 
 # What "auto" stands for in each mode: the root mean square of γJ, and the bias amplitude.
-_AUTOMATIC = {"continuous": (0.19, 0.2), "separated": (1.0, math.pi / 2)}
+_AUTOMATIC = {"continuous": (0.19, 0.2), "separated": (0.45, math.pi / 2)}
 _CLASSIC = {
     "n_nodes": 50, "beta": 0.9, "gamma": 0.3, "phi": 2.0, "theta": 0.2, "delay_offset": 0,
     "oversampling": 2, "integrator": "euler", "mask": "binary", "bias": 0.0,
@@ -171,6 +171,9 @@ class DelayReservoir(Reservoir):
 
     def state_of(self, machine: Machine) -> State:
         return read_state(machine.parts)
+
+    def restore(self, machine: Machine, state: State) -> None:
+        write_state(machine.parts, state)
 
     def settling_rows(self) -> int:
         if self.mode == "separated":

@@ -111,4 +111,4 @@ def write_state(line: DelayLine, state: State) -> None:
     line.tape[:-1, : line.lap] = state["line"]
     line.tape[0, line.lap] = state["x"]
     _earlier_inputs(line)[:] = state["recent"]
-    line.position[[CURSOR, CLOCK]] = line.lap, state["clock"]
+    line.position[CURSOR], line.position[CLOCK] = line.lap, state["clock"]

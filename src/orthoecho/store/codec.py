@@ -15,6 +15,12 @@ Functions: TypeAlias = Callable[[float], float] | Mapping[str, Callable[[float],
 
 # The only classes that a file can name, and where each lives.
 CLASSES = {
+    "ClassifierReadout": "readout.classifier",
+    "GLMReadout": "readout.glm",
+    "PolynomialClassifier": "models.polynomial_classifier",
+    "ReservoirClassifier": "models.reservoir_classifier",
+    "BeatClassifier": "ecg.classifier",
+    "ClassicBeatClassifier": "ecg.classic",
     "DelayReservoir": "reservoir.delay",
     "Forecaster": "models.forecaster",
     "ReservoirRegressor": "models.reservoir_regressor",

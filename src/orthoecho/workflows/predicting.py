@@ -42,6 +42,10 @@ class TablePredictor:
         )
         self._last_inputs = X.iloc[-1]
         X = X if self._has_names else X.to_numpy()
+        if hasattr(self._model, "classes_"):
+            chances = zip(self._model.classes_, self._model.predict_proba(X).T, strict=True)
+            labels = {(self._targets or ["prediction"])[0]: self._model.predict(X)}
+            return pd.DataFrame(labels | {f"p({name})": column for name, column in chances})
         values = self._run_streams(table, X) if self._has_memory else self._model.predict(X)
         values = values.reshape(len(table), -1)
         default = ["prediction"] if values.shape[1] == 1 else None

@@ -1,20 +1,25 @@
 """A table posed as a learning problem: its rows, its default model and its baseline."""
 
+import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.model_selection import GroupKFold, KFold, TimeSeriesSplit
+from sklearn.metrics import confusion_matrix
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from orthoecho.arrays import Flags, Floats, Integers
 from orthoecho.data.inputs import Recipe
-from orthoecho.metrics import nmse
+from orthoecho.metrics import nmse, outcomes
+from orthoecho.models.polynomial_classifier import PolynomialClassifier
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
+from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.readout.ridge import RidgeReadout
 
 Splits: TypeAlias = Iterable[tuple[Integers, Integers]]
@@ -123,6 +128,40 @@ class SeriesRegression(Regression):
         if self.groups is None:
             return [rows]
         return [rows[at] for at in pd.Series(rows).groupby(self.groups[rows]).indices.values()]
+
+
+class Classification(Regression):
+    """Independent rows, each with a label."""
+
+    def default_model(self, seed: int) -> Any:
+        is_reservoir = self.expansion == "reservoir"
+        return ReservoirClassifier(random_state=seed) if is_reservoir else PolynomialClassifier()
+
+    def baseline(self, train: Integers, test: Integers) -> Any:
+        model = make_pipeline(StandardScaler(), ClassifierReadout("ova"))
+        return self.predict(self.fit(model, train), test)
+
+    def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
+        counts = np.unique(self.y, return_counts=True)[1]
+        if self.groups is not None or counts.max() < n_folds:
+            return super().splits(n_folds, seed)
+        with warnings.catch_warnings(action="ignore"):  # A rare class is simply in fewer folds.
+            folds = list(
+                StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(self.X, self.y)
+            )
+        return f"{n_folds} stratified folds", folds
+
+    def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
+        truth, classes = self.y[rows], np.unique(self.y).tolist()
+        return {
+            "accuracy": {
+                self.expansion: np.mean(ours == truth),
+                "linear": np.mean(linear == truth),
+            },
+            "classes": classes,
+            "confusion": confusion_matrix(truth, ours, labels=classes).tolist(),
+            "by_class": {name: outcomes(truth == name, ours == name) for name in classes},
+        }
 
 
 def _errors(truth: Floats, predicted: Floats) -> dict[str, float]:
