@@ -17,16 +17,21 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 # ONLY names some of the benchmarks: make bench ONLY=reservoir
-bench: .venv/has-peers
+bench: .venv/has-peers .venv/has-sysidentpy
 	$(BIN)/python -m benchmarks $(ONLY)
 
-setup: .venv/has-test .venv/has-lint .venv/has-peers
+setup: .venv/has-test .venv/has-lint .venv/has-peers .venv/has-sysidentpy
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/has-base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) .
+	@touch $@
+
+# It declares a ceiling on NumPy that would hold everything else back, and runs without it.
+.venv/has-sysidentpy: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-deps sysidentpy==0.9.0
 	@touch $@
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python

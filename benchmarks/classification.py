@@ -64,9 +64,9 @@ def sequences():
         return oe.ReservoirClassifier(random_state=seed).fit(train, labels).predict(test)
 
     def theirs(seed):
-        reservoir = Reservoir(400, sr=0.9, lr=0.1, seed=seed)
-        last_states = [np.array([s[-1] for s in reservoir.run(part)]) for part in (train, test)]
-        return Ridge(1e-6).fit(last_states[0], np.eye(9)[labels]).run(last_states[1]).argmax(axis=1)
+        reservoir = Reservoir(400, sr=0.9, input_scaling=0.3, input_connectivity=1.0, seed=seed)
+        means = [np.array([s.mean(axis=0) for s in reservoir.run(part)]) for part in (train, test)]
+        return Ridge(0.1).fit(means[0], np.eye(9)[labels]).run(means[1]).argmax(axis=1)
 
     times = []
     for name, work in ("ours", ours), ("ReservoirPy", theirs):

@@ -1,11 +1,14 @@
-"""Test functions and real tables for polynomial regression."""
+"""Problems that both the benchmarks and the tests pose."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from orthoecho import Forecaster
 from orthoecho.data.public import data_folder
 from orthoecho.data.tables import read_table
+from orthoecho.models.forecast_search import spread_origins
 
 
 def ishigami(x1, x2, x3):
@@ -87,3 +90,29 @@ def load_vowels(part):
     sequences = [rows[:-1] for rows in np.split(values, ends[:-1] + 1)]
     counts = 30 if part == "train" else [31, 35, 88, 44, 29, 24, 40, 50, 29]
     return sequences, np.repeat(np.arange(9), counts)
+
+
+def load_silverbox():
+    """(output, input) for the training rows, the multisine test and the arrow test."""
+    u, y = read_table(data_folder() / "silverbox/SNLS80mV.csv").frame.to_numpy(float).T
+    return [(y[a:b], u[a:b]) for a, b in ((40_650, 105_712), (105_712, 127_400), (100, 40_575))]
+
+
+def silverbox_errors(fit):
+    """Free-run RMS error in mV, after 50 samples. ``fit(y, u)`` gives simulate(u, y_init)."""
+    train, *tests = load_silverbox()
+    simulate = fit(*train)
+    return [1e3 * np.sqrt(np.mean((np.ravel(simulate(u, y[:50])) - y)[50:] ** 2)) for y, u in tests]
+
+
+def melbourne_errors():
+    """RMSE of 30-day forecasts over the last two years, having seen the eight before."""
+    path = data_folder() / "melbourne/daily-min-temperatures.csv"
+    series = pd.read_csv(path, index_col=0, parse_dates=True)["Temp"].asfreq("D").ffill()
+    train, test = series[:"1988"], series["1989":]
+    errors = {"ours": Forecaster(random_state=0).fit(train).backtest(test, horizon=30)}
+    rows = spread_origins(0, len(test), 30)[:, None] + np.arange(30)
+    for name, part in ("mean of the day of the year", "dayofyear"), ("mean of the month", "month"):
+        means = train.groupby(getattr(train.index, part)).mean()
+        errors[name] = (means[getattr(test.index, part)].to_numpy() - test.to_numpy())[rows]
+    return {name: float(np.sqrt(np.mean(values**2))) for name, values in errors.items()}

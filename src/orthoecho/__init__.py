@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from orthoecho.analysis.memory import memory_capacity as memory_capacity
-    from orthoecho.data import load_santafe as load_santafe
-    from orthoecho.data import lorenz_haken as lorenz_haken
-    from orthoecho.data import mackey_glass as mackey_glass
-    from orthoecho.data import narma10 as narma10
-    from orthoecho.data import rings as rings
+    from orthoecho.data.generators import channel_equalisation as channel_equalisation
+    from orthoecho.data.generators import lorenz63 as lorenz63
+    from orthoecho.data.generators import lorenz_haken as lorenz_haken
+    from orthoecho.data.generators import mackey_glass as mackey_glass
+    from orthoecho.data.generators import narma10 as narma10
+    from orthoecho.data.generators import rings as rings
+    from orthoecho.data.public import load_santafe as load_santafe
     from orthoecho.metrics import nmse as nmse
     from orthoecho.metrics import nrmse as nrmse
     from orthoecho.models.forecaster import Forecaster as Forecaster
@@ -26,8 +28,12 @@ if TYPE_CHECKING:
     from orthoecho.readout.classifier import ClassifierReadout as ClassifierReadout
     from orthoecho.readout.glm import GLMReadout as GLMReadout
     from orthoecho.readout.ols import OrthogonalLeastSquares as OrthogonalLeastSquares
+    from orthoecho.readout.recursive import RecursiveReadout as RecursiveReadout
     from orthoecho.readout.ridge import RidgeReadout as RidgeReadout
     from orthoecho.reservoir.delay import DelayReservoir as DelayReservoir
+    from orthoecho.reservoir.echo_state import EchoStateReservoir as EchoStateReservoir
+    from orthoecho.reservoir.stack import ReservoirStack as ReservoirStack
+    from orthoecho.search.tuning import tune as tune
     from orthoecho.store import load as load
     from orthoecho.store import save as save
 
@@ -36,27 +42,33 @@ __version__ = "0.1.0"
 _HOMES = {
     "ClassifierReadout": "readout.classifier",
     "DelayReservoir": "reservoir.delay",
+    "EchoStateReservoir": "reservoir.echo_state",
     "Forecaster": "models.forecaster",
     "GLMReadout": "readout.glm",
     "OrthogonalLeastSquares": "readout.ols",
     "PolynomialBasis": "polynomial.basis",
     "PolynomialClassifier": "models.polynomial_classifier",
     "PolynomialRegressor": "models.polynomial_regressor",
+    "RecursiveReadout": "readout.recursive",
     "ReservoirClassifier": "models.reservoir_classifier",
     "ReservoirRegressor": "models.reservoir_regressor",
+    "ReservoirStack": "reservoir.stack",
     "RidgeReadout": "readout.ridge",
+    "channel_equalisation": "data.generators",
     "chebyshev_grid": "polynomial.families",
     "chebyshev_zeros": "polynomial.families",
     "load": "store",
-    "load_santafe": "data",
-    "lorenz_haken": "data",
-    "mackey_glass": "data",
+    "load_santafe": "data.public",
+    "lorenz63": "data.generators",
+    "lorenz_haken": "data.generators",
+    "mackey_glass": "data.generators",
     "memory_capacity": "analysis.memory",
-    "narma10": "data",
+    "narma10": "data.generators",
     "nmse": "metrics",
     "nrmse": "metrics",
-    "rings": "data",
+    "rings": "data.generators",
     "save": "store",
+    "tune": "search.tuning",
 }
 __all__ = list(_HOMES)
 

@@ -129,3 +129,25 @@ def test_default_santafe(santafe):
 def test_default_narma10():
     errors = [error(ReservoirRegressor(random_state=s), *narma10(6000, s), 4000) for s in range(5)]
     assert np.median(errors) < 0.06
+
+
+def test_untuned_products(santafe):
+    def median(data):
+        models = (ReservoirRegressor(degree="auto", random_state=seed) for seed in range(3))
+        return np.median([error(model, *data(model.random_state)) for model in models])
+
+    assert median(lambda seed: (santafe[:4000, None], santafe[1:4001], 3000)) < 0.004
+    assert median(lambda seed: (*narma10(6000, seed), 4000)) < 0.02
+
+
+def test_products_are_used_only_where_they_help(rng):
+    u = rng.normal(size=(2000, 1))
+    model = ReservoirRegressor(DelayReservoir(20, gamma=0.01), degree="auto", random_state=0)
+    assert model.fit(u, u[:, 0] + rng.normal(size=2000)).degree_ == 1
+    product = u[:, 0] * np.roll(u[:, 0], 2)
+    assert error(model, u, product, 1500) < 0.01
+    assert model.degree_ == 2
+    stream = model.stream()
+    np.testing.assert_allclose(
+        [stream.step(row) for row in u[:11]], model.predict(u[:11]), atol=1e-9
+    )

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.base import clone
 
 from orthoecho.arrays import Floats, Seed
 from orthoecho.checks import check_number, draw_seed
+from orthoecho.models.parts import seeded
 from orthoecho.readout.ridge import RidgeReadout
 
 # A squared correlation of unrelated series exceeds this, over the number of rows, once in 10,000.
@@ -67,9 +67,7 @@ def memory_capacity(
     True
     """
     seed = draw_seed(reservoir.random_state if random_state is None else random_state)
-    reservoir = clone(reservoir)
-    if reservoir.random_state is None:
-        reservoir.random_state = seed
+    reservoir = seeded(reservoir, seed)
     n_states = reservoir.fit([[-1.0], [1.0]]).n_states_
     n_rows = max(4000, 10 * n_states) if n_rows is None else n_rows
     max_lag = 2 * n_states if max_lag is None else max_lag

@@ -13,6 +13,8 @@ from orthoecho.cli.options import (
     Reading,
     Settings,
     TableFile,
+    Trials,
+    Tune,
     apply_settings,
     find_columns,
 )
@@ -30,6 +32,8 @@ def fit(
     ignore: Columns = (),
     group: str | None = None,
     folds: int = 5,
+    tune: Tune = False,
+    trials: Trials = 60,
     settings: Settings = (),
     seed: RandomSeed = 0,
     as_json: AsJson = False,
@@ -63,7 +67,7 @@ def fit(
 
     if output:
         check_destination(output, file)
-    with working("Reading") as describe:
+    with working("Reading"):
         table = reading.read(file, [*target, *ignore, group])
         problem = fitting.pose(
             table,
@@ -73,9 +77,15 @@ def fit(
             expansion=model,
             task=task,
         )
-        note(*table.notes)
-        estimator = apply_settings(problem.default_model(seed), settings)
-        figures = fitting.fit_and_validate(problem, estimator, folds, seed, describe)
+    note(*table.notes)
+    estimator, splits = (
+        apply_settings(problem.default_model(seed), settings),
+        fitting.plan_validation(problem, folds, seed),
+    )
+    if tune:
+        estimator, splits = fitting.tune_on_part(problem, estimator, trials, seed)
+    with working("Fitting") as tell:
+        figures = fitting.fit_and_validate(problem, estimator, splits, tell)
     if output:
         save(estimator, output, notes=problem.notes() | {"figures": figures})
         note(f"Saved the model to {output}.")
@@ -89,6 +99,13 @@ def print_figures(figures: dict[str, Any]) -> None:
     """Print what ``fit`` found."""
     rows = f", fitted to {figures['rows']:,} rows" if "rows" in figures else ""
     say(figures["model"] + rows)
+    if figures.get("settings"):
+        say(
+            "Tuned: "
+            + " ".join(
+                f"--set {k}={v!r}".replace(", ", ",") for k, v in figures["settings"].items()
+            )
+        )
     for target, errors in figures.get("errors", {}).items():
         say(f"\nError in {target}, over {figures['validation']}:")
         print_table(

@@ -17,6 +17,8 @@ Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print the figures as JSON.")]
 Columns = Annotated[tuple[str, ...], Parameter(show_default=False)]
 RandomSeed = Annotated[int, Parameter(help="Seeds the masks and the folds.")]
+Tune = Annotated[bool, Parameter(help="Search for better settings, on the training rows alone.")]
+Trials = Annotated[int, Parameter(help="How many settings --tune tries.")]
 Settings = Annotated[
     tuple[str, ...],
     Parameter(

@@ -127,9 +127,14 @@ def copy_values(source: Floats, start: int, target: Floats, to: int, count: int)
 def dot(left: Floats, left_start: int, right: Floats, right_start: int, count: int) -> float:
     """The inner product of two flat stretches."""
     whole = count - count % LANES
-    sums = splat(0.0)
+    sums = others = splat(0.0)
     for index in range(0, whole, LANES):
-        sums += load(left, left_start + index) * load(right, right_start + index)
+        # Two sums in turn, so that each addition need not wait for the last.
+        sums, others = (
+            others,
+            sums + load(left, left_start + index) * load(right, right_start + index),
+        )
+    sums += others
     total = (lane(sums, 0) + lane(sums, 1)) + (lane(sums, 2) + lane(sums, 3))
     total += (lane(sums, 4) + lane(sums, 5)) + (lane(sums, 6) + lane(sums, 7))
     for index in range(whole, count):
@@ -176,7 +181,7 @@ def _advance_chain(parts: _Chain, rows: Floats, out: Floats) -> int:
     return len(rows)
 
 
-def handover(machine: Machine) -> Floats:
+def _handover(machine: Machine) -> Floats:
     """Room for a few rows of a machine's output."""
     n_rows = _HANDOVER_VALUES // max(machine.n_outputs, 1) // LANES * LANES
     return np.empty((max(LANES, n_rows), machine.n_outputs))
@@ -185,5 +190,46 @@ def handover(machine: Machine) -> Floats:
 def chain(first: Machine, *others: Machine) -> Machine:
     """Join machines in series."""
     for second in others:
-        first = assemble(_advance_chain, _Chain(first, second, handover(first)), second.n_outputs)
+        first = assemble(_advance_chain, _Chain(first, second, _handover(first)), second.n_outputs)
     return first
+
+
+@kernel
+def _advance_identity(width: int, rows: Floats, out: Floats) -> int:
+    copy_values(rows, 0, out, 0, len(rows) * width)
+    return len(rows)
+
+
+def identity(width: int) -> Machine:
+    """out = row."""
+    return assemble(_advance_identity, int(width), width)
+
+
+class _Pair(NamedTuple):
+    first: Machine
+    second: Machine
+    first_out: Floats
+    second_out: Floats
+
+
+@kernel
+def _advance_pair(parts: _Pair, rows: Floats, out: Floats) -> int:
+    left, right = parts.first.n_outputs, parts.second.n_outputs
+    step = min(len(parts.first_out), len(parts.second_out))
+    for start in range(0, len(rows), step):
+        count = min(step, len(rows) - start)
+        done = advance(parts.first, rows[start : start + count], parts.first_out)
+        done = advance(parts.second, rows[start : start + done], parts.second_out)
+        for row in range(done):
+            at = (start + row) * (left + right)
+            copy_values(parts.first_out, row * left, out, at, left)
+            copy_values(parts.second_out, row * right, out, at + left, right)
+        if done < count:
+            return start + done
+    return len(rows)
+
+
+def beside(first: Machine, second: Machine) -> Machine:
+    """Give two machines the same rows, and join their outputs."""
+    parts = _Pair(first, second, _handover(first), _handover(second))
+    return assemble(_advance_pair, parts, first.n_outputs + second.n_outputs)

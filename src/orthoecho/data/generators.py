@@ -129,3 +129,33 @@ def rings(
     distances = np.asarray(radii)[labels] + deviation * rng.normal(size=len(labels))
     angles = rng.uniform(0, 2 * np.pi, len(labels))
     return distances[:, None] * np.column_stack([np.cos(angles), np.sin(angles)]), labels
+
+
+def lorenz63(n_rows: int = 6000, *, dt: float = 0.02, random_state: Seed = None) -> Floats:
+    """dx/dt = 10 (y − x), dy/dt = x (28 − z) − y, dz/dt = x y − 8 z / 3, of shape (n_rows, 3)."""
+    flow = _lorenz_flow(sigma=10.0, rho=28.0, beta=8 / 3)
+    return _trajectory(flow, _rng(n_rows, random_state), n_rows, dt, settling=40.0)
+
+
+def channel_equalisation(
+    n_rows: int = 6000, *, snr: float = 28.0, random_state: Seed = None
+) -> tuple[Floats, Floats]:
+    """Symbols from {−3, −1, 1, 3} sent through a channel with echoes, distortion and noise.
+
+    q[t] = Σₖ hₖ d[t + 2 − k], and u = q + 0.036 q² − 0.011 q³ + noise, ``snr`` decibels down.
+
+    Returns
+    -------
+    X : ndarray of shape (n_rows, 1)
+        Row t holds u[t].
+    y : ndarray of shape (n_rows,)
+        Row t holds d[t − 2].
+    """
+    rng = _rng(n_rows, random_state)
+    check_number("snr", snr)
+    echoes = [0.08, -0.12, 1.0, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01]
+    symbols = rng.choice([-3.0, -1.0, 1.0, 3.0], n_rows + 9)
+    q = np.convolve(symbols, echoes, "valid")
+    u = q + 0.036 * q**2 - 0.011 * q**3
+    u += np.sqrt(np.mean(u**2)) * 10 ** (-snr / 20) * rng.normal(size=n_rows)
+    return u[:, None], symbols[5:-4]

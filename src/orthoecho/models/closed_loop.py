@@ -1,6 +1,8 @@
 """Feed a model its own predictions, in compiled code."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -57,11 +59,34 @@ def _run_free(
     return len(series)
 
 
-def run_free(machine: Machine, taps: Taps, series: Floats, limits: Floats) -> None:
-    """Fill in the outputs of a series from row ``reach`` on, each kept within its limits."""
-    offsets = taps.columns - taps.lags * series.shape[1]
-    row, out = np.empty((1, len(offsets))), np.empty((1, machine.n_outputs))
-    done = _run_free(machine, series, taps.reach, offsets, limits, row, out)
+def _run_in_python(
+    step: Callable[[Floats], Any], taps: Taps, series: Floats, limits: Floats
+) -> int:
+    for time in range(taps.reach, len(series)):
+        outputs = np.ravel(step(series[time - taps.lags, taps.columns]))
+        if not np.isfinite(outputs).all():
+            return time
+        series[time, : len(outputs)] = outputs.clip(*limits)
+    return len(series)
+
+
+def run_free(model: Any, taps: Taps, series: Floats, limits: Floats) -> None:
+    """Fill in the outputs of a series from row ``reach`` on, each kept within its limits.
+
+    ``model`` is a machine or, failing that, a function of one row.
+    """
+    if isinstance(model, Machine):
+        if not (
+            taps.lags.min() >= 0 and 0 <= taps.columns.min() <= taps.columns.max() < series.shape[1]
+        ):
+            raise ValueError("The lags do not fit the series.")
+        offsets = taps.columns - taps.lags * series.shape[1]
+        row, out = np.empty((1, len(offsets))), np.empty((1, model.n_outputs))
+        done = _run_free(
+            model, series, taps.reach, offsets, limits.reshape(2, model.n_outputs), row, out
+        )
+    else:
+        done = _run_in_python(model, taps, series, limits)
     if done < len(series):
         raise DivergenceError(
             f"The free run became infinite at step {done - taps.reach + 1}: shorten the horizon, "

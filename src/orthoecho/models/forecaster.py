@@ -1,39 +1,276 @@
 """Forecast a series by running a one-step model on its own predictions."""
 
+import warnings
+from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.checks import check_targets
-from orthoecho.models.closed_loop import Taps, run_free
+from orthoecho.checks import all_or_nothing, check_number, draw_seed
+from orthoecho.models import forecast_search as search
+from orthoecho.models.closed_loop import Taps
+from orthoecho.models.free_runner import FreeRunner
 from orthoecho.models.parts import Composite
+from orthoecho.models.pattern import Pattern
+from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.models.series_format import SeriesFormat, as_matrix
+from orthoecho.polynomial.formula import variable
+
+MOST_STEPS = 10_000_000
+_MOST_LAG = 100_000
+_FEWEST_ROWS = 8
+_KEPT_ROWS = 2000
 
 
 class Forecaster(Composite):
-    """y[t] = model(y[t − 1], …, y[t − lags])."""
+    """y[t] = model(y[t − 1], …, y[t − lags], X[t], …, X[t − input_lags]), run on its own output.
+
+    What is left automatic is chosen by the error of free runs on the last quarter of the series;
+    the winner is then fitted to all of it. With ``PolynomialRegressor`` this is sparse NARX
+    identification.
+
+    Parameters
+    ----------
+    model : regressor, optional
+        By default, a linear model and a delay reservoir compete.
+    lags, input_lags : int, sequence of int or "auto"
+        How far back the outputs and the outside inputs go, or the very lags to use. "auto" is 1
+        (0 for inputs) with a reservoir, which remembers, and else 6.
+    horizon : int or "auto"
+        The length of the free runs that choose the model and size the intervals.
+    trend : bool or "auto"
+    season : float, sequence of float, None or "auto"
+        Lengths in steps. A trend and seasons are taken out before the model sees the series.
+        "auto" tries them on a single recording that has dates or no outside inputs, unless the
+        model is a polynomial.
+    random_state : int, optional
+
+    Attributes
+    ----------
+    model_ : the fitted one-step model
+    backtest_errors_ : ndarray of shape (n_origins, horizon, n_variables)
+        Forecast less truth, on the held-out quarter.
+    backtest_score_ : float
+        Their mean size over the series' deviation, the near steps counting most.
+
+    Examples
+    --------
+    >>> y = 10 + 0.1 * np.arange(120) + np.tile([0, 3, 1, -4], 30)
+    >>> Forecaster(random_state=0).fit(y).forecast(4).round(1)
+    array([22. , 25.1, 23.2, 18.3])
+    """
 
     _default_parts: ClassVar = {"model": ReservoirRegressor}
 
-    def __init__(self, model: Any = None, *, lags: int = 1, random_state: Seed = None) -> None:
+    def __init__(
+        self,
+        model: Any = None,
+        lags: int | Sequence[int] | str = "auto",
+        input_lags: int | Sequence[int] | str = "auto",
+        *,
+        horizon: int | str = "auto",
+        trend: bool | str = "auto",
+        season: Any = "auto",
+        random_state: Seed = None,
+    ) -> None:
         self.model = model
         self.lags = lags
+        self.input_lags = input_lags
+        self.horizon = horizon
+        self.trend = trend
+        self.season = season
         self.random_state = random_state
 
-    def fit(self, y: Data) -> Self:
-        """Fit the one-step model to a series."""
-        series = check_targets(y, len(y)).reshape(-1, 1)
-        self.model_ = self._fresh_part("model").fit(self._taps().rows(series), series[self.lags :])
-        self.recent_ = series[-self.lags :].copy()
-        self.limits_ = np.array([series.min(axis=0), series.max(axis=0)])
+    @all_or_nothing
+    def fit(self, y: Data, X: Data = None) -> Self:
+        """Fit to a series.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_rows,) or (n_rows, n_variables), or a list of arrays
+            Missing or uneven dates in a pandas index are filled in, with a warning.
+        X : array-like of shape (n_rows,) or (n_rows, n_inputs), or a list of them, optional
+            Outside inputs, which must also be known for the rows to forecast.
+        """
+        notes: list[str] = []
+        self.format_, recordings = SeriesFormat.read(y, X, notes)
+        for note in notes:
+            warnings.warn(note, stacklevel=3)
+        shortest, n_outputs = min(map(len, recordings)), len(self.format_.outputs)
+        taps_for = partial(self._taps, n_outputs, recordings[0].shape[1] - n_outputs)
+        model = None if self.model is None else self._fresh_part("model")
+        needed = max(_FEWEST_ROWS, 2 * taps_for(1).reach + 2)
+        if shortest < needed:
+            raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
+        contest = search.Contest(recordings, self._horizon(max(map(len, recordings))))
+        patterns = self._patterns(recordings, contest.cuts[0])
+        self._contest: Any = None
+        if model is None or len(patterns) > 1 or search.is_tamable(model):
+            search.search(
+                contest, model, taps_for, patterns, n_outputs, draw_seed(self.random_state)
+            )
+            assert contest.best is not None
+            candidate, self._backtest = (
+                contest.best.candidate,
+                (contest.best.score, contest.best.errors),
+            )
+        else:
+            # There is nothing to choose, so the backtest can wait until it is asked for.
+            candidate = FreeRunner(
+                model, taps_for(search.automatic_lags(model, shortest)), n_outputs, patterns[0]
+            )
+            self._contest = contest
+        self.runner_ = candidate.fit(recordings)
+        self.n_rows_ = len(recordings[-1])
+        self.recent_ = recordings[-1][-_KEPT_ROWS - self.runner_.taps.reach :].copy()
         return self
 
-    def forecast(self, horizon: int) -> Floats:
-        """Continue the series."""
-        series = np.vstack([self.recent_, np.zeros((horizon, 1))])
-        run_free(self.model_.stream().machine, self._taps(), series, self.limits_)
-        return series[self.lags :, 0]
+    @property
+    def model_(self) -> Any:
+        """The fitted one-step model."""
+        return self.runner_.model
 
-    def _taps(self) -> Taps:
-        return Taps(np.arange(1, self.lags + 1), np.zeros(self.lags, dtype=np.int64))
+    @property
+    def backtest_score_(self) -> float:
+        """The relative error of the held-out free runs."""
+        return self._held_out()[0]
+
+    @property
+    def backtest_errors_(self) -> Floats:
+        """The errors of the held-out free runs."""
+        return self._held_out()[1]
+
+    def forecast(self, horizon: int, X: Data = None) -> Any:
+        """Continue the (last) training series. X holds the outside inputs of those rows."""
+        return self.format_.future(self._continue(horizon, X))
+
+    def forecast_interval(
+        self, horizon: int, X: Data = None, level: float = 0.9
+    ) -> tuple[Any, Any]:
+        """The ends of an interval about the forecast that held this share of the backtests."""
+        check_number("level", level, 0, 1, above=True)
+        values, sizes = self._continue(horizon, X), np.abs(self.backtest_errors_)
+        share = min(1.0, level * (1 + 1 / len(sizes)))
+        widths = np.quantile(sizes, share, axis=0)
+        # Errors do not truly shrink with the step, so average each dip away.
+        widths = (np.maximum.accumulate(widths) + np.minimum.accumulate(widths[::-1])[::-1]) / 2
+        # Past the backtests' horizon, they go on growing as they were.
+        middle, steps = (len(widths) - 1) // 2, np.arange(1, horizon + 1)[:, None]
+        growth = np.log((widths[-1] + 1e-300) / (widths[middle] + 1e-300)) / np.log(2)
+        stretch = np.maximum(steps / len(widths), 1) ** growth.clip(0, 1)
+        widths = widths[np.minimum(steps[:, 0], len(widths)) - 1] * stretch
+        return self.format_.future(values - widths), self.format_.future(values + widths)
+
+    def simulate(self, X: Data, y_init: Data) -> Any:
+        """Run free over outside inputs, from given first outputs.
+
+        ``y_init`` holds the outputs at the first rows of X, and begins the result. Without
+        outside inputs, X is the number of rows wanted. Any trend or season goes on from the end
+        of the training series.
+        """
+        check_is_fitted(self)
+        is_count = np.ndim(X) == 0 and X is not None
+        inputs = self.format_.inputs_of(None if is_count else X, X if is_count else None)
+        start = as_matrix(y_init, "y_init", self.format_.outputs)
+        if len(start) > len(inputs):
+            raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
+        known, time = np.hstack([start, inputs[: len(start)]]), self.n_rows_ + len(start)
+        values = np.vstack([start, self.runner_.simulate(known, inputs[len(start) :], time)])
+        return self.format_.wrap(values, getattr(X, "index", None) if hasattr(X, "iloc") else None)
+
+    def backtest(self, y: Data, X: Data = None, horizon: int = 1) -> Floats:
+        """Errors of forecasts from origins spread over rows that follow the training series.
+
+        Nothing is refitted. Returns forecast less truth, of shape (n_origins, horizon,
+        n_variables). With a horizon of 1, every row is an origin.
+        """
+        check_is_fitted(self)
+        truth, start = as_matrix(y, "y", self.format_.outputs), len(self.recent_)
+        check_number("horizon", horizon, 1, len(truth), whole=True)
+        series = np.vstack(
+            [self.recent_, np.hstack([truth, self.format_.inputs_of(X, len(truth))])]
+        )
+        if horizon == 1:
+            return (self.runner_.one_step(series, start, self.n_rows_ - start) - truth)[:, None]
+        origins = search.spread_origins(start, len(series), horizon)
+        return self.runner_.errors(series, origins, horizon, self.n_rows_ - start)
+
+    def equation(self, digits: int | None = 5) -> str:
+        """A polynomial model's difference equation, one line for each variable."""
+        check_is_fitted(self)
+        if not isinstance(self.model_, PolynomialRegressor):
+            raise ValueError("Only a polynomial has an equation: use model=PolynomialRegressor().")
+        names, taps = (
+            [*map(variable, map(str, self.format_.outputs + self.format_.inputs))],
+            self.runner_.taps,
+        )
+        lagged = [
+            f"{names[c]}[t{-lag or ''}]" for lag, c in zip(taps.lags, taps.columns, strict=True)
+        ]
+        lines = [
+            f"{name}[t] = {f}"
+            for name, f in zip(names, self.model_.formula(digits, lagged), strict=False)
+        ]
+        pattern = self.runner_.pattern
+        return "\n".join(lines + [f"# after taking out {pattern}"] * (not pattern.is_empty))
+
+    def __getstate__(self) -> dict[str, Any]:
+        if hasattr(self, "runner_"):
+            self._held_out()  # Rather than save the whole series.
+        return dict(vars(self))
+
+    def _held_out(self) -> tuple[float, Floats]:
+        check_is_fitted(self)
+        if (contest := self._contest) is not None:
+            trial = contest.enter(self.runner_)
+            self._backtest, self._contest = (trial.score, trial.errors), None
+        return self._backtest
+
+    def _continue(self, horizon: int, X: Data) -> Floats:
+        check_is_fitted(self)
+        check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
+        recent = self.recent_[len(self.recent_) - self.runner_.taps.reach :]
+        return self.runner_.follow(recent, self.format_.inputs_of(X, horizon), self.n_rows_)
+
+    def _horizon(self, n_rows: int) -> int:
+        check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])
+        wanted = min(50, max(6, n_rows // 20)) if isinstance(self.horizon, str) else self.horizon
+        return max(1, min(wanted, int(search.HELD_OUT_SHARE * n_rows) // 2))
+
+    def _taps(self, n_outputs: int, n_inputs: int, automatic: int) -> Taps:
+        lags = _lag_list("lags", self.lags, 1, automatic)
+        input_lags = _lag_list("input_lags", self.input_lags, 0, automatic if automatic > 1 else 0)
+        pairs = [(lag, column) for column in range(n_outputs) for lag in lags]
+        pairs += [(lag, n_outputs + column) for column in range(n_inputs) for lag in input_lags]
+        if not pairs:
+            raise ValueError("The model would have no inputs: give lags of at least 1.")
+        return Taps(*np.array(pairs, dtype=np.int64).T.copy())
+
+    def _patterns(self, recordings: list[Floats], cut: int) -> list[Pattern]:
+        for period in [] if self.season in (None, "auto") else np.ravel(self.season).tolist():
+            check_number("season", period, 2, also=["auto", None])
+        if self.trend not in (True, False, "auto"):
+            raise ValueError(f"trend must be True, False or 'auto', not {self.trend!r}.")
+        is_open = len(recordings) == 1 and not isinstance(self.model, PolynomialRegressor)
+        is_open &= bool(self.format_.calendar or not self.format_.inputs)
+        trend, season = (
+            None if v == "auto" and not is_open else v for v in (self.trend, self.season)
+        )
+        if (trend or season) and len(recordings) > 1:
+            raise ValueError("A trend or a season needs a single recording: leave them out.")
+        y = recordings[0][:, : len(self.format_.outputs)]
+        patterns = search.candidate_patterns(y[:cut], trend, season, self.format_.calendar)
+        return [pattern for pattern in patterns if not pattern.is_logarithmic or y.min() > 0]
+
+
+def _lag_list(name: str, given: Any, first: int, automatic: int) -> list[int]:
+    if np.ndim(given) == 0:
+        check_number(name, given, 0, _MOST_LAG, whole=True, also=["auto"])
+        return list(range(first, (automatic if given == "auto" else given) + 1))
+    for lag in given:
+        check_number(f"Each of {name}", lag, first, _MOST_LAG, whole=True)
+    return sorted(set(given))

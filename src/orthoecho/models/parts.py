@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, clone
 
+from orthoecho.arrays import Seed
 from orthoecho.blocks import Source
 
 
@@ -28,10 +29,16 @@ class Composite(BaseEstimator):
         if given is not None and not isinstance(given, BaseEstimator):
             example = type(self._default_parts[name]()).__name__
             raise ValueError(f"{name} must be an estimator such as {example}(), not {given!r}.")
-        part = self._default_parts[name]() if given is None else clone(given)
-        if getattr(part, "random_state", 0) is None:
-            part.random_state = getattr(self, "random_state", None)
-        return part
+        part = self._default_parts[name]() if given is None else given
+        return seeded(part, getattr(self, "random_state", None))
+
+
+def seeded(estimator: Any, seed: Seed) -> Any:
+    """An unfitted copy of an estimator, with this seed unless it has one of its own."""
+    copy = clone(estimator)
+    if getattr(copy, "random_state", 0) is None:
+        copy.random_state = seed
+    return copy
 
 
 def _parameter_names(model: Any, prefix: str = "") -> Iterator[str]:

@@ -162,10 +162,13 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
         Inputs are centred where their raw powers would cancel. Names that are not identifiers
         stand in backticks, as ``DataFrame.eval`` reads them. With all its ``digits``, the default,
-        it gives the model's predictions wherever the model's limits do not apply.
+        it gives the model's predictions wherever the model's limits do not apply. ``names``
+        replaces the columns' names, unquoted.
         """
         check_is_fitted(self)
-        texts = formula.formulas(self.series_, names or input_names(self), self.ranges_, digits)
+        texts = formula.formulas(
+            self.series_, names or [*map(formula.variable, input_names(self))], self.ranges_, digits
+        )
         return texts if self.output_shape_ else texts[0]
 
     def power_coefficients(self) -> dict[tuple[int, ...], Any]:

@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats, Seed
 from orthoecho.blocks import Block, Source, spans
 from orthoecho.checks import all_or_nothing, check_number, check_targets, check_weights
-from orthoecho.compiled.machine import run_in_blocks
+from orthoecho.compiled.machine import Machine, run_in_blocks
 from orthoecho.models.parts import Composite, fit_readout
+from orthoecho.models.products import Products, affordable_components, recent_inputs
 from orthoecho.models.recordings import check_recordings, is_several, joined, one_for_each
 from orthoecho.models.stream import Stream
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.delay import DelayReservoir
+
+# Products must cut the held-out error to this share, to be worth their cost.
+_WORTH_PRODUCTS = 0.9
 
 
 class ReservoirRegressor(RegressorMixin, Composite):
@@ -32,13 +36,20 @@ class ReservoirRegressor(RegressorMixin, Composite):
     washout : int or "auto"
         Rows at the start of each recording whose targets are ignored while the reservoir forgets
         its rest. "auto" follows the reservoir's memory, but takes at most a fifth of the rows.
+    degree : int or "auto"
+        From 2, the readout also sees products of a few decorrelated components of the states.
+        "auto" takes 2 where cross-validation says that it helps, and else 1.
+    n_components : int or "auto"
+        How many components to multiply. "auto" takes as many as the rows can support.
+    recall : float
+        The share of those that recall recent inputs. The others are principal components.
     random_state : int, optional
         Seeds the parts that have no seed of their own.
 
     Attributes
     ----------
     reservoir_, readout_ : the fitted parts
-    washout_ : int
+    washout_, degree_ : int
     state_ : dict
         Where the last training recording ended, and so where ``predict`` starts.
 
@@ -59,11 +70,17 @@ class ReservoirRegressor(RegressorMixin, Composite):
         readout: Any = None,
         *,
         washout: int | str = "auto",
+        degree: int | str = 1,
+        n_components: int | str = "auto",
+        recall: float = 0.7,
         random_state: Seed = None,
     ) -> None:
         self.reservoir = reservoir
         self.readout = readout
         self.washout = washout
+        self.degree = degree
+        self.n_components = n_components
+        self.recall = recall
         self.random_state = random_state
 
     @all_or_nothing
@@ -85,10 +102,9 @@ class ReservoirRegressor(RegressorMixin, Composite):
         ]
         if len({values.shape[1:] for values in targets}) > 1:
             raise ValueError("The recordings of y differ in their columns: give each the same.")
-        weights = check_weights_by_recording(sample_weight, X, recordings, self.washout_)
+        weights = _check_weights(sample_weight, X, recordings, self.washout_)
         self.output_shape_ = targets[0].shape[1:]
-        source = self._states(list(map(Block, recordings, targets, weights)))
-        self.readout_ = fit_readout(self._fresh_part("readout"), source)
+        self._fit_readout(list(map(Block, recordings, targets, weights)))
         if isinstance(self.readout_, RidgeReadout):
             self.readout_.compact()
         return self
@@ -140,21 +156,64 @@ class ReservoirRegressor(RegressorMixin, Composite):
             )
         return int(self.washout)
 
-    def _states(self, recordings: list[Block]) -> Source:
-        """The states after the washout. Reading them to the end sets ``state_``."""
-        reservoir, washout, width = self.reservoir_, self.washout_, self.reservoir_.n_states_
+    def expansion(self, reservoir: Machine) -> Machine:
+        """Extend a machine of the reservoir to give the readout's features."""
+        return reservoir if self.products_ is None else self.products_.after(reservoir)
+
+    def _fit_readout(self, recordings: list[Block]) -> None:
+        check_number("degree", self.degree, 1, 10, whole=True, also=["auto"])
+        check_number("n_components", self.n_components, 1, whole=True, also=["auto"])
+        check_number("recall", self.recall, 0, 1)
+        self.products_: Products | None = None
+        self.degree_, readout = 1, self._fresh_part("readout")
+        if self.degree == "auto":
+            is_own_judge = isinstance(readout, RidgeReadout) and readout.alpha == "auto"
+            judge = readout if is_own_judge else RidgeReadout()
+            linear = clone(judge).fit_blocks(self._features(recordings))
+            self._add_products(recordings, 2)
+            self.readout_ = judge.fit_blocks(self._features(recordings))
+            if self.readout_.validation_error_ > _WORTH_PRODUCTS * linear.validation_error_:
+                self.products_, self.degree_, self.readout_ = None, 1, linear
+            if is_own_judge:
+                return
+        elif self.degree != 1:
+            self._add_products(recordings, int(self.degree))
+        self.readout_ = fit_readout(readout, self._features(recordings))
+
+    def _add_products(self, recordings: list[Block], degree: int) -> None:
+        n_rows = sum(len(recording.features) - self.washout_ for recording in recordings)
+        count = (
+            affordable_components(degree, n_rows)
+            if self.n_components == "auto"
+            else int(self.n_components)
+        )
+        count = min(count, self.reservoir_.n_states_)
+        n_lags = int(self.recall * (count - 1)) // self.n_features_in_
+        recalling = [
+            r._replace(targets=recent_inputs(r.features, max(n_lags, 1))) for r in recordings
+        ]
+        self.products_ = Products.of(
+            self._features(recalling), n_lags * self.n_features_in_, count, degree
+        )
+        self.degree_ = degree
+
+    def _features(self, recordings: list[Block]) -> Source:
+        """The readout's features after the washout. Reading them to the end sets ``state_``."""
+        reservoir, washout = self.reservoir_, self.washout_
+        width = reservoir.n_states_ + (0 if self.products_ is None else len(self.products_.terms))
 
         def read() -> Iterator[Block]:
             for index, recording in enumerate(recordings):
-                machine, rows = reservoir.start(noise_stream=2 * index), recording.features
+                own, rows = reservoir.start(noise_stream=2 * index), recording.features
+                machine = self.expansion(own)
                 for _ in run_in_blocks(machine, rows, spans(0, washout, width)):
                     pass
                 for span, states in run_in_blocks(machine, rows, spans(washout, len(rows), width)):
                     yield recording.rows(span)._replace(features=states)
-            self.state_ = reservoir.state_of(machine)
+            self.state_ = reservoir.state_of(own)
 
         n_rows = sum(len(recording.features) - washout for recording in recordings)
-        return Source(read, n_rows, width, self.output_shape_)
+        return Source(read, n_rows, width, recordings[0].targets.shape[1:])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -164,7 +223,7 @@ class ReservoirRegressor(RegressorMixin, Composite):
         return tags
 
 
-def check_weights_by_recording(
+def _check_weights(
     sample_weight: Data, X: Data, recordings: list[Floats], washout: int
 ) -> list[Any]:
     """Check each recording's weights, some of which must be positive after the washout."""

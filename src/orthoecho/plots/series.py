@@ -1,6 +1,7 @@
 """Figures of time series."""
 
 import numpy as np
+from matplotlib.dates import ConciseDateFormatter
 
 from orthoecho.arrays import Data
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, tidy
@@ -14,5 +15,29 @@ def prediction(truth: Data, predicted: Data, axes: Axes = None) -> Axes:
     axes.plot(predicted - truth, color=ACCENT, linewidth=1, label="error")
     axes.set(xlabel="step", xlim=(0, max(len(truth) - 1, 1)))
     axes.margins(y=0.15)
+    axes.legend(ncols=3, frameon=False, loc="upper left")
+    return axes
+
+
+def forecast(
+    past: Data, future: Data, interval: tuple[Data, Data] | None = None, axes: Axes = None
+) -> Axes:
+    """The end of a series, its forecast and any interval. pandas objects keep their index."""
+    axes, n_shown = tidy(axes), max(4 * len(future), 100)
+    before, after = np.split(np.arange(len(past) + len(future)), [len(past)])
+    if hasattr(past, "iloc") and hasattr(future, "iloc"):
+        before, after = past.index, future.index
+    axes.plot(
+        before[-n_shown:], np.asarray(past)[-n_shown:], color=TRUTH, linewidth=0.9, label="past"
+    )
+    marker = "." if len(future) < 20 else None
+    axes.plot(
+        after, np.asarray(future), color=MODEL, linewidth=1.3, marker=marker, label="forecast"
+    )
+    if interval is not None:
+        axes.fill_between(after, *interval, color=MODEL, alpha=0.2, linewidth=0, label="interval")
+    if before.dtype.kind == "M":
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
+    axes.margins(x=0.01, y=0.15)
     axes.legend(ncols=3, frameon=False, loc="upper left")
     return axes

@@ -1,12 +1,13 @@
 """Fit a sparse series to rows, within a memory budget."""
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.arrays import Floats, Integers
 from orthoecho.blocks import Block, Source
 from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
@@ -21,6 +22,7 @@ from orthoecho.readout.subset import Subset
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1500, 12_000
 _RUNNERS_UP = 64
+_TALL = 10_000
 # Solving holds about this many arrays of the chosen columns' size.
 _COPIES = 6
 _MOST_JOINT_CANDIDATES = 300
@@ -94,12 +96,26 @@ def _result(problem: Problem, subset: Subset, pool: Terms, *, shrinks: bool) -> 
     return Fitted(terms, ranked, pool[order], reductions / len(subset.targets))
 
 
+def _tall_set(caps: Integers, request: Request, n_rows: int) -> Terms | None:
+    """All the candidates, if both sizes are given and their Gram matrix is the cheapest way."""
+    if request.degree is None or isinstance(request.n_terms, str) or n_rows < _TALL:
+        return None
+    with suppress(sets.TooManyTermsError):
+        terms = sets.term_set(caps, request.degree, most=min(1000, int(request.budget**0.5) // 2))
+        return terms[1:] if len(terms) > request.n_terms else None
+    return None
+
+
 def fit_series(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
     """Search on as many rows as the budget allows, then settle the choice on all of them."""
     caps = np.array([recurrence.degree for recurrence in recurrences])
     if request.n_terms == "all" or request.degree == 0:
         chosen, pool = 0, sets.term_set(caps, request.degree or 0)[1:]
         is_partial = False
+    elif (tall := _tall_set(caps, request, len(data.features))) is not None:
+        source = Source.of(*data).map(partial(expand, recurrences, tall), len(tall))
+        _take(subset := Problem.compressed(source, True, is_rough=True).subset(), request.n_terms)
+        chosen, pool, is_partial = 0, tall[subset.chosen], False
     else:
         n_candidates = max(min(_FEWEST_CANDIDATES, int(request.budget**0.5)), 2 * len(caps))
         sample = _sample(data, request.budget // n_candidates)

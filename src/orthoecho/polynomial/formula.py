@@ -56,9 +56,9 @@ def formulas(series: Series, names: Sequence[str], ranges: Floats, digits: int |
     centres = np.where(is_centred, [float(f"{v:.15g}") for v in np.rint(middles / step) * step], 0)
     scales = np.where(is_centred, [float(f"{half:.2g}") for half in halves], 1.0)
     variables = [
-        f"(({variable(name)} {'+' if centre < 0 else '-'} {abs(centre):.15g})/{scale:.15g})"
+        f"(({name} {'+' if centre < 0 else '-'} {abs(centre):.15g})/{scale:.15g})"
         if is_centred[column]
-        else variable(name)
+        else name
         for column, (name, centre, scale) in enumerate(zip(names, centres, scales, strict=True))
     ]
     powers = in_powers(series, centres, scales)

@@ -160,3 +160,29 @@ def weighted_sum(plan: Plan, weights: Floats, limits: Floats | None) -> Machine:
     clips[:] = (-np.inf, np.inf) if limits is None else limits
     by_output = np.array(weights.T, dtype=np.float64, order="C").reshape(n_outputs, n_terms)
     return assemble(_advance_sum, _Sum(plan, by_output, clips, buffer(n_terms, LANES)), n_outputs)
+
+
+class _Values(NamedTuple):
+    plan: Plan
+    sizes: Floats
+
+
+@kernel
+def _advance_values(parts: _Values, rows: Floats, out: Floats) -> int:
+    for first in range(0, len(rows), LANES):
+        _fill_slots(parts.plan, rows, first, 0)
+        for term in range(len(parts.sizes)):
+            values = parts.sizes[term] * _product(parts.plan, term, 0)
+            if first + LANES <= len(rows):
+                for offset in range(LANES):
+                    out[first + offset, term] = lane(values, offset)
+            else:
+                for offset in range(len(rows) - first):
+                    out[first + offset, term] = lane(values, offset)
+    return len(rows)
+
+
+def term_values(plan: Plan, sizes: Floats) -> Machine:
+    """The machine that gives each term times its size."""
+    sizes = np.array(sizes, dtype=np.float64).reshape(len(plan.starts) - 1)
+    return assemble(_advance_values, _Values(plan, sizes), len(sizes))

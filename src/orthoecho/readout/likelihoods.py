@@ -115,7 +115,7 @@ class Exponential:
     def __init__(self, family: str, link: str) -> None:
         self.family, self.link = FAMILIES[family], LINKS[link]
         self.has_dispersion = family not in ("binomial", "poisson")
-        self.tolerance = 1e-9 if link == self.family.canonical_link else 1e-17
+        self.tolerance = 1e-8 if link == self.family.canonical_link else 1e-17
         self._is_probability = link in ("logit", "probit", "cloglog")
 
     def start(self, targets: Floats, weights: Floats) -> Floats:
@@ -142,7 +142,7 @@ class Exponential:
 class Multinomial:
     """Softmax over one predictor a class. Targets are class numbers."""
 
-    has_dispersion, tolerance = False, 1e-9
+    has_dispersion, tolerance = False, 1e-8
 
     def __init__(self, n_classes: int) -> None:
         self._units = np.eye(n_classes)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import cho_solve, lapack
 from sklearn.exceptions import ConvergenceWarning
 
-from orthoecho.arrays import Floats
+from orthoecho.arrays import Floats, Integers
 from orthoecho.blocks import Block, Source
 from orthoecho.readout.likelihoods import Likelihood
 from orthoecho.readout.penalty_search import column_scale
@@ -15,11 +15,12 @@ from orthoecho.readout.summaries import add_to_triangle, centred
 from orthoecho.threads import in_threads, serial_blas
 
 MOST_WEIGHTS = 12_000
-_MOST_STEPS, _MOST_HALVINGS = 200, 40
+_MOST_STEPS, _MOST_CUTS = 200, 30
 # Rows with less than this share of the mean curvature are left out of the Hessian.
 _NEGLIGIBLE_CURVATURE = 1e-4
 _WORST_CONDITION = 1e10
 # With many rows, one in this many gives a cheap starting point.
+_NEAR = 1e-4
 _THINNING, _FEWEST_THINNED = 8, 12
 _LEAST_AUTOMATIC_PENALTY = 1e-11
 
@@ -48,6 +49,9 @@ class _Solver:
         self.source, self.likelihood = source, likelihood
         first = next(iter(source)).features
         self.shift = first[0] + (first - first[0]).mean(axis=0)
+        self._is_offset = bool(np.any(np.abs(self.shift) > 1e3 * np.ptp(first, axis=0)))
+        # Far from the answer, a sample of many rows gives as good a Hessian as all.
+        self.is_sampling = False
 
     def evaluate(self, weights: Floats) -> _Point:
         n_predictors, width = weights.shape
@@ -66,20 +70,38 @@ class _Solver:
     def _sum_block(
         self, block: Block, weights: Floats
     ) -> tuple[float, Floats, list[tuple[Floats, Floats]]]:
-        rows = np.empty((len(block.features), weights.shape[1]))
-        rows[:, 0] = 1.0
-        np.subtract(block.features, self.shift, out=rows[:, 1:])
-        masses = np.ones(len(rows)) if block.weights is None else block.weights
+        X, shift = block.features, self.shift
+        if self._is_offset:
+            X, shift = X - shift, 0 * shift
+        masses = np.ones(len(X)) if block.weights is None else block.weights
         with np.errstate(all="ignore"):
-            terms = self.likelihood.terms((weights @ rows.T).T, block.targets)
-            grams = []
+            intercepts = weights[:, 0] - weights[:, 1:] @ shift
+            terms = self.likelihood.terms((weights[:, 1:] @ X.T).T + intercepts, block.targets)
+            slopes, grams = terms.slopes.T * masses, []
+            totals = slopes.sum(axis=1, keepdims=True)
             for contrast, curvature in terms.curvatures:
-                mean = curvature @ masses / masses.sum()
-                kept = np.flatnonzero(curvature > _NEGLIGIBLE_CURVATURE * mean)
-                scaled = rows.take(kept, axis=0)
-                scaled *= np.sqrt(curvature[kept] * masses[kept])[:, None]
-                grams.append((contrast, scaled.T @ scaled))
-            return float(masses @ terms.deviance), (terms.slopes.T * masses) @ rows, grams
+                kept, curvature = self._curved_rows(curvature, masses)
+                rows = np.empty((len(kept), weights.shape[1]))
+                rows[:, 0] = 1.0
+                np.subtract(X.take(kept, axis=0), shift, out=rows[:, 1:])
+                rows *= np.sqrt(curvature)[:, None]
+                grams.append((contrast, rows.T @ rows))
+            return (
+                float(masses @ terms.deviance),
+                np.hstack([totals, slopes @ X - totals * shift]),
+                grams,
+            )
+
+    def _curved_rows(self, curvature: Floats, masses: Floats) -> tuple[Integers, Floats]:
+        """The rows that enter the Hessian, and their weights in it."""
+        mean, weighted = curvature @ masses / masses.sum(), curvature * masses
+        if not self.is_sampling:
+            kept = np.flatnonzero(curvature > _NEGLIGIBLE_CURVATURE * mean)
+            return kept, weighted[kept]
+        # Rows below the mean are drawn in proportion, each standing for those passed over.
+        chances = np.minimum(weighted / (mean * masses.mean()), 1.0)
+        kept = np.flatnonzero(np.diff(np.floor(np.cumsum(chances)), prepend=0) > 0)
+        return kept, weighted[kept] / chances[kept]
 
 
 class _System:
@@ -171,6 +193,7 @@ def _start(solver: _Solver, alpha: float | None, may_whiten: bool) -> tuple[_Poi
         )
     if source.n_rows > _THINNING * _FEWEST_THINNED * max(source.n_features, 50) and alpha != 0:
         rough = _solve(source.thinned(_THINNING).cached(), likelihood, alpha, may_whiten, 1e-3)
+        solver.is_sampling = True
         centred_intercepts = rough.intercepts + solver.shift @ rough.slopes
         point = solver.evaluate(np.column_stack([centred_intercepts, rough.slopes.T]))
         if point.deviance < 3 * _THINNING * rough.deviance:
@@ -202,7 +225,8 @@ def _solve(
         if objective <= perfect or (is_close and not penalty.is_tuning):
             point = point._replace(weights=point.weights + step)
             break
-        trials = (solver.evaluate(point.weights + step / 2**k) for k in range(_MOST_HALVINGS))
+        solver.is_sampling &= system.decrement > _NEAR * objective
+        trials = (solver.evaluate(point.weights + step / 3**k) for k in range(_MOST_CUTS))
         better = next((p for p in trials if penalty.objective(p) <= objective * (1 + 1e-13)), None)
         if better is None:  # Rounding, or the edge of the link's range, allows no better.
             break

@@ -5,6 +5,9 @@ Here whole stretches are left out. One factorisation of the other rows' Gram mat
 T tridiagonal, then serves every penalty, since T + αI is solved in linear time.
 """
 
+from functools import reduce
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import lapack
 
@@ -23,8 +26,17 @@ _SAME_UNITS = 1e4
 _EPSILON = np.finfo(float).eps
 
 
-def solve_with_best_penalty(summary: Summary, n_features: int) -> tuple[Floats, Floats, float]:
-    """The weights, the mean (less the shift) and the penalty of least held-out error."""
+class Choice(NamedTuple):
+    """The solution at the penalty of least held-out error."""
+
+    weights: Floats
+    mean: Floats  # Less the shift.
+    alpha: float
+    error: float  # Over the variance, averaged over the outputs.
+
+
+def solve_with_best_penalty(summary: Summary, n_features: int, forward: bool = False) -> Choice:
+    """Choose the penalty. ``forward`` predicts the later stretches from those before them alone."""
     total = total_gram(summary)
     mean, products = centred(total)
     scale = column_scale(products, summary["shift"], total[0, 0], n_features)
@@ -32,7 +44,8 @@ def solve_with_best_penalty(summary: Summary, n_features: int) -> tuple[Floats, 
     right = products[:n_features, n_features:] * scale[:, None]
     mixes = _output_mixes(products[n_features:, n_features:])
     if not scale.any() or mixes.shape[1] == 0:
-        return np.zeros_like(right), mean, 1.0
+        return Choice(np.zeros_like(right), mean, 1.0, float(mixes.shape[1] > 0))
+    squares = np.trace(mixes.T @ products[n_features:, n_features:] @ mixes)
     alphas = _PENALTIES * gram.trace()
     folds = [fold for fold in summary["folds"] if fold[0, 0] > 0]
 
@@ -42,18 +55,22 @@ def solve_with_best_penalty(summary: Summary, n_features: int) -> tuple[Floats, 
         values, vectors = values[is_real], vectors[:, is_real]
         right = vectors.T @ right
         n_rows = total[0, 0] if summary["weights_count_rows"] else summary["n_rows"]
-        squares = np.trace(mixes.T @ products[n_features:, n_features:] @ mixes)
-        alpha = _choose(alphas, _generalised_errors(values, right @ mixes, squares, alphas, n_rows))
-        return scale[:, None] * (vectors @ (right / (values + alpha)[:, None])), mean, alpha
+        errors = _generalised_errors(values, right @ mixes, squares, alphas, n_rows)
+        alpha = _choose(alphas, errors)
+        weights = scale[:, None] * (vectors @ (right / (values + alpha)[:, None]))
+        return Choice(weights, mean, alpha, float(errors.min() * n_rows**2 / squares))
 
-    errors = in_threads(
-        lambda fold: _fold_errors(fold, total - fold, scale, mixes, alphas),
-        folds,
-        50 * n_features**3,
-    )
-    alpha = _choose(alphas, np.sum(list(errors), axis=0))
+    def fold_errors(index: int) -> Floats:
+        others = reduce(np.add, folds[:index]) if forward else total - folds[index]
+        return _fold_errors(folds[index], others, scale, mixes, alphas)
+
+    tested = range(len(folds) // 2 if forward else 0, len(folds))
+    errors = np.sum(list(in_threads(fold_errors, tested, 50 * n_features**3)), axis=0)
+    alpha = _choose(alphas, errors)
+    share = sum(folds[index][0, 0] for index in tested) / total[0, 0]
     np.fill_diagonal(gram, gram.diagonal() + alpha)
-    return scale[:, None] * np.linalg.solve(gram, right), mean, alpha
+    weights = scale[:, None] * np.linalg.solve(gram, right)
+    return Choice(weights, mean, alpha, float(errors.min() / (share * squares)))
 
 
 def _scaled(products: Floats, scale: Floats) -> Floats:

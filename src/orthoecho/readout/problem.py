@@ -10,7 +10,7 @@ from orthoecho.arrays import Floats
 from orthoecho.blocks import Source
 from orthoecho.readout.selection import Criterion
 from orthoecho.readout.subset import Subset
-from orthoecho.readout.summaries import add_to_triangle
+from orthoecho.readout.summaries import add_to_folds, add_to_triangle
 from orthoecho.threads import serial_blas
 
 
@@ -41,10 +41,14 @@ class Problem:
         return cls(matrix, targets / scales, scales, roots, constant, n_rows, True)
 
     @classmethod
-    def compressed(cls, source: Source, has_constant: bool) -> Self:
-        """Replace the rows by the few of their triangular factor, which has the same products."""
+    def compressed(cls, source: Source, has_constant: bool, *, is_rough: bool = False) -> Self:
+        """Replace the rows by the few of their triangular factor, which has the same products.
+
+        A rough factor comes from the Gram matrix: far faster, and good to about 1e-7.
+        """
         with serial_blas():
-            summary = add_to_triangle({}, source)
+            gram = add_to_folds({}, source, most_folds=1) if is_rough else {}
+            summary = add_to_triangle(gram, () if is_rough else source)
         triangle = summary["triangle"]
         rows = triangle[:, 1:] + np.outer(triangle[:, 0], summary["shift"])
         matrix, targets = np.hsplit(rows, [source.n_features])

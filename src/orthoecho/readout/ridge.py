@@ -7,7 +7,7 @@ from scipy.linalg import cho_solve, lapack
 
 from orthoecho.arrays import Data, Floats
 from orthoecho.blocks import Source
-from orthoecho.checks import all_or_nothing, check_number
+from orthoecho.checks import all_or_nothing, check_choice, check_number
 from orthoecho.readout.base import LinearReadout
 from orthoecho.readout.penalty_search import solve_with_best_penalty
 from orthoecho.readout.summaries import Summary, add_to_folds, add_to_triangle, centred, total_gram
@@ -29,6 +29,8 @@ class RidgeReadout(LinearReadout):
         "auto" leaves out 5 to 8 stretches of consecutive rows in turn, which suits time series;
         below 64 rows it uses generalised cross-validation. If the columns' deviations differ more
         than 10,000-fold, "auto" penalises the weights of the standardised columns.
+    validation : {"stretches", "forward"}
+        "forward" tests only the later stretches, each on a fit to those before it.
 
     Attributes
     ----------
@@ -36,6 +38,8 @@ class RidgeReadout(LinearReadout):
     intercept_ : float or ndarray of shape (n_outputs,)
     alpha_ : float
         The penalty in use.
+    validation_error_ : float
+        With "auto", the held-out NMSE at that penalty.
 
     Examples
     --------
@@ -44,8 +48,9 @@ class RidgeReadout(LinearReadout):
     (array([2.]), 1.0)
     """
 
-    def __init__(self, alpha: float | str = "auto") -> None:
+    def __init__(self, alpha: float | str = "auto", *, validation: str = "stretches") -> None:
         self.alpha = alpha
+        self.validation = validation
 
     def fit_blocks(self, source: Source) -> Self:
         return self._update({}, source)
@@ -70,6 +75,7 @@ class RidgeReadout(LinearReadout):
 
     def _update(self, before: Summary, source: Source, *, may_reread: bool = True) -> Self:
         check_number("alpha", self.alpha, 0, also=["auto"])
+        check_choice("validation", self.validation, ("stretches", "forward"))
         n_features = source.n_features
         if n_features > MOST_FEATURES:
             raise ValueError(
@@ -80,7 +86,9 @@ class RidgeReadout(LinearReadout):
         with serial_blas():
             if isinstance(self.alpha, str):
                 summary = add_to_folds(before, source)
-                weights, mean, alpha = solve_with_best_penalty(summary, n_features)
+                weights, mean, alpha, self.validation_error_ = solve_with_best_penalty(
+                    summary, n_features, self.validation == "forward"
+                )
                 solution = weights, mean
             elif (alpha := float(self.alpha)) > 0 and may_reread:
                 summary = add_to_folds(before, source)

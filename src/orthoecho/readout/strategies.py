@@ -67,7 +67,7 @@ class Task(NamedTuple):
             with serial_blas():
                 summary = add_to_folds({}, source, most_folds=1)
                 summary["n_rows"] = np.count_nonzero(weights)
-                slopes, mean, alpha = solve_with_best_penalty(summary, source.n_features)
+                slopes, mean, alpha, _ = solve_with_best_penalty(summary, source.n_features)
             mean = mean + summary["shift"]
             intercepts = mean[len(slopes) :] - mean[: len(slopes)] @ slopes
         else:

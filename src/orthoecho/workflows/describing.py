@@ -16,6 +16,11 @@ def describe(model: Any, targets: list[str] | None = None) -> dict[str, Any]:
     figures: dict[str, Any] = {"model": _title(model)}
     if hasattr(model, "n_features_in_"):
         figures["inputs"] = input_names(model)
+    if hasattr(model, "tuning_"):
+        settings = model.tuning_["settings"].items()
+        figures["settings"] = {name.rpartition("__")[2]: value for name, value in settings}
+    if isinstance(getattr(model, "model_", None), PolynomialRegressor):
+        figures["equation"] = model.equation()
     if isinstance(model, PolynomialRegressor):
         path, indices = model.selection_path()[:_LEADING_TERMS], model.sobol()
         figures["terms"] = dict(zip(path.term, path.error_reduction, strict=True))
@@ -38,7 +43,12 @@ def _title(model: Any) -> str:
     if hasattr(model, "n_terms_"):
         return f"{name} of {model.n_terms_} terms"
     if hasattr(model, "reservoir_"):
-        return f"{name} on {_title(model.reservoir_)}"
+        degree = f" of degree {model.degree_}" if getattr(model, "degree_", 1) > 1 else ""
+        return f"{name}{degree} on {_title(model.reservoir_)}"
     if hasattr(model, "n_states_"):
-        return f"a {name} of {model.n_states_} nodes"
-    return f"{name} of {_title(model.model_)}" if hasattr(model, "model_") else name
+        return f"{name} of {model.n_states_} nodes"
+    if hasattr(model, "runner_"):
+        pattern, reach = model.runner_.pattern, model.runner_.taps.reach
+        after = "" if pattern.is_empty else f", after taking out {pattern}"
+        return f"{name} by {_title(model.model_)}, {reach} step(s) back{after}"
+    return name

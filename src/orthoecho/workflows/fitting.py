@@ -14,7 +14,7 @@ from orthoecho.data.columns import Table
 from orthoecho.data.inputs import distinct_labels, make_inputs, plan_inputs
 from orthoecho.readout.classifier import MOST_CLASSES
 from orthoecho.workflows.describing import describe
-from orthoecho.workflows.problems import Classification, Regression, SeriesRegression
+from orthoecho.workflows.problems import Classification, Regression, SeriesRegression, Splits
 
 _FEW_VALUES = 30
 _LABEL_NAME = re.compile(r"class|label|categor|species|type|digit|kind")
@@ -100,18 +100,37 @@ def _oldest_first(table: Table, ignored: list[str]) -> Table:
     return table
 
 
-def fit_and_validate(
-    problem: Regression, model: Any, n_folds: int, seed: int, tell: Callable[[str], None]
-) -> dict[str, Any]:
-    """Fit the model to all the rows, and return its cross-validated scores beside a baseline's."""
+def plan_validation(problem: Regression, n_folds: int, seed: int) -> tuple[str, Splits] | None:
+    """Describe the validation and give its splits, if there is to be one."""
     if n_folds:
         check_number("--folds, unless 0,", n_folds, 2, 100, whole=True)
-    tell("Fitting")
+    n_folds = min(n_folds, len(problem.y) // 2)
+    return problem.splits(n_folds, seed) if n_folds >= 2 else None
+
+
+def tune_on_part(
+    problem: Regression, model: Any, trials: int, seed: int
+) -> tuple[Any, tuple[str, Splits]]:
+    """Tune on the training rows of one split, so that its other rows still give an honest error."""
+    from orthoecho.search.tuning import tune
+
+    train, test = list(problem.splits(4, seed)[1])[-1]
+    tuned = tune(model, **problem.arguments(train), trials=trials, random_state=seed)
+    return tuned, (f"{len(test):,} rows that tuning did not see", [(train, test)])
+
+
+def fit_and_validate(
+    problem: Regression,
+    model: Any,
+    validation: tuple[str, Splits] | None,
+    tell: Callable[[str], None],
+) -> dict[str, Any]:
+    """Fit the model to all the rows, and return its held-out scores beside a baseline's."""
     n_rows = len(problem.y)
     problem.fit(model, np.arange(n_rows))
     figures = describe(model, problem.targets) | {"rows": n_rows}
-    if min(n_folds, n_rows // 2) >= 2:
-        figures["validation"], splits = problem.splits(min(n_folds, n_rows // 2), seed)
+    if validation:
+        figures["validation"], splits = validation
         held_out = []
         for index, (train, test) in enumerate(splits, 1):
             tell(f"Validating, fold {index}")

@@ -51,7 +51,11 @@ class Regression:
 
     def fit(self, model: Any, rows: Integers) -> Any:
         """Fit a model to some of the rows."""
-        return model.fit(self.X.iloc[rows], self.y[rows])
+        return model.fit(**self.arguments(rows))
+
+    def arguments(self, rows: Integers) -> dict[str, Any]:
+        """What fitting to some of the rows takes."""
+        return {"X": self.X.iloc[rows], "y": self.y[rows]}
 
     def predict(self, model: Any, rows: Integers) -> Any:
         """Predict some of the rows."""
@@ -97,12 +101,13 @@ class SeriesRegression(Regression):
     def default_model(self, seed: int) -> Any:
         return ReservoirRegressor(random_state=seed)
 
-    def fit(self, model: Any, rows: Integers) -> Any:
+    def arguments(self, rows: Integers) -> dict[str, Any]:
         parts, is_known, y = self._recordings(rows), self._is_known(), np.nan_to_num(self.y)
-        weights = None if is_known.all() else [is_known[part] for part in parts]
-        return model.fit(
-            [self.X.iloc[part] for part in parts], [y[part] for part in parts], weights
-        )
+        return {
+            "X": [self.X.iloc[part] for part in parts],
+            "y": [y[part] for part in parts],
+            "sample_weight": None if is_known.all() else [is_known[part] for part in parts],
+        }
 
     def predict(self, model: Any, rows: Integers) -> Floats:
         """Predict rows that follow the fitted ones, or whole recordings from rest."""

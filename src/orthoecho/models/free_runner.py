@@ -1,0 +1,131 @@
+"""One way of forecasting: a pattern, a choice of lags and a one-step model."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+
+from orthoecho.arrays import Floats, Integers
+from orthoecho.compiled.machine import identity
+from orthoecho.models.closed_loop import Taps, run_free
+from orthoecho.models.pattern import Pattern
+
+_WARMUP_ROWS = 2000
+# A free run is held within this many half-ranges of the middle of the training values.
+# A reservoir knows nothing of what lies outside them.
+_REACH, _RESERVOIR_REACH = 3.0, 1.05
+
+
+@dataclass(frozen=True)
+class FreeRunner:
+    """A series has a row for each time, with ``n_outputs`` outputs and then any outside inputs."""
+
+    model: Any
+    taps: Taps
+    n_outputs: int
+    pattern: Pattern
+    ranges: Any = None  # Each column's least and greatest remainder, once fitted.
+
+    def fit(self, recordings: list[Floats]) -> Self:
+        """A fitted copy. No lag or state reaches from one recording into another."""
+        fitted = replace(self, pattern=self.pattern.fit(recordings[0][:, : self.n_outputs]))
+        remainders = [fitted._remainder(series, 0) for series in recordings]
+        X = [self.taps.rows(series) for series in remainders]
+        y = [series[self.taps.reach :, : self.n_outputs] for series in remainders]
+        model = clone(self.model)
+        model.fit(*((X, y) if self._has_memory else map(np.concatenate, (X, y))))
+        extremes = np.vstack([f(series, axis=0) for series in remainders for f in (np.min, np.max)])
+        return replace(
+            fitted, model=model, ranges=np.array([extremes.min(axis=0), extremes.max(axis=0)])
+        )
+
+    def follow(self, recent: Floats, inputs: Floats, time: int) -> Floats:
+        """Continue the last training recording, which ended with ``recent`` before ``time``."""
+        stream = self.model.stream() if self._has_memory else None
+        return self._run(stream, self._remainder(recent, time - len(recent)), inputs, time)
+
+    def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
+        """Continue other rows, which end just before ``time``."""
+        known = self._remainder(known, time - len(known))
+        known = np.pad(known, [(max(0, self.taps.reach - len(known)), 0), (0, 0)], mode="edge")
+        return self._run(self._warm(known), known, inputs, time)
+
+    def one_step(self, series: Floats, start: int, first_time: int = 0) -> Floats:
+        """Predict each row from ``start`` on, from the true rows before it."""
+        remainder = self._remainder(series, first_time)
+        rows, stream = (
+            self.taps.rows(remainder[start - self.taps.reach :]),
+            self._warm(remainder[:start]),
+        )
+        predicted = stream.run(rows) if stream else self.model.predict(rows)
+        return self.pattern.restore(predicted.reshape(len(rows), -1), first_time + start)
+
+    def errors(
+        self, series: Floats, origins: Integers, horizon: int, first_time: int = 0
+    ) -> Floats:
+        """Forecast less truth, from each origin: shape (n_origins, horizon, n_outputs)."""
+        remainder, reach = self._remainder(series, first_time), self.taps.reach
+        stream, seen, errors = self._warm(remainder[: origins[0]]), origins[0], []
+        machine = None if stream else self._machine(None)
+        for origin in origins.tolist():
+            if stream:
+                stream.run(self.taps.rows(remainder[seen - reach : origin]))
+                state, seen = stream.state, origin
+            truth, inputs = np.hsplit(series[origin : origin + horizon], [self.n_outputs])
+            errors.append(
+                self._run(stream, remainder[:origin], inputs, first_time + origin, machine) - truth
+            )
+            if stream:
+                stream.restore(state)
+        return np.array(errors)
+
+    @property
+    def _has_memory(self) -> bool:
+        return hasattr(self.model, "stream")
+
+    def _remainder(self, series: Floats, first: int) -> Floats:
+        if self.pattern.is_empty:
+            return series
+        outputs, inputs = np.hsplit(series, [self.n_outputs])
+        return np.hstack([self.pattern.remove(outputs, first), inputs])
+
+    def _warm(self, remainder: Floats) -> Any:
+        """A stream that has run from rest through the end of these rows."""
+        if not self._has_memory:
+            return None
+        return self.model.stream(self.taps.rows(remainder[-_WARMUP_ROWS - self.taps.reach :]))
+
+    def _machine(self, stream: Any) -> Any:
+        """The compiled model or, where there is none, a function of one row."""
+        if stream:
+            return stream.machine if stream.is_compiled else stream.step
+        if getattr(self.model, "is_linear", False):
+            return self.model.after(identity(len(self.taps.lags)))
+        if hasattr(self.model, "machine"):
+            return self.model.machine()
+        return lambda row: self.model.predict(row[None])
+
+    def _run(
+        self, stream: Any, known: Floats, inputs: Floats, time: int, machine: Any = None
+    ) -> Floats:
+        reach, count = self.taps.reach, self.n_outputs
+        series = np.zeros((reach + len(inputs), known.shape[1]))
+        series[:reach], series[reach:, count:] = known[len(known) - reach :], inputs
+        middle, half = self.ranges.mean(axis=0), np.ptp(self.ranges, axis=0) / 2
+        # Larger inputs, or a start further out, than in training widen the limits in proportion.
+        excess = (
+            np.abs(series - middle)[:, count:].max(axis=0, initial=0)
+            / np.where(half > 0, half, np.inf)[count:]
+        )
+        room = (_RESERVOIR_REACH if self._has_memory else _REACH) * np.maximum(
+            half[:count] * excess.max(initial=1),
+            np.abs(series - middle)[:reach, :count].max(axis=0, initial=0),
+        )
+        run_free(
+            machine or self._machine(stream),
+            self.taps,
+            series,
+            middle[:count] + np.outer([-1, 1], room),
+        )
+        return self.pattern.restore(series[reach:, :count], time)

@@ -1,0 +1,148 @@
+"""Recursive least squares with forgetting, for learning online."""
+
+from typing import Self
+
+import numpy as np
+
+from orthoecho.arrays import Data, Floats
+from orthoecho.blocks import Source
+from orthoecho.checks import all_or_nothing, check_number
+from orthoecho.compiled.jit import inline, kernel
+from orthoecho.compiled.machine import dot
+from orthoecho.compiled.vector import LANES, load, padded, store
+from orthoecho.readout.base import LinearReadout
+from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.readout.summaries import add_to_triangle
+from orthoecho.threads import serial_blas
+
+_ROWS_A_CALL = 2048
+
+
+@inline
+def _rotate_in(triangle: Floats, row: Floats, first: int, fade: float) -> None:
+    """Fade R and add a row to it, by Givens rotations. The row is zero before ``first``."""
+    width = triangle.shape[1]
+    for i in range(first, len(triangle)):
+        pivot = fade * triangle[i, i]
+        radius = np.sqrt(pivot * pivot + row[i] * row[i])
+        cosine, sine = (pivot / radius, row[i] / radius) if radius > 0 else (1.0, 0.0)
+        for j in range(i - i % LANES, width, LANES):
+            upper, lower = fade * load(triangle, i * width + j), load(row, j)
+            store(triangle, i * width + j, cosine * upper + sine * lower)
+            store(row, j, cosine * lower - sine * upper)
+        row[i] = 0.0
+
+
+@kernel
+def _learn(
+    triangle: Floats,
+    weights: Floats,
+    rows: Floats,
+    roots: Floats,
+    fade: float,
+    upkeep: float,
+    clock: int,
+    predictions: Floats,
+) -> None:
+    size, width = triangle.shape
+    for t in range(len(rows)):
+        row = rows[t]
+        for output in range(len(weights)):
+            predictions[t, output] = dot(weights, output * size, row, 0, size)
+        for j in range(width):
+            row[j] *= roots[t]
+        _rotate_in(triangle, row, 0, fade)
+        if upkeep > 0:  # Renew one weight's penalty, or forgetting would wear them all away.
+            row[:] = 0.0
+            feature = 1 + (clock + t) % (size - 1)
+            row[feature] = upkeep
+            _rotate_in(triangle, row, feature, 1.0)
+        for output in range(len(weights)):
+            for i in range(size - 1, -1, -1):
+                known = dot(
+                    triangle, i * width + i + 1, weights, output * size + i + 1, size - i - 1
+                )
+                pivot = triangle[i, i]
+                weights[output, i] = (triangle[i, size + output] - known) / pivot if pivot else 0.0
+
+
+class RecursiveReadout(LinearReadout):
+    """Minimise Σₜ λ^(T − t) ‖yₜ − W xₜ − b‖² + α ‖W‖², updating the answer with every row.
+
+    Choose it to go on learning from a stream, above all one that drifts. It rotates each row into
+    a triangular factor, which stays accurate where the textbook recursion does not.
+
+    Parameters
+    ----------
+    alpha : float or "auto"
+        α, above 0. "auto" takes ``RidgeReadout``'s choice on the first rows given.
+    forgetting : float
+        λ. The memory is about 1 / (1 − λ) rows. With 1, the answer equals the batch fit.
+
+    Examples
+    --------
+    >>> readout = RecursiveReadout(1e-9, forgetting=0.5).fit([[0], [1]], [0, 1])
+    >>> readout.partial_fit([[0], [1]] * 20, [0, 3] * 20).coef_.round(3)
+    array([3.])
+    """
+
+    def __init__(self, alpha: float | str = "auto", forgetting: float = 1.0) -> None:
+        self.alpha = alpha
+        self.forgetting = forgetting
+
+    def fit_blocks(self, source: Source) -> Self:
+        check_number("alpha", self.alpha, 0, above=True, also=["auto"])
+        check_number("forgetting", self.forgetting, 0, 1, above=True)
+        self.alpha_ = (
+            RidgeReadout().fit_blocks(source).alpha_ if self.alpha == "auto" else self.alpha
+        )
+        self.forgetting_, self.n_rows_seen_ = float(self.forgetting), source.n_rows
+        targets, weights = source.targets_and_weights()
+        weights = weights * self.forgetting_ ** np.arange(len(weights))[::-1]
+        size = 1 + source.n_features
+        with serial_blas():
+            summary = add_to_triangle({}, source.relabelled(targets, weights))
+            penalty = np.sqrt(self.alpha_) * np.eye(size, len(summary["triangle"]))[1:]
+            self.triangle_ = np.linalg.qr(np.vstack([summary["triangle"], penalty])).R[:size]
+            self.shift_ = summary["shift"]
+            self._publish(
+                np.linalg.solve(*np.hsplit(self.triangle_, [size])).T, source.output_shape
+            )
+        return self
+
+    @all_or_nothing
+    def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        """Learn from rows that follow those seen so far."""
+        if not hasattr(self, "triangle_"):
+            return self.fit(X, y, sample_weight)
+        for block in self._source(X, y, sample_weight, reset=False):
+            self.learn(*block)
+        return self
+
+    def learn(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Floats:
+        """Learn from checked rows, and return what was predicted for each just before it."""
+        (size, length), shape = self.triangle_.shape, self.coef_.shape[:-1]
+        if y.size != len(X) * (length - size):
+            raise ValueError(f"y must have {length - size} column(s), as it had before.")
+        triangle, rows = np.zeros((size, padded(length))), np.zeros((len(X), padded(length)))
+        triangle[:, :length], rows[:, 0] = self.triangle_, 1.0
+        rows[:, 1:length] = np.column_stack([X, y]) - self.shift_
+        weights = self.centred_weights_.reshape(length - size, size).copy()
+        roots = np.ones(len(X)) if sample_weight is None else np.sqrt(sample_weight)
+        upkeep = np.sqrt(self.alpha_ * (size - 1) * (1 - self.forgetting_))
+        predictions, fade = np.empty((len(X), length - size)), np.sqrt(self.forgetting_)
+        for start in range(0, len(X), _ROWS_A_CALL):
+            part, clock = slice(start, start + _ROWS_A_CALL), self.n_rows_seen_ + start
+            _learn(
+                triangle, weights, rows[part], roots[part], fade, upkeep, clock, predictions[part]
+            )
+        if not np.isfinite(weights).all():
+            raise ValueError("The values are too large to square: rescale them to below 1e150.")
+        self.triangle_, self.n_rows_seen_ = triangle[:, :length], self.n_rows_seen_ + len(X)
+        self._publish(weights, shape)
+        return (predictions + self.shift_[size - 1 :]).reshape(len(X), *shape)
+
+    def _publish(self, weights: Floats, output_shape: tuple[int, ...]) -> None:
+        self.centred_weights_, slopes = weights, weights[:, 1:].T
+        shifts = np.split(self.shift_, [len(slopes)])
+        self._keep(slopes, weights[:, 0] + shifts[1] - shifts[0] @ slopes, output_shape)

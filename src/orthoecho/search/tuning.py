@@ -1,0 +1,138 @@
+"""Tune a model's settings with Optuna."""
+
+import math
+import sys
+import time
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import optuna
+from rich.console import Console
+from rich.progress import Progress
+from sklearn.base import clone
+
+from orthoecho.arrays import Data, Seed
+from orthoecho.checks import check_number, draw_seed
+from orthoecho.models.forecaster import Forecaster
+from orthoecho.models.parts import full_name, seeded
+from orthoecho.models.recordings import is_several
+from orthoecho.models.reservoir_classifier import ReservoirClassifier
+from orthoecho.models.series_format import SeriesFormat
+from orthoecho.search.spaces import Chooser, first_trials, suggest
+from orthoecho.search.validation import validation_error
+
+_DEFAULT_TRIALS = 60
+
+
+def tune(
+    model: Any,
+    X: Data,
+    y: Data,
+    *,
+    trials: int | None = None,
+    seconds: float | None = None,
+    space: Mapping[str, Any] | None = None,
+    sample_weight: Data = None,
+    progress: bool = True,
+    random_state: Seed = None,
+) -> Any:
+    """Search for the settings with the least validation error, and return that model, refitted.
+
+    The model as given is the first trial. A model of a series is validated only on rows later
+    than those it was fitted to. The result's ``tuning_`` holds the best ``settings``, their
+    ``error``, and the ``errors`` of all trials.
+
+    Parameters
+    ----------
+    model : estimator
+        It is copied, not changed.
+    X, y : as for the model's ``fit``
+        For a ``Forecaster``, X is None or the outside inputs.
+    trials, seconds : optional
+        The search ends at whichever limit comes first; with neither, after 60 trials. A limit in
+        trials alone gives the same result for the same seed.
+    space : dict, optional
+        Replaces the built-in space. It maps names such as ``"beta"`` to ``(low, high)``,
+        ``(low, high, "log")`` or a list of options.
+    sample_weight : array-like, optional
+        For a ``ReservoirRegressor``.
+    progress : bool
+        Whether to show a bar, on a terminal.
+    random_state : int, optional
+        Seeds the search, and the model if it has no seed.
+    """
+    check_number("trials", trials, 1, 100_000, whole=True, also=[None])
+    check_number("seconds", seconds, 0, above=True, also=[None])
+    trials = trials or (100_000 if seconds else _DEFAULT_TRIALS)
+    seed = draw_seed(random_state)
+    model, n_inputs = seeded(model, seed), _count_inputs(model, X, y)
+    has_memory = not isinstance(model, ReservoirClassifier) or is_several(X)
+    started = time.monotonic()
+    # Bad data or settings fail here, with their own message.
+    errors: list[float] = [validation_error(model, X, y, seed, sample_weight)]
+    best: dict[str, Any] = {}
+    with _quietly(), _bar(progress) as bar:
+        task = bar.add_task("Tuning", total=1.0)
+        study = optuna.create_study(
+            sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True)
+        )
+        for start in first_trials() if space is None else []:
+            study.enqueue_trial(start)
+        while (
+            done := max(len(errors) / trials, (time.monotonic() - started) / (seconds or math.inf))
+        ) < 1:
+            bar.update(task, completed=done, description=f"Tuning, best error {min(errors):.3g}")
+            trial = study.ask()
+            choose = Chooser(trial, n_inputs, has_memory)
+            settings = (
+                suggest(model, choose) if space is None else _from_space(model, space, choose)
+            )
+            try:
+                error = validation_error(
+                    clone(model).set_params(**settings), X, y, seed, sample_weight
+                )
+            except ValueError:  # Such as states that diverge.
+                error = math.inf
+            error = math.inf if math.isnan(error) else error
+            study.tell(trial, error)
+            best = settings if error < min(errors) else best
+            errors.append(error)
+    tuned = clone(model).set_params(**best)
+    weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+    tuned.fit(X=X, y=y, **weights)
+    tuned.tuning_ = {"settings": best, "error": min(errors), "errors": np.array(errors)}
+    return tuned
+
+
+def _count_inputs(model: Any, X: Data, y: Data) -> int:
+    if isinstance(model, Forecaster):
+        return SeriesFormat.read(y, X, [])[1][0].shape[1]
+    return np.shape(X[0] if is_several(X) else X)[-1]
+
+
+def _from_space(model: Any, space: Mapping[str, Any], choose: Chooser) -> dict[str, Any]:
+    return {
+        full_name(model, name): choose.number(name, *given[:2], log=given[2:] == ("log",))
+        if isinstance(given, tuple)
+        else choose.one_of(name, list(given))
+        for name, given in space.items()
+    }
+
+
+def _bar(is_wanted: bool) -> Progress:
+    is_shown = is_wanted and sys.stderr.isatty()
+    return Progress(console=Console(stderr=True), transient=True, disable=not is_shown)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    level = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        optuna.logging.set_verbosity(level)

@@ -1,0 +1,134 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+from sklearn.linear_model import Ridge
+
+import orthoecho as oe
+from benchmarks.problems import melbourne_errors, silverbox_errors
+from orthoecho import Forecaster, PolynomialRegressor
+
+PLAIN = {"trend": False, "season": None, "random_state": 0}
+
+
+def system(n_rows, seed):
+    u, y = np.random.default_rng(seed).uniform(-1, 1, n_rows), np.zeros(n_rows)
+    y[:2] = seed / 10
+    for t in range(2, n_rows):
+        y[t] = 0.5 * y[t - 1] - 0.3 * y[t - 2] * u[t - 1] + u[t]
+    return y, u
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        oe.ReservoirRegressor(oe.DelayReservoir(30), degree=2),
+        oe.ReservoirRegressor(oe.ReservoirStack([oe.EchoStateReservoir(9), oe.DelayReservoir(9)])),
+        PolynomialRegressor(),
+        oe.RidgeReadout(),
+        oe.OrthogonalLeastSquares(),
+        Ridge(),
+    ],
+)
+def test_the_closed_loop_equals_stepping_by_hand(model):
+    y, u = system(520, 0)
+    y = np.c_[y, np.roll(y, 1) + u / 2]
+    forecaster = Forecaster(model, [1, 2], 1, **PLAIN).fit(y[:500], u[:500])
+    fitted, by_hand = forecaster.model_, y.copy()
+    step = (
+        fitted.stream().step if hasattr(fitted, "stream") else lambda row: fitted.predict([row])[0]
+    )
+    for t in range(500, 520):
+        by_hand[t] = step([*by_hand[[t - 1, t - 2]].T.ravel(), u[t], u[t - 1]])
+    for _ in range(2):
+        np.testing.assert_allclose(forecaster.forecast(20, u[500:]), by_hand[500:], atol=1e-8)
+
+
+def test_lags_never_cross_recordings_and_the_equation_is_found():
+    ys, us = zip(*(system(60, seed) for seed in range(6)), strict=True)
+    forecaster = Forecaster(PolynomialRegressor(), 3, 2).fit(list(ys), list(us))
+    assert forecaster.equation(3) == "y[t] = 0.5*y[t-1] + 1*u[t] - 0.3*y[t-2]*u[t-1]"
+    y, u = system(200, 7)
+    np.testing.assert_allclose(forecaster.simulate(u, y[:3]), y, atol=1e-9)
+
+
+def test_states_never_cross_recordings():
+    (a, u), (b, v) = system(300, 1), system(300, 2)
+    model = oe.ReservoirRegressor(oe.DelayReservoir(20), oe.RidgeReadout(1e-4), random_state=0)
+    one, other = (Forecaster(model).fit(*pair) for pair in (([a, b], [u, v]), ([b, a], [v, u])))
+    np.testing.assert_allclose(one.simulate(u, a[:9]), other.simulate(u, a[:9]), atol=1e-7)
+
+
+def test_no_future_value_reaches_a_prediction():
+    y, u = system(700, 0)
+    forecaster = Forecaster(oe.ReservoirRegressor(oe.DelayReservoir(20)), **PLAIN).fit(
+        y[:500], u[:500]
+    )
+    spoiled_y, spoiled_u = np.r_[y[500:600], y[:100]], np.r_[u[500:601], u[:99]]
+    for horizon, n_clean in (1, 101), (10, 45):
+        before = forecaster.backtest(y[500:], u[500:], horizon)[:n_clean]
+        after = forecaster.backtest(spoiled_y, spoiled_u, horizon)[:n_clean]
+        np.testing.assert_array_equal(before[:-1], after[:-1])
+    assert forecaster.backtest(spoiled_y, spoiled_u)[100] + spoiled_y[100] == pytest.approx(
+        forecaster.backtest(y[500:], u[500:])[100] + y[600]
+    )
+
+
+def test_a_long_default_free_run_stays_on_the_attractor():
+    path = oe.lorenz63(3100, random_state=0)
+    values = Forecaster(random_state=0).fit(path[:3000]).forecast(5000)
+    assert oe.nrmse(path[3000:], values[:100]) < 0.05
+    np.testing.assert_allclose(values.std(axis=0), path.std(axis=0), rtol=0.15)
+
+
+def test_intervals_cover(rng):
+    hits = []
+    for _ in range(40):
+        y = lfilter([1], [1, -0.8], rng.normal(size=830))
+        low, high = (
+            Forecaster(oe.RidgeReadout(1.0), 2, horizon=10, **PLAIN)
+            .fit(y[:800])
+            .forecast_interval(30)
+        )
+        hits.append((low < y[800:]) & (y[800:] < high))
+    assert 0.85 < np.mean(hits) < 0.95
+
+
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2020-01-01", periods=63, freq="D"),
+        pd.date_range("2020-01-01", periods=63, freq="B"),
+        pd.date_range("2020-01-01", periods=63, freq="QS"),
+        pd.date_range("2020-03-28", periods=63, freq="h", tz="Europe/Madrid"),
+        pd.date_range("2020-01-15", periods=63, freq=pd.DateOffset(months=1)),
+        pd.period_range("2020-01", periods=63, freq="M"),
+    ],
+)
+def test_a_date_index_is_filled_and_continued(index, tmp_path):
+    series = pd.Series(np.sin(np.arange(60.0)), index[:60], name="level").drop(index[17])
+    with pytest.warns(UserWarning, match="Filled 1 missing time step"):
+        oe.save(Forecaster().fit(series), tmp_path / "model")
+    forecast = oe.load(tmp_path / "model").forecast(3)
+    assert (forecast.index.tolist(), forecast.name) == (index[60:].tolist(), "level")
+
+
+def test_a_constant_series():
+    np.testing.assert_allclose(Forecaster(random_state=0).fit(np.full(400, 2.5)).forecast(5), 2.5)
+
+
+def test_melbourne_is_no_worse_than_the_seasonal_mean(public):
+    public("melbourne/daily-min-temperatures.csv")
+    errors = melbourne_errors()
+    assert errors["ours"] <= min(errors["mean of the day of the year"], errors["mean of the month"])
+
+
+def test_silverbox(public):
+    public("silverbox/SNLS80mV.csv")
+
+    def fit(y, u):
+        return Forecaster(PolynomialRegressor(degree=3, n_terms=40), 6, 6).fit(y, u).simulate
+
+    multisine, arrow = silverbox_errors(fit)
+    assert multisine <= 0.28
+    assert arrow <= 0.40
