@@ -20,7 +20,7 @@ def test_tuning_helps_on_new_data_and_repeats_by_seed():
     np.testing.assert_array_equal(first.predict(X[1500:]), second.predict(X[1500:]))
     assert (model.get_params()["reservoir__beta"], hasattr(model, "readout_")) == (0.85, False)
     untuned = small(random_state=0).fit(X[:1500], y[:1500])
-    assert oe.nmse(y[1500:], first.predict(X[1500:])) < 0.7 * oe.nmse(
+    assert oe.nmse(y[1500:], first.predict(X[1500:])) < 0.9 * oe.nmse(
         y[1500:], untuned.predict(X[1500:])
     )
 

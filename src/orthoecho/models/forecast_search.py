@@ -143,7 +143,7 @@ def search(
     n_rows = min(contest.cuts)
     linear = contest if model is None else Contest(contest.recordings, contest.horizon)
     if model is None or len(patterns) > 1:
-        for pattern, count in product(patterns, sorted({1, max(1, min(20, n_rows // 6))})):
+        for count, pattern in product(sorted({1, max(1, min(20, n_rows // 6))}), patterns):
             linear.enter(FreeRunner(RidgeReadout(), taps_for(count), n_outputs, pattern))
     chosen = patterns[0] if linear.best is None else linear.best.candidate.pattern
     if model is None:

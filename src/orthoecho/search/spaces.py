@@ -18,8 +18,10 @@ from orthoecho.reservoir.stack import ReservoirStack
 
 # The first trials: about the defaults, and a nearly linear ring with a long memory.
 _STARTS = [
-    {"beta": 0.85, "phase": 0.0, "theta": 1.0, "bias": 0.2, "mask": 0, "delay_offset": 2, "drive": 1.0},
-    {"beta": 0.95, "phase": 0.0, "theta": 6.0, "bias": 0.03, "mask": 1, "delay_offset": 1, "drive": 0.1},
+    {"beta": 0.85, "phase": 0.0, "theta": 1.0, "bias": 0.2, "mask": 0,
+     "delay_offset": 2, "drive": 1.0},
+    {"beta": 0.95, "phase": 0.0, "theta": 6.0, "bias": 0.03, "mask": 1,
+     "delay_offset": 1, "drive": 0.1},
 ]  # fmt: skip
 
 
