@@ -1,5 +1,7 @@
 """Echo state networks, closed loops, NARX models and tuning, beside their peers."""
 
+import contextlib
+import io
 import time
 from functools import partial
 
@@ -43,9 +45,10 @@ def _our_narx(y, u):
 
 
 def _fastcan_narx(y, u):
-    model = make_narx(u[:, None], y, 39, max_delay=6, poly_degree=3, refine_verbose=0).fit(
-        u[:, None], y
-    )
+    with contextlib.redirect_stdout(io.StringIO()):
+        model = make_narx(u[:, None], y, 39, max_delay=6, poly_degree=3, refine_verbose=0).fit(
+            u[:, None], y
+        )
     return lambda u, y_init: model.predict(u[:, None], y_init=y_init[:6])
 
 

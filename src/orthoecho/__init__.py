@@ -7,7 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from orthoecho.analysis.capacity import generalisation_rank as generalisation_rank
+    from orthoecho.analysis.capacity import kernel_rank as kernel_rank
+    from orthoecho.analysis.capacity import processing_capacity as processing_capacity
+    from orthoecho.analysis.capacity import rank_inputs as rank_inputs
+    from orthoecho.analysis.dynamics import bifurcation_diagram as bifurcation_diagram
+    from orthoecho.analysis.dynamics import fixed_point_curve as fixed_point_curve
+    from orthoecho.analysis.dynamics import lyapunov_exponent as lyapunov_exponent
     from orthoecho.analysis.memory import memory_capacity as memory_capacity
+    from orthoecho.analysis.traces import Setup as Setup
     from orthoecho.data.generators import channel_equalisation as channel_equalisation
     from orthoecho.data.generators import lorenz63 as lorenz63
     from orthoecho.data.generators import lorenz_haken as lorenz_haken
@@ -33,6 +41,7 @@ if TYPE_CHECKING:
     from orthoecho.reservoir.delay import DelayReservoir as DelayReservoir
     from orthoecho.reservoir.echo_state import EchoStateReservoir as EchoStateReservoir
     from orthoecho.reservoir.stack import ReservoirStack as ReservoirStack
+    from orthoecho.search.sweeping import sweep as sweep
     from orthoecho.search.tuning import tune as tune
     from orthoecho.store import load as load
     from orthoecho.store import save as save
@@ -54,20 +63,29 @@ _HOMES = {
     "ReservoirRegressor": "models.reservoir_regressor",
     "ReservoirStack": "reservoir.stack",
     "RidgeReadout": "readout.ridge",
+    "Setup": "analysis.traces",
+    "bifurcation_diagram": "analysis.dynamics",
     "channel_equalisation": "data.generators",
     "chebyshev_grid": "polynomial.families",
     "chebyshev_zeros": "polynomial.families",
+    "fixed_point_curve": "analysis.dynamics",
+    "generalisation_rank": "analysis.capacity",
+    "kernel_rank": "analysis.capacity",
     "load": "store",
     "load_santafe": "data.public",
     "lorenz63": "data.generators",
     "lorenz_haken": "data.generators",
+    "lyapunov_exponent": "analysis.dynamics",
     "mackey_glass": "data.generators",
     "memory_capacity": "analysis.memory",
     "narma10": "data.generators",
     "nmse": "metrics",
     "nrmse": "metrics",
+    "processing_capacity": "analysis.capacity",
+    "rank_inputs": "analysis.capacity",
     "rings": "data.generators",
     "save": "store",
+    "sweep": "search.sweeping",
     "tune": "search.tuning",
 }
 __all__ = list(_HOMES)

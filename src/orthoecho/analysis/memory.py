@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from orthoecho.arrays import Floats, Seed
-from orthoecho.checks import check_number, draw_seed
-from orthoecho.models.parts import seeded
+from orthoecho.analysis.responses import input_and_states, respond
+from orthoecho.arrays import Data, Floats, Seed
+from orthoecho.checks import check_number
 from orthoecho.readout.ridge import RidgeReadout
 
 # A squared correlation of unrelated series exceeds this, over the number of rows, once in 10,000.
@@ -38,6 +38,7 @@ class MemoryCapacity:
 
 def memory_capacity(
     reservoir: Any,
+    inputs: Data = None,
     *,
     n_rows: int | None = None,
     max_lag: int | None = None,
@@ -51,8 +52,10 @@ def memory_capacity(
 
     Parameters
     ----------
-    reservoir : reservoir
-        It is copied, not changed.
+    reservoir : reservoir, or measured states of shape (n_rows, n_states)
+        A reservoir is copied, not changed.
+    inputs : array-like of shape (n_rows,), optional
+        The independent random numbers that drove measured states, or that are to drive a reservoir.
     n_rows : int, default 4,000, or 10 for each state if that is more
     max_lag : int, default twice the number of states
     alpha : float or "auto"
@@ -66,18 +69,18 @@ def memory_capacity(
     >>> 8 < memory_capacity(DelayReservoir.classic(gamma=0.1), random_state=0).total < 11
     True
     """
-    seed = draw_seed(reservoir.random_state if random_state is None else random_state)
-    reservoir = seeded(reservoir, seed)
-    n_states = reservoir.fit([[-1.0], [1.0]]).n_states_
-    n_rows = max(4000, 10 * n_states) if n_rows is None else n_rows
-    max_lag = 2 * n_states if max_lag is None else max_lag
-    check_number("n_rows", n_rows, 100, 10**7, whole=True)
+    is_simulated = hasattr(reservoir, "start")
+    n_states = (
+        respond(reservoir, np.arange(2.0), 0).shape[1] if is_simulated else np.shape(reservoir)[-1]
+    )
+    if max_lag is None:
+        max_lag = min(2 * n_states, 10_000 if inputs is None else len(inputs) // 10 + 1)
     check_number("max_lag", max_lag, 1, 10_000, whole=True)
-
-    washout = max(max_lag, reservoir.settling_rows())
-    signal = np.random.default_rng(seed).uniform(-1, 1, washout + n_rows)
-    states = reservoir.fit_transform(signal[:, None])[washout:]
-    past = sliding_window_view(signal[washout - max_lag : -1], max_lag)[:, ::-1]
+    signal, states = input_and_states(
+        reservoir, inputs, n_rows or max(4000, 10 * n_states), max_lag, random_state
+    )
+    n_rows = len(states)
+    past = sliding_window_view(signal[:-1], max_lag)[-n_rows:, ::-1]
     split = round(_TRAINING_SHARE * n_rows)
     recalled = RidgeReadout(alpha).fit(states[:split], past[:split]).predict(states[split:])
     scores = _squared_correlations(recalled, past[split:])

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from orthoecho import __version__
-from orthoecho.cli import data, demo, ecg, fit, forecast, predict
+from orthoecho.cli import capacity, data, demo, ecg, fit, forecast, predict, study, sweep
 
 app = App(
     name="orthoecho",
@@ -17,7 +17,15 @@ app = App(
     result_action="return_value",
     suppress_keyboard_interrupt=False,
 )
-_COMMANDS: list[Callable[..., None]] = [demo.demo, fit.fit, predict.predict, forecast.forecast]
+_COMMANDS: list[Callable[..., None]] = [
+    demo.demo,
+    fit.fit,
+    predict.predict,
+    forecast.forecast,
+    sweep.sweep,
+    capacity.capacity,
+    study.study,
+]
 for _order, _command in enumerate(_COMMANDS):
     app.command(_command, sort_key=_order)
 app.command(ecg.app)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -17,6 +17,9 @@ Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print the figures as JSON.")]
 Columns = Annotated[tuple[str, ...], Parameter(show_default=False)]
 RandomSeed = Annotated[int, Parameter(help="Seeds the masks and the folds.")]
+ReservoirKind = Annotated[
+    Literal["delay", "classic", "echo-state"], Parameter(help="The reservoir to start from.")
+]
 Tune = Annotated[bool, Parameter(help="Search for better settings, on the training rows alone.")]
 Trials = Annotated[int, Parameter(help="How many settings --tune tries.")]
 Settings = Annotated[
@@ -80,6 +83,14 @@ def find_columns(table: "Table", given: Sequence[str]) -> list[str]:
     """Resolve column options, each a name, a position, or several of them joined by commas."""
     names = [part for text in given for part in ([text] if table.match(text) else text.split(","))]
     return list(dict.fromkeys(table.find(name.strip()) for name in names))
+
+
+def make_reservoir(kind: str) -> Any:
+    """The reservoir that ``--reservoir`` names."""
+    import orthoecho as oe
+
+    kinds: dict[str, Any] = {"delay": oe.DelayReservoir, "classic": oe.DelayReservoir.classic}
+    return kinds.get(kind, oe.EchoStateReservoir)()
 
 
 def parse_value(text: str) -> Any:

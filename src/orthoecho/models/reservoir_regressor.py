@@ -1,9 +1,9 @@
 """A reservoir with a readout, for time series."""
 
 from collections.abc import Iterator
+from statistics import median
 from typing import Any, ClassVar, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin, clone
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
@@ -143,11 +143,16 @@ class ReservoirRegressor(RegressorMixin, Composite):
             sample_weight = None if sample_weight is None else joined(list(sample_weight))
         return float(r2_score(y, predictions, sample_weight=sample_weight))
 
+    @staticmethod
+    def automatic_washout(settling_rows: int, lengths: list[int]) -> int:
+        """What ``washout="auto"`` stands for, on recordings of these lengths."""
+        return min(settling_rows, int(median(lengths)) // 5, min(lengths) // 2)
+
     def _choose_washout(self, lengths: list[int]) -> int:
         check_number("washout", self.washout, 0, whole=True, also=["auto"])
         shortest = min(lengths)
         if isinstance(self.washout, str):
-            return min(self.reservoir_.settling_rows(), int(np.median(lengths)) // 5, shortest // 2)
+            return self.automatic_washout(self.reservoir_.settling_rows(), lengths)
         if self.washout >= shortest:
             which = "the data" if len(lengths) == 1 else f"recording {lengths.index(shortest)}"
             raise ValueError(

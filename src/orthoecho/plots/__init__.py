@@ -2,14 +2,33 @@
 
 from orthoecho.plots.canvas import check_figure_path, new_figure, save_figure
 from orthoecho.plots.heartbeats import ecg_strip
-from orthoecho.plots.polynomials import selection_path
+from orthoecho.plots.polynomials import orthogonality, selection_path
+from orthoecho.plots.reservoirs import (
+    bifurcation,
+    capacity_by_lag,
+    class_map,
+    curve,
+    fixed_points,
+    heat_map,
+    masking,
+    memory_function,
+)
 from orthoecho.plots.series import forecast, prediction
 
 __all__ = [
+    "bifurcation",
+    "capacity_by_lag",
     "check_figure_path",
+    "class_map",
+    "curve",
     "ecg_strip",
+    "fixed_points",
     "forecast",
+    "heat_map",
+    "masking",
+    "memory_function",
     "new_figure",
+    "orthogonality",
     "prediction",
     "save_figure",
     "selection_path",

@@ -95,7 +95,7 @@ class RidgeReadout(LinearReadout):
                 solution = _solve_normal_equations(summary, n_features, alpha)
             if solution is None:
                 summary = add_to_triangle(before, source)
-                solution = _solve_triangle(summary["triangle"], n_features, alpha)
+                solution = solve_triangle(summary["triangle"], n_features, alpha)
         weights, mean = solution[0], solution[1] + summary["shift"]
         self._keep(weights, mean[n_features:] - mean[:n_features] @ weights, source.output_shape)
         self.alpha_, self.summary_ = alpha, summary
@@ -117,7 +117,7 @@ def _solve_normal_equations(
     return scale[:, None] * cho_solve((factor, False), right), mean
 
 
-def _solve_triangle(triangle: Floats, n_features: int, alpha: float) -> tuple[Floats, Floats]:
+def solve_triangle(triangle: Floats, n_features: int, alpha: float) -> tuple[Floats, Floats]:
     """The weights and the mean from R. Its first row holds the mean, so the rest is centred."""
     features = slice(1, 1 + n_features)
     system, right = triangle[features, features], triangle[features, 1 + n_features :]

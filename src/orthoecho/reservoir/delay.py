@@ -8,7 +8,7 @@ import numpy as np
 
 from orthoecho.arrays import Data, Floats, Seed
 from orthoecho.blocks import spans
-from orthoecho.checks import check_choice, check_number, require_finite
+from orthoecho.checks import check_choice, check_inputs, check_number, require_finite
 from orthoecho.compiled.machine import Machine, assemble, run_in_blocks
 from orthoecho.reservoir import nodes
 from orthoecho.reservoir.base import MOST_NODES, Reservoir, State, rows_to_fade
@@ -175,10 +175,22 @@ class DelayReservoir(Reservoir):
     def restore(self, machine: Machine, state: State) -> None:
         write_state(machine.parts, state)
 
+    def drive_values(self, X: Data) -> Floats:
+        """γJ + bias at each node for each row, before any converter or noise."""
+        standard = (check_inputs(self, X, reset=False) - self.mean_) * self._scaling()[1]
+        signal = standard @ self.mask_
+        for delay, mask in zip(self.input_delays_, self.delayed_masks_, strict=True):
+            signal[delay:] += standard[:-delay] @ mask
+        return self.gamma_ * signal + self.bias_
+
     def settling_rows(self) -> int:
+        return self.settling_rows_at(self._node(), self.rest_)
+
+    def settling_rows_at(self, node: nodes.Node, rest: float) -> int:
+        """``settling_rows`` for this line with another node."""
         if self.mode == "separated":
             return 0
-        gain = abs(float(nodes.slope(self._node(), self.rest_)))
+        gain = abs(float(nodes.rest_slope(node, rest)))
         # Each lap takes the delay plus about one response time.
         lap_rows = (self.delay_steps_ / self.oversampling + 1 / self.theta) / self.n_nodes
         return rows_to_fade(gain, lap_rows) + max(self.input_delays_, default=0)

@@ -192,6 +192,12 @@ def slope(node: Node, z: Floats | float) -> Floats:
     return (response(node, z + _SLOPE_STEP) - response(node, z - _SLOPE_STEP)) / (2 * _SLOPE_STEP)
 
 
+@lru_cache(maxsize=1024, typed=True)
+def rest_slope(node: Node, rest: float) -> float:
+    """f′ at a rest value."""
+    return float(slope(node, rest))
+
+
 class FixedPoint(NamedTuple):
     """A solution of x = f(x). With a long delay it is stable where |f′| < 1."""
 

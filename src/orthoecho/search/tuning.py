@@ -1,7 +1,6 @@
 """Tune a model's settings with Optuna."""
 
 import math
-import sys
 import time
 import warnings
 from collections.abc import Iterator, Mapping
@@ -10,8 +9,6 @@ from typing import Any
 
 import numpy as np
 import optuna
-from rich.console import Console
-from rich.progress import Progress
 from sklearn.base import clone
 
 from orthoecho.arrays import Data, Seed
@@ -21,6 +18,7 @@ from orthoecho.models.parts import full_name, seeded
 from orthoecho.models.recordings import is_several
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.models.series_format import SeriesFormat
+from orthoecho.search.progress import progress_bar
 from orthoecho.search.spaces import Chooser, first_trials, suggest
 from orthoecho.search.validation import validation_error
 
@@ -74,7 +72,7 @@ def tune(
     # Bad data or settings fail here, with their own message.
     errors: list[float] = [validation_error(model, X, y, seed, sample_weight)]
     best: dict[str, Any] = {}
-    with _quietly(), _bar(progress) as bar:
+    with _quietly(), progress_bar(progress) as bar:
         task = bar.add_task("Tuning", total=1.0)
         study = optuna.create_study(
             sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True)
@@ -120,11 +118,6 @@ def _from_space(model: Any, space: Mapping[str, Any], choose: Chooser) -> dict[s
         else choose.one_of(name, list(given))
         for name, given in space.items()
     }
-
-
-def _bar(is_wanted: bool) -> Progress:
-    is_shown = is_wanted and sys.stderr.isatty()
-    return Progress(console=Console(stderr=True), transient=True, disable=not is_shown)
 
 
 @contextmanager

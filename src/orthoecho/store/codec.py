@@ -45,7 +45,8 @@ CLASSES = {
 _PROBES = (0.13, 0.71, 1.9)
 
 
-def _fingerprint(function: Callable[[float], float]) -> list[float]:
+def fingerprint(function: Callable[[float], float]) -> list[float]:
+    """A function's values at a few points."""
     values = []
     for probe in _PROBES:
         try:
@@ -82,7 +83,7 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if type(value).__module__ == f"orthoecho.{CLASSES.get(name)}":
         return {"object": [name, encode(value.__getstate__(), arrays)]}
     if callable(value) and hasattr(value, "__name__"):
-        return {"function": [value.__name__, encode(_fingerprint(value), arrays)]}
+        return {"function": [value.__name__, encode(fingerprint(value), arrays)]}
     raise TypeError(
         f"A {name} cannot go into a model file, which holds only orthoecho's own estimators: "
         "save that part by other means, or replace it."
@@ -132,7 +133,7 @@ def _match_function(name: str, values: list[float], functions: Functions) -> Any
             f"The model uses your node function {name!r}, and a model file holds no code: "
             "load it in Python with load(path, node=that_function)."
         )
-    if not np.allclose(_fingerprint(function), values, rtol=1e-9, atol=1e-12, equal_nan=True):
+    if not np.allclose(fingerprint(function), values, rtol=1e-9, atol=1e-12, equal_nan=True):
         raise MissingFunctionError(
             f"The function given differs from {name!r}, with which the model was fitted: "
             "pass that one."

@@ -1,0 +1,78 @@
+"""How the simulated node behaves by itself: where it rests, and where it turns chaotic."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from orthoecho.arrays import Data, Floats
+from orthoecho.checks import check_number
+from orthoecho.compiled.machine import run
+from orthoecho.models.parts import seeded
+from orthoecho.reservoir.base import State
+from orthoecho.reservoir.delay import DelayReservoir
+
+_GAP = 1e-7
+_KICK = 1e-3
+
+
+def fixed_point_curve(reservoir: DelayReservoir, parameter: str, values: Data) -> Any:
+    """A DataFrame of every fixed point ``x``, its ``slope`` and whether it is ``stable``."""
+    rows = [
+        (value, *point)
+        for value in np.ravel(values).tolist()
+        for point in clone(reservoir).set_params(**{parameter: value}).fixed_points()
+    ]
+    return pd.DataFrame(rows, columns=[parameter, "x", "slope", "stable"])
+
+
+def _running(reservoir: DelayReservoir, X: Floats) -> tuple[DelayReservoir, Any]:
+    """A fitted copy and its machine, nudged off its rest so that an unstable one is left."""
+    if not isinstance(reservoir, DelayReservoir) or reservoir.mode != "continuous":
+        raise ValueError("This needs a DelayReservoir in continuous mode.")
+    fitted = seeded(reservoir, 0).fit(X)
+    state = fitted.state_of(fitted.start())
+    state["line"] += _KICK * np.random.default_rng(0).uniform(0, 1, state["line"].shape[1])
+    return fitted, fitted.start(state)
+
+
+def bifurcation_diagram(
+    reservoir: DelayReservoir, parameter: str, values: Data, *, n_rows: int = 400, n_kept: int = 300
+) -> Any:
+    """A DataFrame of the last ``n_kept`` values ``x`` of a run with no input, for each value."""
+    parts, silence = [], np.zeros((n_rows, 1))
+    for value in np.ravel(values).tolist():
+        machine = _running(clone(reservoir).set_params(**{parameter: value}), silence)[1]
+        parts.append(pd.DataFrame({parameter: value, "x": run(machine, silence).ravel()[-n_kept:]}))
+    return pd.concat(parts, ignore_index=True)
+
+
+def lyapunov_exponent(reservoir: DelayReservoir, X: Data = None, *, n_rows: int = 2000) -> float:
+    """The largest Lyapunov exponent, for each unit of the node's response time.
+
+    Two runs start a hair apart, and the gap is reset after every row. Below 0, the reservoir
+    forgets its start. Without X the node runs undriven. The first fifth of the rows is not counted.
+    """
+    check_number("n_rows", n_rows, 10, 10**7, whole=True)
+    X = np.zeros((n_rows, 1)) if X is None else np.asarray(X, dtype=np.float64)
+    fitted, machine = _running(reservoir, X)
+    twin, growths = fitted.start(), []
+
+    def flat(state: State) -> Floats:
+        return np.append(state["line"], state["x"])
+
+    state = fitted.state_of(machine)
+    gap = np.random.default_rng(1).normal(size=len(flat(state)))
+    for row in X:
+        nearby = flat(state) + _GAP * gap / np.linalg.norm(gap)
+        fitted.restore(
+            twin, state | {"line": nearby[:-1].reshape(state["line"].shape), "x": nearby[-1]}
+        )
+        run(machine, row[None]), run(twin, row[None])
+        state = fitted.state_of(machine)
+        gap = flat(fitted.state_of(twin)) - flat(state)
+        if not gap.any():
+            return -np.inf
+        growths.append(np.log(np.linalg.norm(gap) / _GAP))
+    return float(np.mean(growths[len(growths) // 5 :]) / (fitted.n_nodes * fitted.theta))

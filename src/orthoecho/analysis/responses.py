@@ -1,0 +1,44 @@
+"""States to analyse, whether simulated or measured."""
+
+from typing import Any
+
+import numpy as np
+
+from orthoecho.arrays import Data, Floats, Seed
+from orthoecho.checks import check_number, check_targets, draw_seed
+from orthoecho.models.parts import seeded
+
+_SETTLING_ROWS = 300
+
+
+def respond(reservoir: Any, signal: Floats, seed: int) -> Floats:
+    """The states of a copy of a reservoir, driven by one input."""
+    return seeded(reservoir, seed).fit_transform(signal[:, None])
+
+
+def input_and_states(
+    source: Any, inputs: Data, n_rows: int, max_lag: int, random_state: Seed
+) -> tuple[Floats, Floats]:
+    """An input, and the states of its last rows: those with ``max_lag`` inputs before them."""
+    is_simulated, skipped = hasattr(source, "start"), max_lag
+    seed = draw_seed(getattr(source, "random_state", 0) if random_state is None else random_state)
+    if inputs is None:
+        if not is_simulated:
+            raise ValueError("Measured states need the inputs that drove them: give those too.")
+        check_number("n_rows", n_rows, 100, 10**7, whole=True)
+        skipped = max(max_lag, _SETTLING_ROWS)
+        inputs = np.random.default_rng(seed).uniform(-1, 1, skipped + n_rows)
+    signal = check_targets(inputs, len(inputs), "The input")
+    if signal.size != len(signal):
+        raise ValueError(f"Capacities need one input column, not {signal.shape[1]}.")
+    if len(signal) < skipped + 40:
+        raise ValueError(f"{len(signal)} rows are too few to look {max_lag} back: lower max_lag.")
+    if not is_simulated and len(source) != len(signal):
+        raise ValueError(f"There are {len(source)} rows of states but {len(signal)} inputs.")
+    signal = signal.ravel()
+    states = (
+        respond(source, signal, seed)
+        if is_simulated
+        else check_targets(source, len(signal), "The states")
+    )
+    return signal, states.reshape(len(signal), -1)[skipped:]

@@ -1,0 +1,200 @@
+"""A physical delay reservoir: its simulated twin, its drive signal and its recorded trace."""
+
+import math
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+from orthoecho.arrays import Data, Floats, Seed
+from orthoecho.checks import check_number, check_targets
+from orthoecho.files import PathLike, atomic_write
+from orthoecho.reservoir.delay import DelayReservoir
+
+_MOST_SAMPLES = 500_000_000
+_LONGEST_STEP = 0.1
+# The trace is matched to the twin in pieces of about this many virtual nodes.
+_PIECE_NODES = 20_000
+_FINE = 8
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A set-up in physical units.
+
+    Parameters
+    ----------
+    response_time, delay, mask_period : float
+        In seconds. The mask period is the time given to one input row.
+    n_nodes : int
+
+    Examples
+    --------
+    >>> twin = Setup(response_time=1e-6, delay=10.2e-6, mask_period=10e-6, n_nodes=50).twin()
+    >>> round(twin.theta, 6), twin.delay_offset
+    (0.2, 1.0)
+    """
+
+    response_time: float
+    delay: float
+    mask_period: float
+    n_nodes: int
+
+    def __post_init__(self) -> None:
+        for name in ("response_time", "delay", "mask_period"):
+            check_number(name, getattr(self, name), 0, above=True)
+        check_number("n_nodes", self.n_nodes, 1, whole=True)
+
+    @property
+    def node_time(self) -> float:
+        """θ in seconds."""
+        return self.mask_period / self.n_nodes
+
+    def twin(self, **settings: Any) -> DelayReservoir:
+        """The reservoir that simulates it, with the delay right to a fiftieth of θ."""
+        theta, laps = self.node_time / self.response_time, self.delay / self.node_time
+        steps = math.ceil(theta / _LONGEST_STEP - 1e-9)
+        while abs(round(laps * steps) / steps - laps) > 0.02:
+            steps += 1
+        offset = round(laps * steps) / steps - self.n_nodes
+        physical: dict[str, Any] = {
+            "theta": theta,
+            "delay_offset": offset,
+            "oversampling": steps,
+            "integrator": "heun",
+        }
+        return DelayReservoir(self.n_nodes, **(physical | {"mask": "uniform"} | settings))
+
+    def drive(
+        self, reservoir: DelayReservoir, X: Data, sample_rate: float, path: PathLike | None = None
+    ) -> Floats:
+        """γJ + bias of a fitted reservoir, sampled for a waveform generator.
+
+        With a path, it is also written there: as ``.npy``, or else as one number a line.
+        """
+        held = self._checked(reservoir).drive_values(X).ravel()
+        per_node = self._samples_per_node(sample_rate, len(held))
+        waveform = held[
+            ((np.arange(round(len(held) * per_node)) + 0.5) / per_node)
+            .astype(np.int64)
+            .clip(max=len(held) - 1)
+        ]
+        if path is not None:
+            with atomic_write(path) as file:
+                np.save(file, waveform) if str(path).endswith(".npy") else np.savetxt(
+                    file, waveform, "%.9g"
+                )
+        return waveform
+
+    def simulate(
+        self,
+        reservoir: DelayReservoir,
+        X: Data,
+        sample_rate: float,
+        *,
+        noise: float = 0.0,
+        random_state: Seed = None,
+    ) -> Floats:
+        """The twin's output as an oscilloscope would sample it, from the start of the first row."""
+        fine = self._fine_response(reservoir, X)
+        per_node = self._samples_per_node(sample_rate, len(fine) / _FINE)
+        times = np.arange(0, len(fine) - 1, _FINE / per_node)
+        trace = np.interp(times, np.arange(len(fine)), fine)
+        return trace + noise * np.random.default_rng(random_state).normal(size=len(trace))
+
+    def recover(self, trace: Any, sample_rate: float, reservoir: DelayReservoir, X: Data) -> Floats:
+        """Turn a recorded trace into states of shape (n_rows, n_nodes), for any readout.
+
+        The trace is an array, or the path of a table whose last column it is. Where the run
+        starts, whether it is inverted, and any slow drift of the clocks are found by matching it
+        with the twin's response to X. The states keep the trace's units, the right way up.
+        """
+        if isinstance(trace, str | os.PathLike):
+            from orthoecho.data.tables import read_table
+
+            table = read_table(trace)
+            trace = table.numbers(table.find("last"))
+        trace = check_targets(trace, len(trace), "The trace").ravel()
+        expected = self.simulate(reservoir, X, sample_rate)
+        per_node = self._samples_per_node(sample_rate, 1)
+        start, stretch, sign = _align(trace, expected, per_node)
+        times = start + stretch * per_node * np.arange(1, len(X) * self.n_nodes + 1)
+        if times[0] < -1 or times[-1] > len(trace) + 1:
+            raise ValueError(
+                "The trace does not cover all the rows: record for longer, or give fewer."
+            )
+        return sign * np.interp(times, np.arange(len(trace)), trace).reshape(len(X), self.n_nodes)
+
+    def _checked(self, reservoir: DelayReservoir) -> DelayReservoir:
+        if getattr(reservoir, "n_states_", None) != self.n_nodes:
+            raise ValueError(
+                f"Give a fitted reservoir of {self.n_nodes} nodes, such as twin().fit(X)."
+            )
+        return reservoir
+
+    def _samples_per_node(self, sample_rate: float, n_nodes: float) -> float:
+        check_number("sample_rate", sample_rate, 0, above=True)
+        per_node = sample_rate * self.node_time
+        if per_node < 1 - 1e-9:
+            raise ValueError(
+                f"{sample_rate:g} Hz skips virtual nodes: use {1 / self.node_time:g} or more."
+            )
+        check_number("The number of samples", per_node * n_nodes, 0, _MOST_SAMPLES)
+        return per_node
+
+    def _fine_response(self, reservoir: DelayReservoir, X: Data) -> Floats:
+        """x at eighths of θ: the same line, with each node split into eight."""
+        r = self._checked(reservoir)
+        held = r.drive_values(X).reshape(-1, 1)
+        steps = r.delay_steps_ * _FINE
+        fine = DelayReservoir(
+            _FINE, node=r.node, beta=r.beta, phi=r.phi_, exponent=r.exponent, theta=r.theta / _FINE,
+            delay_offset=steps / r.oversampling - _FINE, oversampling=r.oversampling,
+            integrator=r.integrator, mask=np.ones(_FINE), bias=0.0, gamma=1.0,
+        ).fit([[-1.0], [1.0]])  # fmt: skip
+        return np.append(fine.rest_, fine.transform(held))
+
+
+def _align(trace: Floats, expected: Floats, per_node: float) -> tuple[float, float, float]:
+    """The sample at which the run starts, the ratio of the clocks, and the trace's sign."""
+    # Changes over one node carry the mask's sharp pattern, and no offset.
+    lag = max(1, round(per_node))
+    seen, wanted = trace[lag:] - trace[:-lag], expected[lag:] - expected[:-lag]
+    pieces = np.array_split(
+        np.arange(len(wanted)), max(1, round(len(wanted) / per_node / _PIECE_NODES))
+    )
+    margin, shift, sign, found = round(8 * per_node), 0.0, 0.0, []
+    seen = np.pad(seen, 2 * margin)
+    for piece in pieces:
+        first = max(0, piece[0] + round(shift) + margin) if sign else 0
+        window = seen[first : first + len(piece) + 2 * margin] if sign else seen
+        if len(window) < len(piece) + 2:
+            raise ValueError(
+                "The trace is shorter than the rows: check sample_rate, or record more."
+            )
+        matches = signal.correlate(window, wanted[piece], "valid")
+        sign = sign or float(np.sign(matches[np.abs(matches).argmax()]))
+        peak = 1 + int((sign * matches[1:-1]).argmax())
+        before, best, after = sign * matches[peak - 1 : peak + 2]
+        if not best > 0.2 * np.linalg.norm(window[peak : peak + len(piece)]) * np.linalg.norm(
+            wanted[piece]
+        ):
+            raise ValueError(
+                "The trace does not match the twin: check sample_rate, the mask and X."
+            )
+        shift = (
+            first
+            + peak
+            + (before - after) / (2 * (before - 2 * best + after))
+            - piece[0]
+            - 2 * margin
+        )
+        found.append((piece.mean(), shift))
+    drift, start = (
+        np.polyfit([t for t, _ in found], [s for _, s in found], 1)
+        if len(found) > 1
+        else (0.0, shift)
+    )
+    return float(start), float(1 + drift), sign

@@ -1,0 +1,96 @@
+"""What a sweep asks of each model."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from orthoecho.analysis.memory import memory_capacity
+from orthoecho.arrays import Data
+from orthoecho.checks import check_choice, check_number, check_targets, require_finite
+from orthoecho.data import generators
+from orthoecho.data.public import load_santafe
+from orthoecho.metrics import nmse
+from orthoecho.models.forecaster import Forecaster
+from orthoecho.search.validation import validation_error
+
+TASKS = ("santafe", "narma10", "laser", "channel", "memory")
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """Fit to the first rows, and score the rest."""
+
+    X: Any
+    y: Any
+    n_train: int
+    measure: str = "nmse"
+
+    def score(self, model: Any) -> float:
+        """NMSE, or a classifier's accuracy."""
+        model.fit(self.X[: self.n_train], self.y[: self.n_train])
+        truth, predicted = self.y[self.n_train :], model.predict(self.X[self.n_train :])
+        return (
+            float(np.mean(truth == predicted))
+            if self.measure == "accuracy"
+            else nmse(truth, predicted)
+        )
+
+
+@dataclass(frozen=True)
+class Backtest:
+    """A forecaster's own score on the end of the series."""
+
+    X: Any
+    y: Any
+    measure: ClassVar[str] = "backtest_score"
+
+    def score(self, model: Any) -> float:
+        """See ``Forecaster.backtest_score_``."""
+        return validation_error(model, self.X, self.y, 0)
+
+
+@dataclass(frozen=True)
+class Memory:
+    """The memory capacity of a reservoir, or of a model's."""
+
+    measure: ClassVar[str] = "memory_capacity"
+
+    def score(self, model: Any) -> float:
+        """See ``memory_capacity``."""
+        reservoir = model._fresh_part("reservoir") if hasattr(model, "reservoir") else model
+        return memory_capacity(reservoir).total
+
+
+def make_task(model: Any, X: Data, y: Data, name: str | None, train_share: float) -> Any:
+    """A built-in task by its name, or one on the user's data."""
+    if (name is None) == (y is None):
+        raise ValueError(f"Give either X and y, or task= one of {', '.join(TASKS)}.")
+    if name is not None:
+        check_choice("task", name, TASKS)
+        if name == "memory":
+            return Memory()
+        if name in ("narma10", "channel"):
+            generate: Any = (
+                generators.narma10 if name == "narma10" else generators.channel_equalisation
+            )
+            X, y = generate(6000, random_state=0)
+            return Prediction(X, y, 4000)
+        series = (
+            load_santafe() if name == "santafe" else generators.lorenz_haken(4001, random_state=0)
+        )
+        return Prediction(series[:4000, None], series[1:4001], 3000)
+    if isinstance(model, Forecaster):
+        return Backtest(X, y)
+    check_number("train_share", train_share, 0, 1, above=True)
+    n_train = min(round(train_share * len(y)), len(y) - 1)
+    if is_classifier(model):
+        # Labelled rows often come sorted by class.
+        order = np.random.default_rng(0).permutation(len(y))
+        X = [X[i] for i in order] if isinstance(X, list) else np.asarray(X)[order]
+        return Prediction(X, np.asarray(y)[order], n_train, "accuracy")
+    X = require_finite(np.asarray(X, dtype=np.float64), "X")
+    if X.ndim != 2:
+        raise ValueError(f"X must have shape (n_rows, n_inputs), not {X.shape}.")
+    return Prediction(X, check_targets(y, len(X)), n_train)

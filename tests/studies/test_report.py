@@ -1,0 +1,13 @@
+import json
+
+
+def test_a_study_without_its_data_says_how_to_fetch_it_and_the_others_run(
+    run, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("ORTHOECHO_DATA", str(tmp_path / "nothing"))
+    result = run("study", "santafe", "greedy", "two-rings", "masking", "orthogonality", "-o", "out")
+    assert "orthoecho data fetch santafe" in result.err
+    numbers = json.loads((tmp_path / "out/results.json").read_text())
+    assert [row["explains"] for row in numbers["greedy"]["table"]] == ["78.78%", "99.29%"]
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/png") == 4
