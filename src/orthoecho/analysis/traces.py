@@ -63,9 +63,9 @@ class Setup:
             "theta": theta,
             "delay_offset": offset,
             "oversampling": steps,
-            "integrator": "heun",
+            "integrator": "heun", "mask": "uniform",
         }
-        return DelayReservoir(self.n_nodes, **(physical | {"mask": "uniform"} | settings))
+        return DelayReservoir(self.n_nodes, **(physical | settings))
 
     def drive(
         self, reservoir: DelayReservoir, X: Data, sample_rate: float, path: PathLike | None = None

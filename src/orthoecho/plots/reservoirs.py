@@ -116,7 +116,8 @@ def masking(reservoir: Any, X: Data, axes: Axes = None) -> Axes:
     axes.plot(rows[1:], states - reservoir.rest_, ".-", color=MODEL, markersize=3, label="x − rest")
     axes.set(xlabel="row", xticks=range(len(X) + 1))
     axes.grid(axis="x")
-    axes.margins(y=0.2)
+    low, high = axes.get_ylim()
+    axes.set_ylim(low, high + 0.25 * (high - low))
     axes.legend(ncols=2, frameon=False, loc="upper left")
     return axes
 

@@ -16,6 +16,7 @@ from orthoecho.threads import serial_blas
 MOST_FEATURES = 20_000
 # Normal equations conditioned worse than this give way to QR.
 _WORST_CONDITION = 1e9
+_FADE = 10.0
 _EPSILON = np.finfo(float).eps
 
 
@@ -125,11 +126,14 @@ def solve_triangle(triangle: Floats, n_features: int, alpha: float) -> tuple[Flo
         system = np.vstack([system, np.sqrt(alpha) * np.eye(n_features)])
         right = np.vstack([right, np.zeros_like(right)])
     # Judge the rank on unit columns, so that it does not depend on their units.
-    norms = np.hypot(np.linalg.norm(system, axis=0), triangle[0, features])
+    norms = np.maximum(np.linalg.norm(system, axis=0), 0.01 * np.abs(triangle[0, features]))
     norms[norms == 0] = 1.0
     left, values, rows = np.linalg.svd(system / norms, full_matrices=False)
-    rank = np.count_nonzero(values > _EPSILON * max(n_features, 64) * max(values[0], 1.0))
-    weights = (rows[:rank].T / values[:rank]) @ (left[:, :rank].T @ right) / norms[:, None]
+    rounding = _EPSILON * max(n_features, 64) * max(values[0], 1.0)
+    rank = np.count_nonzero(values > rounding)
+    # Directions just above the rounding fade in, so that the answer never jumps with it.
+    trust = (np.log(values[:rank] / rounding) / np.log(_FADE)).clip(0, 1)
+    weights = (rows[:rank].T * trust / values[:rank]) @ (left[:, :rank].T @ right) / norms[:, None]
     if rank < n_features:
         # The least norm in the columns' own units has no part in the null space.
         null = np.where(np.abs(rows[rank:]) > 8 * _EPSILON, rows[rank:], 0.0).T / norms[:, None]

@@ -38,7 +38,7 @@ def _on_cluster(
     with client:
         # A task, unlike scattered data, is made again if the worker that holds it dies.
         shared, running = client.submit(_first, [job], pure=False), as_completed(loop=client.loop)
-        tags: dict[str, Any] = {}
+        tags: dict[Any, Any] = {}
 
         def top_up() -> None:
             room = _BATCHES_A_THREAD * max(2, sum(client.nthreads().values())) - len(tags)

@@ -10,7 +10,7 @@ from orthoecho.compiled.jit import inline, kernel
 from orthoecho.compiled.vector import LANES, at_least, at_most, load, splat, square_root, store
 from orthoecho.reservoir.nodes import Node, begin_response, finish_response
 
-BLOCK_ROWS = 32
+BLOCK_ROWS = 16
 _BETA, _GAMMA, _PHI, _X = (row * LANES for row in range(4))
 
 

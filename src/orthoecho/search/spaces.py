@@ -21,7 +21,7 @@ _STARTS = [
     {"beta": 0.85, "phase": 0.0, "theta": 1.0, "bias": 0.2, "mask": 0,
      "delay_offset": 2, "drive": 1.0},
     {"beta": 0.95, "phase": 0.0, "theta": 6.0, "bias": 0.03, "mask": 1,
-     "delay_offset": 1, "drive": 0.1},
+     "delay_offset": 0, "drive": 0.1},
 ]  # fmt: skip
 
 

@@ -60,7 +60,7 @@ def _compare(
     error_of: Callable[..., float],
     settings: str,
 ) -> Findings:
-    figure, panels = plots.new_figure(1, len(cases), size=(4.4 * len(cases), 3.8))
+    figure, panels = plots.new_figure(1, len(cases), size=(4.4 * len(cases), 4.1))
     table = []
     for axes, (name, case) in zip(panels, cases.items(), strict=True):
         for family, design in product(_FAMILIES, _DESIGNS):
@@ -78,7 +78,7 @@ def _compare(
             title=name, xlabel=label, ylabel="NRMSE", xscale="log" if "noise" in label else "linear"
         )
     figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
     )
     return Findings(figure, table, settings)
 
