@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint bench docs setup
 
 demo: .venv/has-base
 	$(BIN)/orthoecho demo
@@ -20,7 +20,10 @@ lint: .venv/has-lint
 bench: .venv/has-peers .venv/has-sysidentpy
 	$(BIN)/python -m benchmarks $(ONLY)
 
-setup: .venv/has-test .venv/has-lint .venv/has-peers .venv/has-sysidentpy
+docs: .venv/has-docs
+	$(BIN)/mkdocs build --strict --quiet
+
+setup: .venv/has-docs .venv/has-test .venv/has-lint .venv/has-peers .venv/has-sysidentpy
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

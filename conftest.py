@@ -3,6 +3,7 @@
 import os
 
 import numpy as np
+import platformdirs
 import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
@@ -52,6 +53,7 @@ def run(capfd, tmp_path, monkeypatch):
     from orthoecho.cli import main
 
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda name: tmp_path / "cache")
 
     def command(*arguments, fails=False):
         status = main([str(argument) for argument in arguments])

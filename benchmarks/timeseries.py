@@ -3,6 +3,7 @@
 import contextlib
 import io
 import time
+import warnings
 from functools import partial
 
 import numpy as np
@@ -101,7 +102,7 @@ def _tune_peer(n_nodes, error_of, trials):
         optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)),
         time.perf_counter(),
     )
-    with np.errstate(all="ignore"):
+    with warnings.catch_warnings(action="ignore"):
         study.optimize(objective, trials, catch=(np.linalg.LinAlgError,))
     return study.best_params, (time.perf_counter() - started) / trials
 

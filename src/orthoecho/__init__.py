@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from orthoecho.data.generators import narma10 as narma10
     from orthoecho.data.generators import rings as rings
     from orthoecho.data.public import load_santafe as load_santafe
+    from orthoecho.export.c_source import export_c as export_c
     from orthoecho.metrics import nmse as nmse
     from orthoecho.metrics import nrmse as nrmse
     from orthoecho.models.forecaster import Forecaster as Forecaster
@@ -68,6 +69,7 @@ _HOMES = {
     "channel_equalisation": "data.generators",
     "chebyshev_grid": "polynomial.families",
     "chebyshev_zeros": "polynomial.families",
+    "export_c": "export.c_source",
     "fixed_point_curve": "analysis.dynamics",
     "generalisation_rank": "analysis.capacity",
     "kernel_rank": "analysis.capacity",

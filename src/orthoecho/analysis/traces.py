@@ -63,7 +63,8 @@ class Setup:
             "theta": theta,
             "delay_offset": offset,
             "oversampling": steps,
-            "integrator": "heun", "mask": "uniform",
+            "integrator": "heun",
+            "mask": "uniform",
         }
         return DelayReservoir(self.n_nodes, **(physical | settings))
 

@@ -7,7 +7,19 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 from orthoecho import __version__
-from orthoecho.cli import capacity, data, demo, ecg, fit, forecast, predict, study, sweep
+from orthoecho.cli import (
+    capacity,
+    data,
+    demo,
+    ecg,
+    export,
+    fit,
+    forecast,
+    predict,
+    show,
+    study,
+    sweep,
+)
 
 app = App(
     name="orthoecho",
@@ -22,6 +34,8 @@ _COMMANDS: list[Callable[..., None]] = [
     fit.fit,
     predict.predict,
     forecast.forecast,
+    show.show,
+    export.export,
     sweep.sweep,
     capacity.capacity,
     study.study,

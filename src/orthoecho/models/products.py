@@ -16,7 +16,7 @@ from orthoecho.arrays import Floats
 from orthoecho.blocks import Source
 from orthoecho.compiled.machine import Machine, affine, beside, chain, identity
 from orthoecho.polynomial.families import classical
-from orthoecho.polynomial.kernels import make_plan, term_values
+from orthoecho.polynomial.kernels import Plan, make_plan, term_values
 from orthoecho.polynomial.terms import Terms, term_set
 from orthoecho.readout.ridge import MOST_FEATURES, RidgeReadout
 from orthoecho.readout.summaries import centred, total_gram
@@ -75,12 +75,15 @@ class Products:
         size = _SIZE * math.sqrt(max(covariance.diagonal().max(), 0))
         return cls(weights, offsets, terms[1 + len(weights) :], size)
 
+    def plan(self) -> Plan:
+        """How to evaluate the terms, given the components."""
+        count, hermite = len(self.offsets), classical("hermite", -1.0, 1.0, int(self.terms.max()))
+        limits = np.tile([-_LIMIT, _LIMIT], (count, 1))
+        return make_plan([hermite] * count, self.terms.reshape(-1, count), limits)
+
     def after(self, reservoir: Machine) -> Machine:
         """Extend a reservoir's machine to give its states and then the products."""
-        n_states, count = reservoir.n_outputs, len(self.offsets)
-        hermite = classical("hermite", -1.0, 1.0, int(self.terms.max()))
-        limits = np.tile([-_LIMIT, _LIMIT], (count, 1))
-        plan = make_plan([hermite] * count, self.terms.reshape(-1, count), limits)
-        values = term_values(plan, np.full(len(self.terms), self.size))
+        n_states = reservoir.n_outputs
+        values = term_values(self.plan(), np.full(len(self.terms), self.size))
         products = chain(affine(self.weights, self.offsets, n_states), values)
         return chain(reservoir, beside(identity(n_states), products))

@@ -22,7 +22,7 @@ LANE_NAMES = ("reservoir__beta", "reservoir__gamma", "reservoir__phi")
 # Beyond these, eight triangles or eight state matrices no longer stay in the cache.
 _MOST_NODES, _MOST_STATES = 160, 2_000_000
 # Below this ratio of pivots, the states may be singular, and need the readout's own solver.
-_SINGULAR = 1e-9
+_SINGULAR = 3e-9
 
 
 def suits_lanes(model: Any, task: Any) -> bool:

@@ -1,6 +1,7 @@
 """Finished points of sweeps, kept in SQLite under a digest of all that they depend on."""
 
 import hashlib
+import inspect
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -18,6 +19,8 @@ from orthoecho.store.codec import fingerprint
 Outcome: TypeAlias = tuple[float | None, str | None]
 
 VERSION = 1
+# Part of every key. Raise it when a release changes what the same settings give.
+REVISION = 1
 _APPLICATION = 0x6F457377
 _MOST_VARIABLES = 900
 
@@ -26,7 +29,14 @@ def _describe(value: Any) -> Any:
     """Plain values that differ whenever two settings or data sets do."""
     value = value.item() if isinstance(value, np.generic) else value
     if hasattr(value, "get_params"):
-        return type(value).__name__, _describe(value.get_params(deep=False))
+        # Leaving defaults out keeps a key the same when a release adds a parameter.
+        defaults = inspect.signature(type(value)).parameters
+        settings = {name: _describe(item) for name, item in value.get_params(deep=False).items()}
+        return type(value).__name__, sorted(
+            (name, item)
+            for name, item in settings.items()
+            if repr(item) != repr(_describe(defaults[name].default))
+        )
     if is_dataclass(value):
         return type(value).__name__, [_describe(getattr(value, f.name)) for f in fields(value)]
     if isinstance(value, dict):
@@ -40,6 +50,8 @@ def _describe(value: Any) -> Any:
         return value.shape, value.dtype.str, hashlib.sha256(data).hexdigest()
     if isinstance(value, np.random.RandomState | np.random.Generator):
         raise ValueError("A sweep needs whole numbers as seeds, so that its results can be kept.")
+    if value is inspect.Parameter.empty:
+        return "no default"
     if callable(value):
         code = getattr(getattr(value, "py_func", value), "__code__", None)
         return fingerprint(value), code and (code.co_code, code.co_names, repr(code.co_consts))

@@ -11,7 +11,6 @@ import pandas as pd
 import platformdirs
 from sklearn.base import clone
 
-from orthoecho import __version__
 from orthoecho.arrays import Data
 from orthoecho.checks import check_number
 from orthoecho.files import PathLike
@@ -19,7 +18,7 @@ from orthoecho.models.parts import full_name
 from orthoecho.search.executors import run_batches
 from orthoecho.search.lanes import LANE_NAMES, Lanes, suits_lanes
 from orthoecho.search.progress import progress_bar
-from orthoecho.search.results import Outcome, digest, open_results
+from orthoecho.search.results import REVISION, Outcome, digest, open_results
 from orthoecho.search.tasks import make_task
 from orthoecho.threads import serial_blas
 
@@ -95,7 +94,7 @@ def sweep(
         if n.rpartition("__")[2] == "random_state" and n not in axes
     }
     first_seed = next((seed for seed in seeded.values() if seed is not None), random_state)
-    context = digest(__version__, job.model, job.task)
+    context = digest(REVISION, job.model, job.task)
     scores, failures = np.full(math.prod(shape), np.nan), np.full(math.prod(shape), None)
     if store == "auto":
         store = platformdirs.user_cache_path("orthoecho") / "sweeps.sqlite"

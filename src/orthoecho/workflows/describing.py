@@ -21,7 +21,9 @@ def describe(model: Any, targets: list[str] | None = None) -> dict[str, Any]:
         figures["settings"] = {name.rpartition("__")[2]: value for name, value in settings}
     if isinstance(getattr(model, "model_", None), PolynomialRegressor):
         figures["equation"] = model.equation()
-    if isinstance(model, PolynomialRegressor):
+    if hasattr(model, "classes_"):
+        figures["classes"] = model.classes_.tolist()
+    if hasattr(model, "path_"):
         path, indices = model.selection_path()[:_LEADING_TERMS], model.sobol()
         figures["terms"] = dict(zip(path.term, path.error_reduction, strict=True))
         first, total = (np.atleast_2d(part).mean(axis=0) for part in (indices.first, indices.total))
@@ -29,13 +31,21 @@ def describe(model: Any, targets: list[str] | None = None) -> dict[str, Any]:
             indices.names[column]: {"alone": first[column], "total": total[column]}
             for column in np.argsort(-total, kind="stable").tolist()
         }
-        formulas = np.atleast_1d(model.formula(digits=5)).tolist()
-        names = targets or [
-            f"y{index}" if len(formulas) > 1 else "y" for index in range(len(formulas))
-        ]
-        if max(map(len, formulas)) <= _SHORT_FORMULA:
-            figures["formula"] = dict(zip(names, formulas, strict=True))
+        short = formulas(model, targets, digits=5)
+        if max(map(len, short.values())) <= _SHORT_FORMULA:
+            figures["formula"] = short
     return figures
+
+
+def formulas(model: Any, targets: list[str] | None, digits: int | None) -> dict[str, str]:
+    """A polynomial's expression for each target."""
+    if not isinstance(model, PolynomialRegressor):
+        raise ValueError(
+            f"A {type(model).__name__} has no formula: only a polynomial regressor has."
+        )
+    texts = np.atleast_1d(model.formula(digits)).tolist()
+    names = targets or [f"y{index}" if len(texts) > 1 else "y" for index in range(len(texts))]
+    return dict(zip(names, texts, strict=True))
 
 
 def _title(model: Any) -> str:

@@ -1,0 +1,31 @@
+site_name: orthoecho
+theme:
+  name: readthedocs
+  highlightjs: false
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_options: {warnings: false}
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            heading_level: 3
+            inherited_members: true
+nav:
+  - Which model: index.md
+  - Tables: tables.md
+  - Time series: time-series.md
+  - Physical reservoirs: physical-reservoirs.md
+  - ECG: ecg.md
+  - Export to C: export.md
+  - Command line: command-line.md
+  - API: api.md
+  - Methods: methods.md
+  - File formats: formats.md
+  - Benchmarks: benchmarks.md
+  - Architecture: architecture.md

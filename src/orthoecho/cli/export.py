@@ -1,0 +1,37 @@
+"""``orthoecho export``."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from orthoecho.cli.output import note
+
+
+def export(
+    model: Path,
+    /,
+    *,
+    output: Annotated[Path, Parameter(name=["--output", "-o"])],
+    precision: Literal["double", "float"] = "double",
+    name: str = "model",
+) -> None:
+    """Write a model as one C99 file.
+
+    Parameters
+    ----------
+    model
+        A polynomial or delay-reservoir model file.
+    output
+        The C file.
+    precision
+        float is refused where it would spoil the predictions.
+    name
+        Begins every name in the file.
+    """
+    from orthoecho import export_c, load
+    from orthoecho.files import check_destination
+
+    check_destination(output, model)
+    export_c(load(model), output, precision=precision, name=name)
+    note(f"Wrote {output}. Its first comment shows how to call it.")

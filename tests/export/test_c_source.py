@@ -1,0 +1,167 @@
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import orthoecho as oe
+
+FLAGS = [
+    "-std=c99",
+    "-pedantic",
+    "-Wall",
+    "-Wextra",
+    "-Wshadow",
+    "-Wdouble-promotion",
+    "-Werror",
+    "-O1",
+]
+X = np.random.default_rng(0).uniform(-1, 1, (400, 2))
+y = np.sin(2 * X[:, 0]) + X[:, 1] * np.roll(X[:, 0], 1)
+LABELS = np.array(["a*/", 'b"\\', "é??/"])[np.digitize(np.hypot(*X.T), [0.6, 0.9])]
+
+
+def in_c(model, folder, call, setup="", rows=X[:60], **options):
+    """Compile the export with a main that makes this call for each row."""
+    oe.export_c(model, folder / "model.c", **options)
+    (folder / "main.c").write_text(f"""
+#include <stdio.h>
+#include "model.c"
+int main(void) {{
+    model_real x[MODEL_INPUTS], y[MODEL_OUTPUTS] = {{0}};
+    double value;
+    int label = 0;
+    {setup}
+    for (int row = 0; row < {len(rows)}; row++) {{
+        for (int i = 0; i < MODEL_INPUTS && scanf("%lf", &value) == 1; i++)
+            x[i] = (model_real)value;
+        {call}
+        for (int i = 0; i < MODEL_OUTPUTS; i++) printf("%.17g ", (double)y[i]);
+        printf("%d\\n", label);
+    }}
+    return 0;
+}}
+""")
+    subprocess.run(["cc", *FLAGS, "main.c", "-o", "main", "-lm"], cwd=folder, check=True)
+    text = " ".join(map(repr, np.ravel(rows).tolist()))
+    table = np.loadtxt(
+        subprocess.check_output([folder / "main"], input=text, text=True).splitlines(), ndmin=2
+    )
+    return table[:, :-1].squeeze(), table[:, -1].astype(int)
+
+
+STEP = "model_step(&state, x, y);", "static model_state state; model_resume(&state);"
+
+
+def reservoir_model(readout=None, degree=1, **settings):
+    reservoir = oe.DelayReservoir(17, **settings)
+    return oe.ReservoirRegressor(
+        reservoir, readout or oe.RidgeReadout(1e-4), degree=degree, random_state=0
+    )
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-12), ("float", 1e-5)])
+def test_polynomials_with_hostile_names(precision, tolerance, tmp_path):
+    frame = pd.DataFrame(X, columns=["*/ #error /*", "a\n\\??/"])
+    model = oe.PolynomialRegressor().fit(frame, np.c_[np.exp(X.sum(axis=1)), y])
+    ours = in_c(model, tmp_path, "model_predict(x, y);", rows=3 * X[:60], precision=precision)[0]
+    np.testing.assert_allclose(ours, model.predict(3 * frame[:60]), atol=30 * tolerance)
+
+
+def test_a_constant_polynomial(tmp_path):
+    model = oe.PolynomialRegressor().fit(X, np.full(400, 2.5))
+    np.testing.assert_allclose(in_c(model, tmp_path, "model_predict(x, y);")[0], 2.5)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        reservoir_model(),
+        reservoir_model(degree=2, node="tanh", input_delays=[1, 3]),
+        reservoir_model(
+            node="mackey_glass", exponent=2.5, integrator="rk4", oversampling=2, delay_offset=-9.5
+        ),
+        reservoir_model(
+            integrator="heun", oversampling=3, delay_offset=30, input_bits=7, output_bits=9
+        ),
+        reservoir_model(oe.GLMReadout("gamma", alpha=1e-3)),
+    ],
+)
+def test_reservoir_regressors(model, tmp_path):
+    model.fit(X, y + 3)
+    np.testing.assert_allclose(in_c(model, tmp_path, *STEP)[0], model.predict(X[:60]), atol=1e-8)
+
+
+@pytest.mark.parametrize("offset", [-6, 0])
+def test_separated_regressors(offset, tmp_path):
+    model = reservoir_model(
+        mode="separated", integrator="rk4", oversampling=2, delay_offset=offset
+    ).fit(X, y)
+    np.testing.assert_allclose(
+        in_c(model, tmp_path, "model_predict(x, y);")[0], model.predict(X[:60]), atol=1e-9
+    )
+
+
+@pytest.mark.parametrize(
+    ("strategy", "link"),
+    [
+        ("multinomial", "logit"),
+        ("multinomial", "probit"),
+        ("ova", "identity"),
+        ("ava", "logit"),
+        ("hierarchical", "probit"),
+        ("binary", "logit"),
+    ],
+)
+def test_classifiers(strategy, link, tmp_path):
+    is_binary = strategy == "binary"
+    readout = oe.ClassifierReadout(
+        "ova" if is_binary else strategy, link, 0.1, threshold=0.1 if is_binary else 0.5
+    )
+    for model in (
+        oe.PolynomialClassifier(readout=readout),
+        oe.ReservoirClassifier(oe.DelayReservoir(17), readout),
+    ):
+        model.fit(X, LABELS[0] == LABELS if is_binary else LABELS)
+        chances, labels = in_c(model, tmp_path, "label = model_classify(x, y);")
+        np.testing.assert_allclose(chances, model.predict_proba(X[:60]), atol=1e-9)
+        np.testing.assert_array_equal(model.classes_[labels], model.predict(X[:60]))
+
+
+@pytest.mark.parametrize("n_stretches", [0, 3])
+def test_sequences(n_stretches, tmp_path):
+    model = oe.ReservoirClassifier(oe.DelayReservoir(9), n_stretches=n_stretches).fit(
+        np.split(X, 40), LABELS[:40]
+    )
+    call, setup = (
+        "model_feed(&s, x); label = model_finish(&s, y);",
+        "static model_state s; model_begin(&s, 11);",
+    )
+    chances = in_c(model, tmp_path, call, setup, X[:11])[0][-1]
+    np.testing.assert_allclose(chances, model.predict_proba([X[:11]])[0], atol=1e-9)
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 1e-6, 1e-10, 1e-14, 0])
+def test_float_is_accurate_or_refused(alpha, tmp_path):
+    u, target = oe.narma10(3000, random_state=0)
+    model = oe.ReservoirRegressor(
+        oe.DelayReservoir.classic(gamma=0.1), oe.RidgeReadout(alpha), random_state=0
+    ).fit(u, target)
+    if alpha <= 1e-10:
+        with pytest.raises(ValueError, match="export in double, or raise the readout's alpha"):
+            oe.export_c(model, tmp_path / "model.c", precision="float")
+    else:
+        assert (
+            oe.nrmse(
+                model.predict(u[:99]), in_c(model, tmp_path, *STEP, u[:99], precision="float")[0]
+            )
+            < 2e-3
+        )
+
+
+def test_the_commands(run):
+    oe.save(oe.PolynomialRegressor().fit(X + 1e9, X[:, 0]), "m")
+    assert "offsets" in run("export", "m", "-o", "m.c", "--precision", "float", fails=True).err
+    assert "C name" in run("export", "m", "-o", "m.c", "--name", "a;b", fails=True).err
+    run("export", "m", "-o", "m.c")
+    assert run("show", "m", "--formula").out.startswith("y = ")
