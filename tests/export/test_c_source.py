@@ -141,13 +141,13 @@ def test_sequences(n_stretches, tmp_path):
     np.testing.assert_allclose(chances, model.predict_proba([X[:11]])[0], atol=1e-9)
 
 
-@pytest.mark.parametrize("alpha", [1e-2, 1e-6, 1e-10, 1e-14, 0])
+@pytest.mark.parametrize("alpha", [1e-2, 1e-4, 1e-6, 1e-10, 1e-14, 0])
 def test_float_is_accurate_or_refused(alpha, tmp_path):
     u, target = oe.narma10(3000, random_state=0)
     model = oe.ReservoirRegressor(
         oe.DelayReservoir.classic(gamma=0.1), oe.RidgeReadout(alpha), random_state=0
     ).fit(u, target)
-    if alpha <= 1e-10:
+    if alpha <= 1e-6:
         with pytest.raises(ValueError, match="export in double, or raise the readout's alpha"):
             oe.export_c(model, tmp_path / "model.c", precision="float")
     else:
