@@ -6,7 +6,7 @@ import platform
 import sys
 from pathlib import Path
 
-SUITES = ["reservoir", "polynomial", "classification", "timeseries", "sweeps"]
+SUITES = ["reservoir", "polynomial", "classification", "timeseries", "sweeps", "scaling"]
 
 
 def processor():
