@@ -10,13 +10,14 @@ import pandas as pd
 
 from benchmarks.harness import duration, heading, in_new_process, row, time_and_memory, timed
 
-SIZES = 1000, 30_000, 300_000
+SIZES = 1000, 10_000, 100_000
 _DATA = """
 from sklearn import linear_model, preprocessing
 rng = np.random.default_rng(0)
 X = rng.uniform(-1, 1, ({n}, 8))
 y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + 0.1 * rng.normal(size={n})
-labels, counts, wave = np.digitize(y, [-0.4, 0.4]), rng.poisson(np.exp(y)), np.sin(np.arange({n}) / 3) ** 3 + y / 9
+labels, counts = np.digitize(y, [-0.4, 0.4]), rng.poisson(np.exp(y))
+wave = np.sin(np.arange({n}) / 3) ** 3 + y / 9
 def work(X, y, labels, counts, wave): {work}
 work(X[:300], y[:300], labels[:300], counts[:300], wave[:300])
 """
@@ -25,21 +26,33 @@ _ESTIMATORS = {
     "DelayReservoir": ("oe.DelayReservoir(100).fit_transform(X)", None),
     "EchoStateReservoir": ("oe.EchoStateReservoir(100).fit_transform(X)", None),
     "ReservoirStack": ("oe.ReservoirStack([oe.DelayReservoir(50)] * 2).fit_transform(X)", None),
-    "PolynomialBasis": ("oe.PolynomialBasis().fit_transform(X)", "preprocessing.PolynomialFeatures(3).fit_transform(X)"),
-    "RidgeReadout": ("oe.RidgeReadout().fit(X, y)", "linear_model.RidgeCV(np.logspace(-9, 7, 33)).fit(X, y)"),
-    "OrthogonalLeastSquares": ("oe.OrthogonalLeastSquares().fit(X, y)", "linear_model.OrthogonalMatchingPursuitCV().fit(X, y)"),
+    "PolynomialBasis": (
+        "oe.PolynomialBasis().fit_transform(X)",
+        "preprocessing.PolynomialFeatures(3).fit_transform(X)",
+    ),
+    "RidgeReadout": (
+        "oe.RidgeReadout().fit(X, y)",
+        "linear_model.RidgeCV(np.logspace(-9, 7, 33)).fit(X, y)",
+    ),
+    "OrthogonalLeastSquares": (
+        "oe.OrthogonalLeastSquares().fit(X, y)",
+        "linear_model.OrthogonalMatchingPursuitCV().fit(X, y)",
+    ),
     "RecursiveReadout": ("oe.RecursiveReadout().fit(X[:99], y[:99]).partial_fit(X, y)", None),
     "GLMReadout": (
         "oe.GLMReadout('poisson').fit(X, counts)",
         "linear_model.PoissonRegressor(alpha=0, solver='newton-cholesky').fit(X, counts)",
     ),
-    "ClassifierReadout": ("oe.ClassifierReadout(alpha=1).fit(X, labels)", "linear_model.LogisticRegression().fit(X, labels)"),
+    "ClassifierReadout": (
+        "oe.ClassifierReadout(alpha=1).fit(X, labels)",
+        "linear_model.LogisticRegression().fit(X, labels)",
+    ),
     "ReservoirRegressor": ("oe.ReservoirRegressor().fit(X, y).predict(X)", None),
     "ReservoirClassifier": ("oe.ReservoirClassifier().fit(X, labels).predict(X)", None),
     "PolynomialRegressor": ("oe.PolynomialRegressor().fit(X, y).predict(X)", None),
     "PolynomialClassifier": ("oe.PolynomialClassifier().fit(X, labels).predict(X)", None),
     "Forecaster": ("oe.Forecaster().fit(wave).forecast(100)", None),
-}  # fmt: skip
+}
 
 
 def _cost(work, n_rows):
@@ -73,14 +86,13 @@ def commands():
     with tempfile.TemporaryDirectory() as folder:
         for n_rows in SIZES:
             X = np.random.default_rng(0).uniform(-1, 1, (n_rows, 8))
-            frame = pd.DataFrame(X, columns=list("abcdefgh")).assign(
-                y=np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + np.roll(X[:, 0], 1) / 9
-            )
+            frame = pd.DataFrame(X, columns=list("abcdefgh"))
+            frame["y"] = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + np.roll(X[:, 0], 1) / 9
             frame.round(6).to_csv(Path(folder, f"{n_rows}.csv"), index=False)
         for line in lines:
             costs = (_run_command(line.format(n_rows), folder) for n_rows in SIZES)
             row(
-                f"`{line.split(' -o ')[0].split(' --store')[0].format('table')}`",
+                f"`{line.partition(' --store')[0].format('table')}`",
                 *(f"{duration(s)}, {m:.0f} MB" for s, m in costs),
             )
         for line in "--help", "show model", "export model -o model.c":

@@ -115,3 +115,11 @@ def test_labels_are_classified(run, model):
     assert (
         "confusion" in run("fit", "t.csv", "--target", "ring", "--task", "classify", "--json").out
     )
+
+
+def test_markers_are_remembered_na_is_a_category_and_totals_are_no_row(run, tmp_path):
+    rows = [f"{'EU' if i % 3 else 'NA'},{i},{i + 50 * (i % 3 == 0)}\n" for i in range(41)]
+    (tmp_path / "t.csv").write_text("".join(["region,x,y\n", *rows, "Total,820,1520\n"]))
+    (tmp_path / "new.csv").write_text("region,x\nNA,1\nEU,-200\n")
+    run("fit", "t.csv", "--target", "y", "--missing", "-200", "-o", "m")
+    np.testing.assert_allclose(as_frame(run("predict", "m", "new.csv").out).y, [51, 20])

@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.signal import lfilter
 
 import orthoecho as oe
@@ -50,3 +51,18 @@ def test_tuning_from_the_command_line(run):
     options = "t.csv", "--model", "reservoir", "--set", "n_nodes=20", "--tune", "--trials", 4
     assert "did not see" in run("fit", *options, "--target", "y").out
     assert "naive" in run("forecast", *options, "--column", "y", "--horizon", 3).err
+
+
+@pytest.mark.parametrize(
+    ("frequency", "spelling", "following"),
+    [
+        ("D", "%Y%m%d", "2020-03-01"),
+        ("MS", "%Y%m", "2025-01-01"),
+        ("BME", "%Y-%m-%d", "2025-01-31"),
+    ],
+)
+def test_packed_and_wandering_dates(run, frequency, spelling, following):
+    dates = pd.date_range("2020-01-01", periods=60, freq=frequency).strftime(spelling)
+    pd.DataFrame({"date": dates, "v": np.arange(60.0)}).to_csv("t.csv", index=False)
+    date, value, *_ = run("forecast", "t.csv", "--horizon", 1).out.splitlines()[1].split(",")
+    assert (date, float(value)) == (following, pytest.approx(60))

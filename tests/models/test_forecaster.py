@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -132,3 +134,26 @@ def test_silverbox(public):
     multisine, arrow = silverbox_errors(fit)
     assert multisine <= 0.28
     assert arrow <= 0.40
+
+
+def test_outside_inputs_are_matched_by_date(rng):
+    inputs = pd.DataFrame({"p": rng.normal(size=110)}, pd.date_range("2024", periods=110))
+    y = 3 * inputs.p.rename("y") + 10
+    forecaster = Forecaster().fit(y[:100], inputs[::-1])
+    np.testing.assert_allclose(forecaster.forecast(10, inputs), y[100:], atol=1e-6)
+    with pytest.raises(ValueError, match="X has no row for 2024-04-10"):
+        forecaster.forecast(10, inputs[:100])
+
+
+@pytest.mark.parametrize(
+    "spell", [lambda d: d.date, lambda d: d.astype(str), lambda d: d.year.rename("year")]
+)
+def test_a_newest_first_trend_runs_on_forwards(spell, rng):
+    y = pd.Series(
+        np.arange(50) + 0.01 * rng.normal(size=50),
+        spell(pd.date_range("1950", periods=50, freq="YS")),
+    )
+    with warnings.catch_warnings(action="ignore"):
+        np.testing.assert_allclose(
+            Forecaster().fit(y[::-1]).forecast(100), np.arange(50, 150), rtol=0.03
+        )

@@ -188,3 +188,39 @@ def test_a_small_budget_is_kept_and_all_rows_still_count(rng):
     tracemalloc.stop()
     assert peak < 20e6
     assert nrmse(cubic(X) + 5 * X[:, 3], model.predict(X)) < 0.005
+
+
+def test_whole_weights_and_copied_rows_are_no_more_evidence(rng):
+    X = rng.uniform(-1, 1, (300, 3))
+    y = cubic(X) + 0.1 * rng.normal(size=300)
+    expected = PolynomialRegressor().fit(X, y).predict(X)
+    for data in (X, y, np.full(300, 5)), (X.repeat(5, axis=0), y.repeat(5)):
+        np.testing.assert_allclose(PolynomialRegressor().fit(*data).predict(X), expected, atol=1e-9)
+
+
+def test_a_few_settings_repeated_are_fitted_exactly(rng):
+    X = rng.integers(2, size=(200, 2))
+    np.testing.assert_allclose(
+        PolynomialRegressor().fit(X, X[:, 0] ^ X[:, 1]).predict(X), X[:, 0] ^ X[:, 1], atol=1e-9
+    )
+
+
+def test_a_dozen_rows_seldom_overfit(rng):
+    errors = []
+    for _ in range(30):
+        X = rng.uniform(-1, 1, (212, 3))
+        model = PolynomialRegressor().fit(X[:12], 2 * X[:12, 0] + 0.2 * rng.normal(size=12))
+        errors.append(nrmse(2 * X[12:, 0], model.predict(X[12:])))
+    assert np.quantile(errors, 0.9) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_quadratic_of_long_tailed_inputs(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.lognormal(0, 1.5, (2300, 3))
+    y = X[:, 0] * X[:, 1] + X[:, 2] ** 2
+    model = PolynomialRegressor().fit(
+        X[:300], y[:300] + 0.05 * y[:300].std() * rng.normal(size=300)
+    )
+    inside = (X[:300].max(axis=0) >= X).all(axis=1)
+    assert nrmse(y[inside], model.predict(X[inside])) < 0.4

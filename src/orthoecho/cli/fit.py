@@ -87,7 +87,11 @@ def fit(
     with working("Fitting") as tell:
         figures = fitting.fit_and_validate(problem, estimator, splits, tell)
     if output:
-        save(estimator, output, notes=problem.notes() | {"figures": figures})
+        save(
+            estimator,
+            output,
+            notes=problem.notes() | {"figures": figures, "missing": reading.missing},
+        )
         note(f"Saved the model to {output}.")
     if as_json:
         print_json(figures)

@@ -76,6 +76,8 @@ def write_csv(frames: Iterable[Any], path: Path | None) -> None:
     """Write DataFrames as one CSV table, to a file or to standard output."""
     from orthoecho.files import atomic_write
 
+    if path and path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".mat"):
+        raise ValueError(f"The output is CSV: end its name in .csv, not {path.suffix}.")
     sys.stdout.flush()
     with atomic_write(path) if path else nullcontext(sys.stdout.buffer) as file:
         for index, frame in enumerate(frames):

@@ -1,6 +1,7 @@
 """``orthoecho predict``."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +38,9 @@ def predict(
 
     if output:
         check_destination(output, model, file)
-    predictor = TablePredictor(*load_with_notes(model), from_rest=from_rest)
+    estimator, notes = load_with_notes(model)
+    predictor = TablePredictor(estimator, notes, from_rest=from_rest)
+    reading = replace(reading, missing=(*reading.missing, *notes.get("missing", ())))
 
     def predictions() -> Iterator[Any]:
         n_told = 0

@@ -34,7 +34,7 @@ _MINUS = str.maketrans({"−": "-", "–": "-"})
 # Currency signs and a percent sign are units: the number is what stands beside them.
 _UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
 _GAPS = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
-_BRACKETED = re.compile(r"^\((.*\d.*)\)$")
+_BRACKETED = re.compile(r"^\((.*\d.*)\)$|^([\d.,]+)-$")
 _DATE = re.compile(
     r"^\d{4}[-/.]\d\d?([-/.]\d\d?(?![\d.])|$)|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
     r"|^\d\d?/\d{4}$|^\d{4}-?q[1-4]$"
@@ -64,7 +64,7 @@ def parse_number(cell: str, decimal: str) -> float | None:
     text = key(cell)
     if text in MISSING:
         return np.nan
-    text = _BRACKETED.sub(r"-\1", text.removeprefix("'")).translate(_MINUS)
+    text = _BRACKETED.sub(r"-\1\2", text.removeprefix("'")).translate(_MINUS)
     text = _GAPS.sub("", _UNITS.sub(r"\1", text))
     if not _NUMBER[decimal].fullmatch(text):
         return None

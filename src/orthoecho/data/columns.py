@@ -16,6 +16,7 @@ from orthoecho.data import cells
 Kind: TypeAlias = Literal["number", "text", "date", "time", "empty"]
 
 _SAMPLE_CELLS = 2000
+_USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 
 
 @dataclass(frozen=True)
@@ -151,6 +152,9 @@ class Table:
             for mark in cells.decimal_marks(marker):
                 values[values == cells.parse_number(marker, mark)] = np.nan
         self._refuse(name, column[np.isinf(values)], "a finite number")
+        least = np.fmin.reduce(values, initial=np.inf)
+        if least in _USUAL_MARKERS and np.sum(values == least) > 2:
+            self.notes.append(f"If {least:g} marks missing cells, give --missing {least:g}.")
         return values
 
     def labels(self, name: str) -> Any:
@@ -181,6 +185,8 @@ class Table:
             text = text.str.replace(r"[ T]00:00:00$", "", regex=True) + " " + clock
         dates = cells.parse_dates(text, self._is_day_first(name, text.dropna()))
         self._refuse(name, text[dates.isna() & text.notna()], "a date")
+        if text.str.contains(r":\d\d(?:\.\d+)?\s*[-+]\d\d:?\d\d$").any():
+            self.notes.append(f"Converted the times in {name!r} to UTC.")
         return dates
 
     def where(self, position: int) -> str:
@@ -195,7 +201,7 @@ class Table:
         if len(bad):
             raise ValueError(
                 f"Column {name!r} has {str(bad.iloc[0])[:40]!r} on {self.unit} {bad.index[0]}, "
-                f"which is not {wanted}: mend it, name it with --missing, or --ignore the column."
+                f"which is not {wanted}: mend that line, or name a marker with --missing."
             )
 
     def _decimal_mark(self, name: str, text: Any) -> str:

@@ -12,7 +12,7 @@ from orthoecho.data.cells import key
 from orthoecho.data.columns import Table
 
 # One column's treatment, in plain values so that a model file can hold it: "name", and either
-# "fill" (for missing numbers) or "levels" (of text).
+# "fill" (for missing numbers) or "levels" (of text) with their "shares".
 Recipe: TypeAlias = dict[str, Any]
 
 _MOST_LEVELS = 50
@@ -38,11 +38,13 @@ def _plan_column(table: Table, name: str) -> Recipe | str:
     """A recipe, or the reason to leave the column out."""
     kind = table.kind(name)
     if kind == "text":
-        levels = sorted(distinct_labels(table.labels(name)).values(), key=key)
+        labels = _with_blanks(table.labels(name))
+        levels = sorted(distinct_labels(labels).values(), key=key)
         if len(levels) > min(_MOST_LEVELS, max(2, len(table) // 2)):
             return f"its {len(levels):,} different texts look like identifiers"
         table.notes.append(f"Column {name!r} is text: its {len(levels)} values are categories.")
-        return {"levels": levels}
+        shares = pd.Series(labels).map(key).value_counts(normalize=True)
+        return {"levels": levels, "shares": [shares[key(level)] for level in levels]}
     if kind != "number":
         return {"empty": "it is empty", "date": "it holds dates", "time": "it holds times"}[kind]
     if key(name) in ("date", "datetime", "timestamp"):
@@ -55,6 +57,11 @@ def _plan_column(table: Table, name: str) -> Recipe | str:
     if (is_named_so or is_unlabelled) and not np.any(values % 1) and pd.Index(values).is_unique:
         return "it numbers the rows"
     return {"fill": float(np.nanmedian(values))}
+
+
+def _with_blanks(labels: Any) -> Any:
+    """Make empty cells, and those that read NA, a category of their own."""
+    return np.where(pd.isna(labels), "(none)", labels)
 
 
 def distinct_labels(labels: Any) -> dict[str, str]:
@@ -117,9 +124,9 @@ def _filled(table: Table, name: str, recipe: Recipe, in_time_order: bool, before
 
 
 def _indicators(table: Table, name: str, recipe: Recipe) -> dict[str, Floats]:
-    """One column for each level. An empty or unknown cell gets an equal share of each."""
+    """One column for each level. An unknown value gets each level's share of the training rows."""
     levels = recipe["levels"]
-    codes, spellings = pd.factorize(table.labels(name))
+    codes, spellings = pd.factorize(_with_blanks(table.labels(name)))
     positions = {key(level): position for position, level in enumerate(levels)}
     found = np.array([*(positions.get(key(label), -1) for label in spellings), -1])[codes]
     if (is_unknown := found < 0).any():
@@ -128,6 +135,8 @@ def _indicators(table: Table, name: str, recipe: Recipe) -> dict[str, Floats]:
             f"{table.where(int(is_unknown.argmax()))}, are empty or new: took the average category."
         )
     return {
-        f"{recipe['name']}={level}": np.where(is_unknown, 1 / len(levels), found == position)
+        f"{recipe['name']}={level}": np.where(
+            is_unknown, recipe["shares"][position], found == position
+        )
         for position, level in enumerate(levels)
     }

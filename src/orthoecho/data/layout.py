@@ -16,7 +16,7 @@ _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": SPACES, " ": SPACES, "non
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#|%|//)+(?!n/a)\s*", re.IGNORECASE)
 _PLAIN_NUMBERS = re.compile(r"[-+\d\s.,;eE]*\d[\s,;]*")
-_RULE = re.compile(r"[-=+|:_\s]*[-=_]{3}[-=+|:_\s]*$")
+_RULE = re.compile(r"[-=+|:_\s]*[-=_]{3}[-=+|:_\s]*$|```")
 
 
 @dataclass(frozen=True)

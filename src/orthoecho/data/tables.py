@@ -1,6 +1,7 @@
 """Read a table from a file, whole or in pieces. The libraries decode and parse."""
 
 import io
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -25,6 +26,7 @@ _OPENING_LINES = 200
 _LONGEST_LINE = 2**20
 # In order of preference: nearly any bytes are valid cp1252.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_TOTAL = re.compile(r"(?i)\s*(?:grand )?(?:totals?|sum|average|mean):?\s*")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
@@ -141,7 +143,7 @@ def _parse_lines(
 ) -> Any:
     """Parse lines into a frame indexed by line number, less empty rows and comments."""
     for index, line in enumerate(lines):
-        if line[0] in "#%/=+|:_ -" and layout.is_aside(line):
+        if line[0] in "#%/=+|:_ -`" and layout.is_aside(line):
             lines[index] = "\n"
             notes.append("Skipped comment lines among the rows.")
     try:
@@ -173,7 +175,8 @@ def _parse_lines(
     is_blank = [not lines[number - first].strip(' \t\r\n,;|"') for number in frame.index[is_empty]]
     frame = frame.drop(index=frame.index[is_empty][is_blank]).iloc[:, : layout.width]
     if any(is_blank):
-        notes.append("Skipped empty rows.")
+        first_blank = is_empty.index[is_empty][is_blank][0]
+        notes.append(f"Skipped {sum(is_blank):,} empty row(s), the first on line {first_blank}.")
     frame = _drop_footer(frame, notes)
     if layout.separator in (SPACES, WIDE_SPACES):  # No mark shows which cell a short row lacks.
         for number in frame.index[frame.iloc[:, -1].isna()]:
@@ -183,7 +186,12 @@ def _parse_lines(
 
 
 def _drop_footer(frame: Any, notes: list[str]) -> Any:
-    """Drop closing lines that hold one piece of text, such as a source, in a wider table."""
+    """Drop a closing row of totals, and closing lines of text such as a source."""
+    if len(frame) > 2 and any(_TOTAL.fullmatch(str(cell)) for cell in frame.iloc[-1, :2]):
+        labels = frame.iloc[:-1, :2].astype(str).stack()
+        if not labels.str.fullmatch(_TOTAL.pattern).any():
+            notes.append(f"Skipped the totals on line {frame.index[-1]}.")
+            frame = frame.iloc[:-1]
     while frame.shape[1] > 1 and len(frame) > 1 and frame.iloc[-1, 1:].isna().all():
         cell = frame.iloc[-1, 0]
         if not (isinstance(cell, str) and " " in cell.strip() and cell[0].isalpha()):

@@ -24,7 +24,7 @@ def _calendar_step(index: Any) -> Any:
         return pd.offsets.MonthEnd(months)
     if usual >= 28 * _DAY and index.day.nunique() == 1:
         return pd.offsets.MonthBegin(months) if index[0].day == 1 else pd.DateOffset(months=months)
-    if usual == _DAY and index[-1] - index[0] > 14 * _DAY and (index.dayofweek < 5).all():
+    if usual == _DAY and index[-1] - index[0] > 14 * _DAY and (index.day_of_week < 5).all():
         return pd.offsets.BusinessDay()
     if usual % _DAY == pd.Timedelta(0):
         return pd.offsets.Day(usual.days)
@@ -57,6 +57,19 @@ def _even_index(index: Any) -> Any:
     return pd.Index(even, name=index.name)
 
 
+def _snapped_to_months(index: Any, notes: list[str]) -> Any:
+    """Move monthly dates that wander, as last working days do, to their month's edge."""
+    if not isinstance(index, pd.DatetimeIndex) or len(index) < 3 or index.day.nunique() == 1:
+        return index
+    steps = index.to_series().diff() / _DAY
+    is_monthly = steps.min() > 24 and steps.median() > 29 and np.ptp(index.day) < 8
+    if not is_monthly or index.is_month_end.all():
+        return index
+    notes.append("Moved each date to its month's first or last day.")
+    starts = index.normalize() - pd.to_timedelta(index.day - 1, "D")
+    return (starts + pd.offsets.MonthEnd(0) if index[0].day > 15 else starts).rename(index.name)
+
+
 def regularise(frame: Any, notes: list[str]) -> Any:
     """Sort a frame by its index of dates or times, and give it a row for every step.
 
@@ -69,6 +82,7 @@ def regularise(frame: Any, notes: list[str]) -> Any:
     if not frame.index.is_monotonic_increasing:
         notes.append("Sorted the rows by time.")
         frame = frame.sort_index(kind="stable")
+    frame = frame.set_axis(_snapped_to_months(frame.index, notes))
     if (repeats := frame.index.duplicated()).any():
         if repeats.mean() > 0.2:
             raise ValueError(

@@ -132,6 +132,13 @@ def record_from_table(table: Table, fs: float, name: str, lead: str | None = Non
     names = [n for n, values in columns.items() if lead or not np.all(np.diff(values) > 0)]
     if not names:
         raise ValueError(f"{name} has no column of samples: check that it is the right file.")
+    for column in columns.keys() - names:
+        step = np.median(np.diff(columns[column])) * fs
+        if (
+            key(column).startswith("time")
+            and not np.isclose(step, [1, 1e3, 1e6, fs], rtol=0.15).any()
+        ):
+            raise ValueError(f"Column {column!r} does not advance at {fs:g} Hz: check --fs.")
     chosen = names[choose_lead(names, lead)]
     return Record(columns[chosen], fs, name, chosen)
 

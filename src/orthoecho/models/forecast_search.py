@@ -24,7 +24,9 @@ _MARGIN = 0.02
 _FEWEST_ROWS_FOR_A_RESERVOIR = 200
 
 
-def spread_origins(start: int, stop: int, horizon: int, most: int = _MOST_ORIGINS) -> Integers:
+def spread_origins(
+    start: int, stop: int, horizon: int, most: int = _MOST_BACKTEST_STEPS
+) -> Integers:
     """Evenly spaced rows from which a whole horizon can be checked."""
     count = min(most, max(8, _MOST_BACKTEST_STEPS // horizon))
     return np.unique(np.linspace(start, stop - horizon, count).astype(np.int64))

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats, Seed
@@ -158,6 +159,10 @@ class Forecaster(Composite):
         widths = np.quantile(sizes, share, axis=0)
         # Errors do not truly shrink with the step, so average each dip away.
         widths = (np.maximum.accumulate(widths) + np.minimum.accumulate(widths[::-1])[::-1]) / 2
+        # Long runs overlap, so few of them are independent and their spread is less sure.
+        freedom = 1 + search.HELD_OUT_SHARE * self.n_rows_ / np.arange(1, len(widths) + 1)
+        tail = (1 + min(level, 0.999)) / 2
+        widths *= (stdtrit(freedom, tail) / ndtri(tail))[:, None]
         # Past the backtests' horizon, they go on growing as they were.
         middle, steps = (len(widths) - 1) // 2, np.arange(1, horizon + 1)[:, None]
         growth = np.log((widths[-1] + 1e-300) / (widths[middle] + 1e-300)) / np.log(2)
@@ -234,7 +239,7 @@ class Forecaster(Composite):
         check_is_fitted(self)
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
         recent = self.recent_[len(self.recent_) - self.runner_.taps.reach :]
-        return self.runner_.follow(recent, self.format_.inputs_of(X, horizon), self.n_rows_)
+        return self.runner_.follow(recent, self.format_.future_inputs(X, horizon), self.n_rows_)
 
     def _horizon(self, n_rows: int) -> int:
         check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])

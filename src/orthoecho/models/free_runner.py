@@ -118,7 +118,10 @@ class FreeRunner:
             np.abs(series - middle)[:, count:].max(axis=0, initial=0)
             / np.where(half > 0, half, np.inf)[count:]
         )
-        room = (_RESERVOIR_REACH if self._has_memory else _REACH) * np.maximum(
+        reach_out = _RESERVOIR_REACH if self._has_memory else _REACH
+        if getattr(self.model, "is_linear", False):  # It may carry a drift on.
+            reach_out += 4 * len(inputs) / time
+        room = reach_out * np.maximum(
             half[:count] * excess.max(initial=1),
             np.abs(series - middle)[:reach, :count].max(axis=0, initial=0),
         )

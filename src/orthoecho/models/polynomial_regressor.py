@@ -1,5 +1,6 @@
 """A sparse orthogonal polynomial, for tables."""
 
+import math
 from dataclasses import replace
 from typing import Any, Self
 
@@ -24,9 +25,17 @@ from orthoecho.polynomial import families, formula, marginals, sobol
 from orthoecho.polynomial.fitting import Request, fit_joint, fit_series
 from orthoecho.polynomial.series import Series
 from orthoecho.polynomial.terms import LETTERS, term_names
+from orthoecho.readout.problem import merge_repeats
 
 MOST_INPUTS = 5000
 _MOST_AUTOMATIC_DEGREE = 64
+
+
+def _is_small_grid(X: Floats) -> bool:
+    """Whether the rows go over a few settings again and again, so that new ones will be repeats."""
+    sample = X[:: len(X) // 5000 + 1]
+    levels = [len(np.unique(column)) for column in sample.T]
+    return max(levels) <= 10 and math.prod(levels) <= 2 * len(np.unique(sample, axis=0))
 
 
 class PolynomialRegressor(RegressorMixin, BaseEstimator):
@@ -100,6 +109,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         """
         X = check_inputs(self, X, reset=True)
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
+        if not _is_small_grid(X):
+            weights = merge_repeats(X, y, weights)
         data, request = Block(X, y.reshape(len(y), -1), weights), self._request()
         if weights is not None and not weights.all():
             data = data.rows(np.flatnonzero(weights))
@@ -245,7 +256,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             np.maximum(self.ranges_[:, 1], X.max(axis=0)),
         ])  # fmt: skip
         # A close fit whose weights do not cancel is trusted further beyond the targets seen.
-        deviation = column_scaling(y)[1] + 1e-300
+        deviation = np.maximum(column_scaling(y)[1], 1e-30 * np.abs(y).max(axis=0) + 1e-300)
         is_trusted = self.noise_ <= 0.02 * deviation
         is_trusted &= np.linalg.norm(series.weights[1:] / deviation, axis=0) <= 3
         low, high = y.min(axis=0), y.max(axis=0)

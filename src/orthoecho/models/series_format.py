@@ -1,5 +1,8 @@
 """How a user's series was given, so that forecasts come back in the same form."""
 
+import datetime
+import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -21,6 +24,29 @@ def as_matrix(values: Data, name: str, columns: list[Any] | None = None) -> Floa
     if columns and matrix.shape[1] != len(columns):
         raise ValueError(f"{name} has {matrix.shape[1]} column(s), but needs {len(columns)}.")
     return matrix
+
+
+def _by_time(values: Data) -> Data:
+    """Recognise an index of dates that pandas holds as objects or text, or of falling numbers."""
+    if not hasattr(values, "iloc") or len(values) < 2 or time_axis.is_dated(values.index):
+        return values
+    index = values.index
+    if index.dtype.kind in "iuf":
+        return values.sort_index() if index.name and index.is_monotonic_decreasing else values
+    if isinstance(index[0], datetime.date) or re.match(r"\d{4}-\d\d", str(index[0])):
+        with suppress(ValueError):
+            return values.set_axis(pd.to_datetime(index, format="ISO8601"))
+    return values
+
+
+def _at_dates(X: Data, dates: Any) -> Data:
+    """Where both have dates, the rows of X at these."""
+    X = _by_time(X)
+    if not (hasattr(X, "iloc") and time_axis.is_dated(X.index) and time_axis.is_dated(dates)):
+        return X
+    if len(absent := dates.difference(X.index)):
+        raise ValueError(f"X has no row for {absent[0]}: add it, or give X as a plain array.")
+    return X if X.index.equals(dates) else X.loc[dates]
 
 
 def _names(values: Data, letter: str, count: int) -> list[Any]:
@@ -54,6 +80,18 @@ class SeriesFormat:
         inputs = [] if X is None else _names(Xs[0], "u", as_matrix(Xs[0], "X").shape[1])
         recordings, index = [], None
         for values, given in zip(ys, Xs, strict=True):
+            if hasattr(given, "iloc") or given is None:
+                ordered = _by_time(values)
+                is_turned = (
+                    hasattr(values, "iloc")
+                    and ordered.index.dtype.kind in "iuf"
+                    and ordered is not values
+                )
+                values, given = (
+                    ordered,
+                    given.iloc[::-1] if is_turned and given is not None else given,
+                )
+                given = _at_dates(given, values.index if hasattr(values, "iloc") else None)
             series = as_matrix(values, "y", outputs)
             if inputs:
                 outside = as_matrix(given, "X", inputs)
@@ -86,6 +124,11 @@ class SeriesFormat:
         if n_rows is not None and len(matrix) < n_rows:
             raise ValueError(f"X has {len(matrix)} rows, but {n_rows} steps need as many.")
         return matrix[:n_rows]
+
+    def future_inputs(self, X: Data, n_rows: int) -> Floats:
+        """The outside inputs of the rows that follow the training series."""
+        dates = None if self.index is None else time_axis.continue_index(self.index, n_rows)
+        return self.inputs_of(X if X is None else _at_dates(X, dates), n_rows)
 
     def future(self, values: Floats) -> Any:
         """Wrap rows that follow the training series."""

@@ -139,7 +139,9 @@ def fit_series(recurrences: list[Recurrence], data: Block, request: Request) -> 
     if request.n_terms != "auto":
         _take(subset, request.n_terms)
     elif len(pool):
-        criterion = problem.criterion(growth.prices(pool, pool[:chosen]) + 2 * is_partial)
+        criterion = problem.criterion(
+            growth.prices(pool, pool[:chosen], problem.n_rows) + 2 * is_partial
+        )
         if is_partial:
             selection.refine(subset, criterion, request.most_terms, is_quick=True)
         # Terms that fit rounding alone.

@@ -35,7 +35,7 @@ def _power_table(recurrence: Recurrence, centre: float, scale: float) -> Floats:
 
 def variable(name: str) -> str:
     """A column's name as it stands in an expression: in backticks unless it is an identifier."""
-    if name.isidentifier() and not keyword.iskeyword(name):
+    if name.isidentifier() and not keyword.iskeyword(name) and name.lower() != "inf":
         return name
     return "`" + re.sub(r"\s", " ", name).replace("`", "``") + "`"
 
@@ -65,6 +65,10 @@ def formulas(series: Series, names: Sequence[str], ranges: Floats, digits: int |
     reach = np.abs(ranges - centres[:, None]).max(axis=1) / scales
     sizes = np.abs(powers.weights) * np.prod(reach**powers.terms, axis=1)[:, None]
     spread = np.abs(series.weights[1:]).sum(axis=0)
+    if digits is not None:  # Terms that cancel need more digits to show as many of their sum.
+        ordinary = np.abs(series.weights[1:]).max(axis=0, initial=0)
+        cancellation = sizes.sum(axis=0)[ordinary > 0] / ordinary[ordinary > 0]
+        digits = min(17, digits + int(np.log10(cancellation.max(initial=10) / 10).clip(0)))
     return [
         _join(powers.terms[kept], weights[kept], variables, digits)
         for weights, kept in zip(powers.weights.T, (sizes > _NEGLIGIBLE * spread).T, strict=True)

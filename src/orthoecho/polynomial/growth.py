@@ -26,6 +26,7 @@ from orthoecho.readout.subset import Subset
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
 _MOST_IMPROBABLE = 300
 _MOST_ROUNDS = 40
+_HANDFUL = 40
 # Candidates are compared as if their weights were at most about a tenth of the target's deviation.
 _CAUTION = 100.0
 # Growth ends after this many rounds that each lower the criterion by less than this.
@@ -100,13 +101,15 @@ def _tiers(candidates: Terms, chosen: Terms) -> Integers:
     return np.where(n_missing == 0, 0, np.where(n_present > 0, 1, 2))
 
 
-def prices(candidates: Terms, chosen: Terms) -> Floats:
+def prices(candidates: Terms, chosen: Terms, n_rows: float) -> Floats:
     """What each candidate's gain must exceed, in units of the noise variance."""
     tiers = _tiers(candidates, chosen)
     is_chosen = sets.among(candidates, chosen)
     sizes, hits = np.bincount(tiers, minlength=3), np.bincount(tiers, is_chosen, 3)
     odds = np.maximum.accumulate((sizes - hits + 1) / (hits + 1))
-    return (1 + 2 * np.log1p(odds))[tiers] + np.log(candidates.sum(axis=1))
+    # On a handful of rows, some curved term always fits by luck.
+    curvature = 1 + (_HANDFUL / n_rows) ** 2
+    return (1 + 2 * np.log1p(odds))[tiers] + curvature * np.log(candidates.sum(axis=1))
 
 
 def _next_pool(chosen: Terms, sizes: Floats, start: Terms, caps: Integers, scope: Scope) -> Terms:
@@ -124,26 +127,32 @@ def search(
 ) -> Found:
     """Select terms for the problem that ``pose`` makes of a matrix of candidates."""
     caps = np.array([recurrence.degree for recurrence in recurrences])
-    pool = start = broad_start(caps, scope)
+    start = broad_start(caps, scope)
+    # Low degrees go first: where inputs have long tails, a high one can mimic them on the rows.
+    pool = start[start.sum(axis=1) <= 2]
     chosen = start[:0]
     best, found, n_stalls = math.inf, Found(chosen, chosen), 0
     # Only the part that is written takes memory.
     room = np.empty(len(X) * max(scope.most_candidates, len(start)))
-    for _ in range(_MOST_ROUNDS if len(start) else 0):
+    for round_number in range(_MOST_ROUNDS if len(start) else 0):
         problem = pose(expand(recurrences, pool, X, room=room))
         subset = problem.subset(range(len(chosen)))
         caution = _CAUTION * float(np.median(subset.norms)) / problem.n_rows
-        criterion = replace(problem.criterion(prices(pool, chosen)), caution=caution)
+        criterion = replace(
+            problem.criterion(prices(pool, chosen, problem.n_rows)), caution=caution
+        )
         most = min(scope.most_terms, int(_MOST_SHARE * problem.n_rows))
         selection.grow_while_better(subset, criterion, most)
         selection.refine(subset, criterion, most, is_quick=True)
         previous, chosen = chosen, pool[subset.chosen]
-        value = problem.criterion(prices(pool, chosen))(subset)
+        value = problem.criterion(prices(pool, chosen, problem.n_rows))(subset)
         n_stalls = 0 if value < best - _PROGRESS else n_stalls + 1
         if value < best:
             order = np.argsort(criterion.charges(subset) - subset.gains(), kind="stable")
             best, found = value, Found(chosen, pool[order[np.isfinite(subset.remaining[order])]])
-        is_settled = len(previous) == len(chosen) and sets.among(chosen, previous).all()
+        is_settled = (
+            round_number > 0 and len(previous) == len(chosen) and sets.among(chosen, previous).all()
+        )
         is_exact = subset.error <= 10 * negligible(subset)
         if is_settled or is_exact or n_stalls >= _STALLS:
             break

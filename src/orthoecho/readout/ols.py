@@ -19,7 +19,7 @@ from orthoecho.checks import (
 )
 from orthoecho.readout import selection
 from orthoecho.readout.base import LinearReadout
-from orthoecho.readout.problem import Problem
+from orthoecho.readout.problem import Problem, merge_repeats
 
 
 class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
@@ -81,6 +81,8 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
         """Select columns of X, of shape (n_rows, n_features), for one or several outputs."""
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
+        if self.n_terms == "auto" and self.tol is None:
+            weights = merge_repeats(X, y, weights)
         try:
             return self._search(Problem.of(X, y, weights, self.fit_intercept), y.shape[1:])
         except OverflowError as error:  # The search's first pass serves as the check for NaN.

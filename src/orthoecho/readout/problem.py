@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from orthoecho.arrays import Floats
-from orthoecho.blocks import Source
+from orthoecho.blocks import Source, spans
 from orthoecho.readout.selection import Criterion
 from orthoecho.readout.subset import Subset
 from orthoecho.readout.summaries import add_to_folds, add_to_triangle
@@ -30,13 +30,12 @@ class Problem:
     def of(
         cls, matrix: Floats, targets: Floats, weights: Floats | None, has_constant: bool
     ) -> Self:
-        """Use a matrix where it lies. Whole-number weights count as repeated rows."""
+        """Use a matrix where it lies."""
         constant = np.ones(len(matrix)) if has_constant else None
         targets, n_rows = targets.reshape(len(matrix), -1), len(matrix)
         roots = None if weights is None else np.sqrt(weights)
-        counts = weights is not None and not np.any(weights % 1)
         if weights is not None:
-            n_rows = int(weights.sum() if counts else np.count_nonzero(weights))
+            n_rows = int(np.count_nonzero(weights))
         scales = _norms(targets, roots, constant)
         return cls(matrix, targets / scales, scales, roots, constant, n_rows, True)
 
@@ -62,13 +61,7 @@ class Problem:
 
     def criterion(self, prices: Floats, *, is_bayesian: bool = False) -> Criterion:
         """The criterion that these rows allow."""
-        return Criterion(self.n_rows, prices, self.has_own_rows, is_bayesian, self.repeats())
-
-    def repeats(self) -> Floats | None:
-        """How many equal rows each row stands for, if any stands for several."""
-        if self.roots is None or self.n_rows == np.count_nonzero(self.roots):
-            return None
-        return np.maximum(np.rint(np.square(self.roots)), 1)
+        return Criterion(self.n_rows, prices, self.has_own_rows, is_bayesian)
 
     def design(self, subset: Subset) -> Floats:
         """The weighted constant and chosen columns, as rows."""
@@ -88,6 +81,24 @@ class Problem:
             weights += np.linalg.solve(system, subset.basis @ residual.T) / sizes
         weights *= self.scales
         return weights[subset.n_fixed :], weights[: subset.n_fixed].sum(axis=0)
+
+
+def merge_repeats(X: Floats, y: Floats, weights: Floats | None) -> Floats | None:
+    """Move the weight of equal rows onto the first of them.
+
+    A copy of a row is no new evidence, and leaving a row out proves nothing while its copy stays.
+    """
+    multipliers = (
+        2 * np.random.default_rng(0).integers(2**62, size=X.shape[1] + y.size // len(y)) + 1
+    )
+    keys = np.empty(len(X), dtype=np.int64)
+    for span in spans(0, *X.shape):
+        bits = np.column_stack([X[span], y[span]]).view(np.int64)
+        keys[span] = (bits + bits.byteswap()) @ multipliers
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
+    if len(firsts) == len(X):
+        return weights
+    return np.bincount(firsts[places], weights, len(X)).astype(np.float64)
 
 
 def _norms(targets: Floats, roots: Floats | None, constant: Floats | None) -> Floats:

@@ -36,7 +36,6 @@ class Criterion:
     prices: Floats
     leaves_one_out: bool = True  # Else each row is taken to have the average leverage.
     is_bayesian: bool = False  # Plain BIC instead.
-    repeats: Floats | None = None  # How many equal rows each row stands for.
     # Holds back columns that are nearly dependent, and would need weights that cancel.
     caution: float = 0.0
 
@@ -50,8 +49,7 @@ class Criterion:
         surcharge = float(np.sum(self.prices[subset.chosen] - 2)) * crowding / max(size, 1)
         if not self.leaves_one_out:
             return math.log(subset.error + floor) + 2 * crowding + surcharge
-        leverage = subset.leverage if self.repeats is None else subset.leverage / self.repeats
-        return math.log(press(subset.residual, leverage) + floor) + surcharge
+        return math.log(press(subset.residual, subset.leverage) + floor) + surcharge
 
     def damping(self, subset: Subset) -> float:
         """The ridge penalty under which candidates are compared."""

@@ -43,8 +43,7 @@ def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
         unit = subset.error / len(subset.targets) * system[0, 0] ** 2 / problem.n_rows
         losses = [1 - values**2 / (values**2 + penalty) for penalty in (0, *unit * _PENALTIES)]
         residuals = [residual + (shares.T * lost) @ vectors for lost in losses]
-        repeats = 1 if (counts := problem.repeats()) is None else counts
-        leverages = [(subset.leverage - lost @ squares) / repeats for lost in losses]
+        leverages = [subset.leverage - lost @ squares for lost in losses]
         errors = np.array(list(map(press, residuals, leverages)))
         choice = np.flatnonzero(errors <= _TOLERANCE * errors.min())[-1]
         change = right.T @ (shares * (losses[choice] / values)[:, None]) * problem.scales

@@ -53,6 +53,17 @@ def _time_column(table: Table, used: list[str]) -> str | None:
     return None
 
 
+def _packed_dates(times: Floats) -> Any:
+    """Read numbers such as 20230131 and 202301 as dates, and leave others as they are."""
+    for spelling, low, high in ("%Y%m%d", 1800e4, 2200e4), ("%Y%m", 1800e2, 2200e2):
+        if low < times.min() and times.max() < high and not np.any(times % 1):
+            dates = pd.to_datetime(
+                times.astype(np.int64).astype(str), format=spelling, errors="coerce"
+            )
+            return times if dates.hasnans else dates
+    return times
+
+
 def read_history(table: Table, columns: list[str], inputs: list[str], time: str | None) -> History:
     """Order, space and fill a table's series, noting each change on the table."""
     time = time or _time_column(table, columns + inputs)
@@ -66,9 +77,15 @@ def read_history(table: Table, columns: list[str], inputs: list[str], time: str 
     frame = pd.DataFrame({name: table.numbers(name) for name in columns + inputs})
     frame.index = pd.RangeIndex(1, len(frame) + 1, name="step")
     if time:
-        times = table.dates(time) if table.kind(time) == "date" else table.numbers(time)
+        times = (
+            table.dates(time) if table.kind(time) == "date" else _packed_dates(table.numbers(time))
+        )
         frame = time_axis.regularise(
             frame.set_axis(pd.Index(np.asarray(times), name=time)), table.notes
+        )
+    elif len(table.names) > len(frame.columns):
+        table.notes.append(
+            "Found no time column, so took the first row as the oldest; --time names one."
         )
     has_begun = frame.ffill().notna().all(axis=1)
     is_past = frame[columns].bfill().notna().any(axis=1)
