@@ -127,6 +127,8 @@ def column_scaling(X: Floats, weights: Floats | None = None) -> tuple[Floats, Fl
     """Each column's mean and deviation, by blocks. A constant column has deviation 0."""
     if weights is not None and not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
+    # By columns, which keeps NumPy's inner loops long.
+    X = np.asfortranarray(X) if X.size <= 4 * _BLOCK_VALUES else X
     low, high = X.min(axis=0), X.max(axis=0)
     # Working in units of the range keeps squares from overflowing or vanishing.
     unit = np.where(high > low, high / 2 - low / 2, 1.0)

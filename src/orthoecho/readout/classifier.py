@@ -162,8 +162,12 @@ def _fewest_features(source: Source) -> tuple[Source, Floats | None]:
     if spread.max() > 1e4 * spread[spread > 0].min(initial=np.inf):
         return source, None  # Different units: see `column_scale`.
     with serial_blas():
+        centred = X - X.mean(axis=0)
+        squares, vectors = np.linalg.eigh(centred @ centred.T)
+        if not (is_real := squares > 1e-12 * squares[-1]).any():
+            return source, None
         # The cosine transform evens out the new columns, lest they seem to be in different units.
-        rotation = dct(np.linalg.qr((X[1:] - X[0]).T).Q, norm="ortho")
+        rotation = centred.T @ dct(vectors[:, is_real] / np.sqrt(squares[is_real]), norm="ortho")
         return source.map(lambda rows: rows @ rotation, rotation.shape[1]).cached(), rotation
 
 

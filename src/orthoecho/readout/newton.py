@@ -21,6 +21,7 @@ _NEGLIGIBLE_CURVATURE = 1e-4
 _WORST_CONDITION = 1e10
 # With many rows, one in this many gives a cheap starting point.
 _NEAR = 1e-4
+_NARROW = 32
 _THINNING, _FEWEST_THINNED = 8, 12
 _LEAST_AUTOMATIC_PENALTY = 1e-11
 
@@ -47,7 +48,7 @@ class _Point(NamedTuple):
 class _Solver:
     def __init__(self, source: Source, likelihood: Likelihood) -> None:
         self.source, self.likelihood = source, likelihood
-        first = next(iter(source)).features
+        first = next(iter(source)).features[:1024]
         self.shift = first[0] + (first - first[0]).mean(axis=0)
         self._is_offset = bool(np.any(np.abs(self.shift) > 1e3 * np.ptp(first, axis=0)))
         # Far from the answer, a sample of many rows gives as good a Hessian as all.
@@ -57,7 +58,7 @@ class _Solver:
         n_predictors, width = weights.shape
         deviance, gradient = 0.0, np.zeros_like(weights)
         grams: list[tuple[Floats, Floats]] = []
-        work = self.source.n_rows * weights.size**2
+        work = self.source.n_rows * (weights.size**2 + 1000)
         for part in in_threads(lambda block: self._sum_block(block, weights), self.source, work):
             deviance, gradient = deviance + part[0], gradient + part[1]
             grams = [(c, a + b) for (c, a), (_, b) in zip(grams, part[2], strict=False)] or part[2]
@@ -81,9 +82,12 @@ class _Solver:
             totals = slopes.sum(axis=1, keepdims=True)
             for contrast, curvature in terms.curvatures:
                 kept, curvature = self._curved_rows(curvature, masses)
-                rows = np.empty((len(kept), weights.shape[1]))
+                # By columns, which keeps NumPy's inner loops long even for a few features.
+                is_narrow = weights.shape[1] < _NARROW
+                rows = np.empty((len(kept), weights.shape[1]), order="F" if is_narrow else "C")
                 rows[:, 0] = 1.0
-                np.subtract(X.take(kept, axis=0), shift, out=rows[:, 1:])
+                rows[:, 1:] = X if len(kept) == len(X) else X.take(kept, axis=0)
+                rows[:, 1:] -= shift
                 rows *= np.sqrt(curvature)[:, None]
                 grams.append((contrast, rows.T @ rows))
             return (
