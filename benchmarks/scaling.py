@@ -108,7 +108,8 @@ def _run_command(line, folder):
         f"""
 import resource, subprocess, sys, time
 started = time.perf_counter()
-subprocess.run([sys.executable, "-m", "orthoecho", *{line.split()}], capture_output=True, check=True)
+command = [sys.executable, "-m", "orthoecho", *{line.split()}]
+subprocess.run(command, capture_output=True, check=True)
 print(time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
 """,
         cwd=folder,

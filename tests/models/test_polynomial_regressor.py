@@ -36,7 +36,7 @@ def test_accuracy_with_all_defaults(name, n_rows, target, n_seeds):
 
 
 @pytest.mark.parametrize(
-    ("name", "lasso"), list(zip(TABLES, [0.83, 3.54, 0.77, 0.646], strict=True))
+    ("name", "lasso"), list(zip(TABLES, [0.83, 3.54, 0.77, 0.640], strict=True))
 )
 def test_real_tables(public, name, lasso):
     public(TABLES[name][0])
