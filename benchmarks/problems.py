@@ -112,7 +112,10 @@ def melbourne_errors():
     train, test = series[:"1988"], series["1989":]
     errors = {"ours": Forecaster(random_state=0).fit(train).backtest(test, horizon=30)}
     rows = spread_origins(0, len(test), 30)[:, None] + np.arange(30)
-    for name, part in ("mean of the day of the year", "dayofyear"), ("mean of the month", "month"):
+    for name, part in (
+        ("mean of the day of the year", "day_of_year"),
+        ("mean of the month", "month"),
+    ):
         means = train.groupby(getattr(train.index, part)).mean()
         errors[name] = (means[getattr(test.index, part)].to_numpy() - test.to_numpy())[rows]
     return {name: float(np.sqrt(np.mean(values**2))) for name, values in errors.items()}

@@ -107,3 +107,9 @@ def test_a_failed_partial_fit_changes_nothing():
         readout.partial_fit(X[100:] * 1e200, y[100:])
     readout.partial_fit(X[100:], y[100:])
     np.testing.assert_allclose(readout.coef_, RidgeReadout().fit(X, y).coef_)
+
+
+def test_one_whole_weight_on_every_row_changes_nothing():
+    X, y, _ = problem(30, 25)
+    weighted = RidgeReadout().fit(X, y, np.full(30, 100))
+    np.testing.assert_allclose(weighted.coef_, RidgeReadout().fit(X, y).coef_, atol=1e-9)

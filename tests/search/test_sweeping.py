@@ -121,3 +121,16 @@ def test_other_models_and_tasks():
     assert table.accuracy[0] < 0.8 < table.accuracy[1]
     table = oe.sweep(oe.DelayReservoir(), {"n_nodes": [4, 30]}, task="memory", store=None)
     assert np.all(table.memory_capacity < [4, 30]) and table.memory_capacity.is_monotonic_increasing
+
+
+def test_ctrl_c_stops_a_sweep_cleanly(tmp_path, capfd):
+    # A process started in the background inherits SIGINT as ignored, unless its parent handles it.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with start_and_wait_for_points(tmp_path / "s") as process:
+            process.send_signal(signal.SIGINT)
+            process.wait()
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert (process.returncode, capfd.readouterr().err) == (130, "error: Interrupted.\n")
+    assert 0 < n_stored(tmp_path / "s") < 400

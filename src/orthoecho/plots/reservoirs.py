@@ -68,6 +68,7 @@ def memory_function(result: Any, axes: Axes = None, label: str | None = None) ->
         ".-",
         label=f"{label or 'total'}: {result.total:.1f}",
     )
+    axes.locator_params("x", integer=True)
     axes.set(xlabel="lag", ylabel="memory", ylim=(-0.02, 1.05))
     axes.legend(frameon=False)
     return axes
@@ -79,6 +80,7 @@ def capacity_by_lag(result: Any, axes: Axes = None) -> Axes:
     for degree, values in table.items():
         axes.bar(table.index, values, bottom=below, label=f"degree {degree}: {values.sum():.1f}")
         below = below + values.to_numpy()
+    axes.locator_params("x", integer=True)
     axes.set(xlabel="furthest lag", ylabel="capacity")
     if len(table):
         axes.legend(frameon=False)

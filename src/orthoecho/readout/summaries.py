@@ -51,8 +51,12 @@ def _with_shift(blocks: Iterable[Block], summary: Summary) -> Iterator[Block]:
     for block in blocks:
         if "shift" not in summary:
             summary["shift"] = _first_mean(block)
-        if block.weights is not None and np.any(block.weights % 1):
-            summary["weights_count_rows"] = False
+        # The largest weight that every row's is a whole multiple of, or 0 where they are not whole.
+        weights, unit = np.ones(1) if block.weights is None else block.weights, summary.get("unit")
+        if unit == 0 or np.any(weights % 1) or weights.max() > 2**53:
+            summary["unit"] = 0
+        elif weights.any():
+            summary["unit"] = int(np.gcd.reduce(weights.astype(np.int64), initial=unit or 0))
         yield block
 
 
@@ -62,7 +66,7 @@ def add_to_folds(before: Summary, source: Source, most_folds: int = _MOST_FOLDS)
     A fold's length is a power of two, doubled as rows arrive, so the folds depend on the number
     of rows alone and not on how they were handed over.
     """
-    summary: Summary = {"n_rows": 0, "fold_rows": 1, "folds": [], "weights_count_rows": True}
+    summary: Summary = {"n_rows": 0, "fold_rows": 1, "folds": []}
     summary |= before
     folds, fold_rows, seen = list(summary["folds"]), summary["fold_rows"], summary["n_rows"]
     total_rows = seen + source.n_rows
