@@ -12,7 +12,7 @@ from orthoecho.blocks import Block, Source
 from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import Recurrence
-from orthoecho.polynomial.joint import JointBasis
+from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms
 from orthoecho.readout import selection
@@ -152,7 +152,9 @@ def fit_series(recurrences: list[Recurrence], data: Block, request: Request) -> 
 def fit_joint(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
     """Select among jointly orthogonal polynomials, then write the result in products."""
     caps = np.array([recurrence.degree for recurrence in recurrences])
-    terms = sets.term_set(caps, 1 if request.degree is None else request.degree, most=5000)
+    terms = sets.term_set(
+        caps, 1 if request.degree is None else request.degree, most=MOST_JOINT_TERMS
+    )
     most = min(_MOST_JOINT_CANDIDATES, len(data.features) // 2)
     for degree in range(2, 1 + int(caps.sum()) if request.degree is None else 0):
         try:

@@ -10,6 +10,7 @@ import numpy as np
 from orthoecho.arrays import Floats
 from orthoecho.polynomial.families import Recurrence
 from orthoecho.polynomial.series import Series, unroll
+from orthoecho.polynomial.terms import graded_order
 
 # Raw powers are used while their terms cancel no more than this many times over.
 _TOLERABLE_CANCELLATION = 1e3
@@ -21,7 +22,7 @@ def in_powers(series: Series, centres: Floats, scales: Floats) -> Series:
     for column in series.inputs_used():
         table = _power_table(series.recurrences[column], centres[column], scales[column])
         series = series.convert(column, table)
-    order = np.lexsort([*-series.terms.T[::-1], series.terms.sum(axis=1)])
+    order = graded_order(series.terms)
     return replace(series, terms=series.terms[order], weights=series.weights[order].astype(float))
 
 
@@ -46,8 +47,8 @@ def formulas(series: Series, names: Sequence[str], ranges: Floats, digits: int |
     halves = np.where(halves > 0, halves, 1.0)
     # A power of (x − middle) / half, multiplied out, has terms this many times its size.
     loss = np.log1p(2 * np.abs(middles) / halves)
-    too_wide = np.abs(np.log10(halves)) * series.terms.max(axis=0) > 30
-    is_centred = too_wide.copy()
+    # Raw powers of a very wide or narrow input would leave the range of ordinary numbers.
+    is_centred = np.abs(np.log10(halves)) * series.terms.max(axis=0) > 30
     allowed = np.log(_TOLERABLE_CANCELLATION if digits is None else 10)
     while ((losses := series.terms * loss * ~is_centred).sum(axis=1)).max() > allowed:
         is_centred[losses[losses.sum(axis=1).argmax()].argmax()] = True

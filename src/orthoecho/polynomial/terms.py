@@ -54,9 +54,14 @@ def term_set(
     return graded(terms)
 
 
+def graded_order(terms: Terms) -> Integers:
+    """The order by total degree, and within it with the first inputs first."""
+    return np.lexsort([*-terms.T[::-1], terms.sum(axis=1)])
+
+
 def graded(terms: Terms) -> Terms:
-    """Sort by total degree, and within it with the first inputs first."""
-    return terms[np.lexsort([*-terms.T[::-1], terms.sum(axis=1)])]
+    """Sort into graded order."""
+    return terms[graded_order(terms)]
 
 
 @cache

@@ -196,13 +196,7 @@ class DelayReservoir(Reservoir):
         return rows_to_fade(gain, lap_rows) + max(self.input_delays_, default=0)
 
     def _node(self) -> nodes.Node:
-        if not callable(self.node):
-            check_choice("node", self.node, ("ikeda", "mackey_glass", "tanh"))
-        check_number("beta", self.beta)
-        check_number("phi", self.phi, also=["auto"])
-        check_number("exponent", self.exponent, 0, above=True)
-        phi = nodes.steepest_phase(self.node, self.beta) if isinstance(self.phi, str) else self.phi
-        return nodes.make_node(self.node, self.beta, phi, self.exponent)
+        return nodes.checked_node(self.node, self.beta, self.phi, self.exponent)
 
     def _build(self, X: Floats) -> None:
         self._check_settings()

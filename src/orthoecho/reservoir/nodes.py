@@ -11,6 +11,7 @@ from numba.extending import intrinsic
 from scipy.optimize import brentq
 
 from orthoecho.arrays import Floats
+from orthoecho.checks import check_choice, check_number
 from orthoecho.compiled.elementary import begin_tanh, exp2, finish_tanh, log2, sine_pi
 from orthoecho.compiled.jit import ByType, kernel
 from orthoecho.compiled.vector import (
@@ -166,6 +167,17 @@ def make_node(kind: str | NodeFunction, beta: float, phi: float, exponent: float
         is_small_whole = exponent == round(exponent) and exponent <= _LARGEST_WHOLE_EXPONENT
         return MackeyGlass(beta, phi, float(exponent), round(exponent) if is_small_whole else 0)
     return {"ikeda": Ikeda, "tanh": Tanh}[kind](beta, phi)
+
+
+def checked_node(kind: str | NodeFunction, beta: float, phi: float | str, exponent: float) -> Node:
+    """``make_node`` for settings as users give them, where φ may be "auto"."""
+    if not callable(kind):
+        check_choice("node", kind, ("ikeda", "mackey_glass", "tanh"))
+    check_number("beta", beta)
+    check_number("phi", phi, also=["auto"])
+    check_number("exponent", exponent, 0, above=True)
+    phase = steepest_phase(kind, beta) if isinstance(phi, str) else phi
+    return make_node(kind, beta, phase, exponent)
 
 
 def steepest_phase(kind: str | NodeFunction, beta: float) -> float:

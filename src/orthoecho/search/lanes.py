@@ -72,11 +72,8 @@ class Lanes:
                 point.get(name, default)
                 for name, default in zip(LANE_NAMES, (r.beta, r.gamma_, r.phi), strict=True)
             )
-            for name, value in ("beta", beta), ("gamma", gamma):
-                check_number(name, value)
-            check_number("phi", phi, also=["auto"])
-            phi = nodes.steepest_phase(r.node, beta) if phi == "auto" else phi
-            node = nodes.make_node(r.node, beta, phi, r.exponent)
+            check_number("gamma", gamma)
+            node = nodes.checked_node(r.node, beta, phi, r.exponent)
             rest = nodes.rest_value(node)
             washout: Any = self.model.washout
             if washout == "auto":
