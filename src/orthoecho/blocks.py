@@ -72,16 +72,16 @@ class Source:
         targets, weights = map(np.concatenate, zip(*parts, strict=True))
         return targets, weights
 
-    def relabelled(self, targets: Floats, weights: Floats) -> "Source":
+    def relabelled(self, targets: Floats, weights: Floats | None) -> "Source":
         """The same features, with other targets and weights."""
 
         def read() -> Iterator[Block]:
             start = 0
             for block in self:
                 span = slice(start, start := start + len(block.features))
-                yield Block(block.features, targets[span], None if is_even else weights[span])
+                yield Block(block.features, targets[span], None if uneven is None else uneven[span])
 
-        is_even = bool(np.all(weights == 1))
+        uneven = None if weights is None or np.all(weights == 1) else weights
         return replace(self, read=read, output_shape=targets.shape[1:])
 
     def without_weightless_rows(self) -> "Source":

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import orthoecho as oe
-from orthoecho.data import tables
+from orthoecho.data import text_tables
 
 
 def as_frame(text):
@@ -30,7 +30,7 @@ def test_a_reservoir_from_fit_to_predict(run, signal, monkeypatch):
     expected = oe.ReservoirRegressor(oe.DelayReservoir(100), random_state=0)
     expected = expected.fit(signal[["u", "other"]], signal["=y"]).predict(signal[["u", "other"]])
     signal[["other", "u"]].rename(columns=str.upper).to_csv("new.csv", sep=";", index=False)
-    monkeypatch.setattr(tables, "_PIECE_BYTES", 4096)
+    monkeypatch.setattr(text_tables, "_PIECE_BYTES", 4096)
     predicted = as_frame(run("predict", "m", "new.csv").out)
     np.testing.assert_allclose(predicted["'=y"], expected, atol=1e-6)
 

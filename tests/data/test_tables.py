@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
-from orthoecho.data import tables
+from orthoecho.data import text_tables
+from orthoecho.data.dates import read_dates
 from orthoecho.data.inputs import make_inputs, plan_inputs
-from orthoecho.data.tables import ReadOptions, read_table
+from orthoecho.data.options import ReadOptions
+from orthoecho.data.tables import read_table
 
 VALUES = np.random.default_rng(0).normal(0, 50, (12, 3)).round(4)
 NAMES = ["température", "load", "y"]
@@ -97,14 +99,14 @@ def test_ambiguous_or_broken_tables_say_why(read, text, message):
 def test_date_spellings(read, spelling):
     dates = pd.date_range("2021-01-05", periods=40)
     table = read("when;y\n" + "".join(f"{date:{spelling}};1\n" for date in dates))
-    assert table.dates("when").tolist() == dates.tolist()
+    assert read_dates(table, "when").tolist() == dates.tolist()
 
 
 def test_ambiguous_dates_need_an_option(read):
     text = "when,y\n01/02/2024,1\n02/02/2024,2\n"
     with pytest.raises(ValueError, match="--day-first or --month-first"):
-        read(text).dates("when")
-    assert read(text, day_first=True).dates("when").iloc[0] == pd.Timestamp("2024-02-01")
+        read_dates(read(text), "when")
+    assert read_dates(read(text, day_first=True), "when").iloc[0] == pd.Timestamp("2024-02-01")
 
 
 def test_other_formats(tmp_path, monkeypatch):
@@ -121,7 +123,7 @@ def test_other_formats(tmp_path, monkeypatch):
 
 
 def test_pieces_join_up(read, monkeypatch):
-    monkeypatch.setattr(tables, "_PIECE_BYTES", 512)
+    monkeypatch.setattr(text_tables, "_PIECE_BYTES", 512)
     table = read("a,é\n" + "".join(f'{i if i != 700 else "?"},"x\ny"\n' for i in range(900)))
     expected = np.where(np.arange(900) == 700, np.nan, np.arange(900))
     np.testing.assert_array_equal(table.numbers("a"), expected)

@@ -66,10 +66,10 @@ def lyapunov_exponent(reservoir: DelayReservoir, X: Data = None, *, n_rows: int 
     gap = np.random.default_rng(1).normal(size=len(flat(state)))
     for row in X:
         nearby = flat(state) + _GAP * gap / np.linalg.norm(gap)
-        fitted.restore(
-            twin, state | {"line": nearby[:-1].reshape(state["line"].shape), "x": nearby[-1]}
-        )
-        run(machine, row[None]), run(twin, row[None])
+        line = nearby[:-1].reshape(state["line"].shape)
+        fitted.restore(twin, state | {"line": line, "x": nearby[-1]})
+        run(machine, row[None])
+        run(twin, row[None])
         state = fitted.state_of(machine)
         gap = flat(fitted.state_of(twin)) - flat(state)
         if not gap.any():

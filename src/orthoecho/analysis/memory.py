@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from orthoecho.analysis.responses import input_and_states, respond
+from orthoecho.analysis.responses import count_states, input_and_states
 from orthoecho.arrays import Data, Floats, Seed
 from orthoecho.checks import check_number
 from orthoecho.readout.ridge import RidgeReadout
@@ -69,10 +69,7 @@ def memory_capacity(
     >>> 8 < memory_capacity(DelayReservoir.classic(gamma=0.1), random_state=0).total < 11
     True
     """
-    is_simulated = hasattr(reservoir, "start")
-    n_states = (
-        respond(reservoir, np.arange(2.0), 0).shape[1] if is_simulated else np.shape(reservoir)[-1]
-    )
+    n_states = count_states(reservoir)
     if max_lag is None:
         max_lag = min(2 * n_states, 10_000 if inputs is None else len(inputs) // 10 + 1)
     check_number("max_lag", max_lag, 1, 10_000, whole=True)

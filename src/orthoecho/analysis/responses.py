@@ -11,6 +11,16 @@ from orthoecho.models.parts import seeded
 _SETTLING_ROWS = 300
 
 
+def is_simulated(source: Any) -> bool:
+    """Tell a reservoir from measured states."""
+    return hasattr(source, "start")
+
+
+def count_states(source: Any) -> int:
+    """How many states a reservoir gives, or how many were measured."""
+    return np.shape(respond(source, np.arange(2.0), 0) if is_simulated(source) else source)[-1]
+
+
 def respond(reservoir: Any, signal: Floats, seed: int) -> Floats:
     """The states of a copy of a reservoir, driven by one input."""
     return seeded(reservoir, seed).fit_transform(signal[:, None])
@@ -20,10 +30,10 @@ def input_and_states(
     source: Any, inputs: Data, n_rows: int, max_lag: int, random_state: Seed
 ) -> tuple[Floats, Floats]:
     """An input, and the states of its last rows: those with ``max_lag`` inputs before them."""
-    is_simulated, skipped = hasattr(source, "start"), max_lag
+    skipped = max_lag
     seed = draw_seed(getattr(source, "random_state", 0) if random_state is None else random_state)
     if inputs is None:
-        if not is_simulated:
+        if not is_simulated(source):
             raise ValueError("Measured states need the inputs that drove them: give those too.")
         check_number("n_rows", n_rows, 100, 10**7, whole=True)
         skipped = max(max_lag, _SETTLING_ROWS)
@@ -33,12 +43,10 @@ def input_and_states(
         raise ValueError(f"Capacities need one input column, not {signal.shape[1]}.")
     if len(signal) < skipped + 40:
         raise ValueError(f"{len(signal)} rows are too few to look {max_lag} back: lower max_lag.")
-    if not is_simulated and len(source) != len(signal):
+    if not is_simulated(source) and len(source) != len(signal):
         raise ValueError(f"There are {len(source)} rows of states but {len(signal)} inputs.")
     signal = signal.ravel()
-    states = (
-        respond(source, signal, seed)
-        if is_simulated
-        else check_targets(source, len(signal), "The states")
-    )
+    if is_simulated(source):
+        source = respond(source, signal, seed)
+    states = check_targets(source, len(signal), "The states")
     return signal, states.reshape(len(signal), -1)[skipped:]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import signal
 
+from orthoecho.analysis.alignment import align
 from orthoecho.arrays import Data, Floats, Seed
 from orthoecho.checks import check_number, check_targets
 from orthoecho.files import PathLike, atomic_write
@@ -15,8 +15,6 @@ from orthoecho.reservoir.delay import DelayReservoir
 
 _MOST_SAMPLES = 500_000_000
 _LONGEST_STEP = 0.1
-# The trace is matched to the twin in pieces of about this many virtual nodes.
-_PIECE_NODES = 20_000
 _FINE = 8
 
 
@@ -77,16 +75,14 @@ class Setup:
         """
         held = self._checked(reservoir).drive_values(X).ravel()
         per_node = self._samples_per_node(sample_rate, len(held))
-        waveform = held[
-            ((np.arange(round(len(held) * per_node)) + 0.5) / per_node)
-            .astype(np.int64)
-            .clip(max=len(held) - 1)
-        ]
+        middles = (np.arange(round(len(held) * per_node)) + 0.5) / per_node
+        waveform = held.take(middles.astype(np.int64), mode="clip")
         if path is not None:
             with atomic_write(path) as file:
-                np.save(file, waveform) if str(path).endswith(".npy") else np.savetxt(
-                    file, waveform, "%.9g"
-                )
+                if str(path).endswith(".npy"):
+                    np.save(file, waveform)
+                else:
+                    np.savetxt(file, waveform, "%.9g")
         return waveform
 
     def simulate(
@@ -120,7 +116,7 @@ class Setup:
         trace = check_targets(trace, len(trace), "The trace").ravel()
         expected = self.simulate(reservoir, X, sample_rate)
         per_node = self._samples_per_node(sample_rate, 1)
-        start, stretch, sign = _align(trace, expected, per_node)
+        start, stretch, sign = align(trace, expected, per_node)
         times = start + stretch * per_node * np.arange(1, len(X) * self.n_nodes + 1)
         if times[0] < -1 or times[-1] > len(trace) + 1:
             raise ValueError(
@@ -156,46 +152,3 @@ class Setup:
             integrator=r.integrator, mask=np.ones(_FINE), bias=0.0, gamma=1.0,
         ).fit([[-1.0], [1.0]])  # fmt: skip
         return np.append(fine.rest_, fine.transform(held))
-
-
-def _align(trace: Floats, expected: Floats, per_node: float) -> tuple[float, float, float]:
-    """The sample at which the run starts, the ratio of the clocks, and the trace's sign."""
-    # Changes over one node carry the mask's sharp pattern, and no offset.
-    lag = max(1, round(per_node))
-    seen, wanted = trace[lag:] - trace[:-lag], expected[lag:] - expected[:-lag]
-    pieces = np.array_split(
-        np.arange(len(wanted)), max(1, round(len(wanted) / per_node / _PIECE_NODES))
-    )
-    margin, shift, sign, found = round(8 * per_node), 0.0, 0.0, []
-    seen = np.pad(seen, 2 * margin)
-    for piece in pieces:
-        first = max(0, piece[0] + round(shift) + margin) if sign else 0
-        window = seen[first : first + len(piece) + 2 * margin] if sign else seen
-        if len(window) < len(piece) + 2:
-            raise ValueError(
-                "The trace is shorter than the rows: check sample_rate, or record more."
-            )
-        matches = signal.correlate(window, wanted[piece], "valid")
-        sign = sign or float(np.sign(matches[np.abs(matches).argmax()]))
-        peak = 1 + int((sign * matches[1:-1]).argmax())
-        before, best, after = sign * matches[peak - 1 : peak + 2]
-        if not best > 0.2 * np.linalg.norm(window[peak : peak + len(piece)]) * np.linalg.norm(
-            wanted[piece]
-        ):
-            raise ValueError(
-                "The trace does not match the twin: check sample_rate, the mask and X."
-            )
-        shift = (
-            first
-            + peak
-            + (before - after) / (2 * (before - 2 * best + after))
-            - piece[0]
-            - 2 * margin
-        )
-        found.append((piece.mean(), shift))
-    drift, start = (
-        np.polyfit([t for t, _ in found], [s for _, s in found], 1)
-        if len(found) > 1
-        else (0.0, shift)
-    )
-    return float(start), float(1 + drift), sign

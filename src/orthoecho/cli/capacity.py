@@ -55,10 +55,11 @@ def capacity(
     import numpy as np
 
     import orthoecho as oe
-    from orthoecho import plots
 
     if plot:
-        plots.check_figure_path(plot, *filter(None, [file]))
+        from orthoecho.plots import check_figure_path
+
+        check_figure_path(plot, *filter(None, [file]))
     source: Any = apply_settings(make_reservoir(reservoir), settings).set_params(random_state=seed)
     signal = None
     if file:
@@ -80,20 +81,25 @@ def capacity(
         if is_node:
             figures["Lyapunov exponent, undriven"] = oe.lyapunov_exponent(source)
         if plot:
-            figure, panels = plots.new_figure(1 + is_node, 2)
-            plots.memory_function(memory, panels[0])
-            plots.capacity_by_lag(processing, panels[1])
-            if is_node:
-                plots.fixed_points(
-                    oe.fixed_point_curve(source, "phi", np.linspace(0, np.pi, 200)), panels[2]
-                )
-                plots.bifurcation(
-                    oe.bifurcation_diagram(source, "beta", np.linspace(0.5, 3, 150)), panels[3]
-                )
-            plots.save_figure(figure, plot)
+            _draw(memory, processing, source if is_node else None, plot)
     if as_json:
-        print_json(
-            figures | {"memory by lag": memory.by_lag, "terms": processing.terms.to_dict("list")}
-        )
+        details = {"memory by lag": memory.by_lag, "terms": processing.terms.to_dict("list")}
+        print_json(figures | details)
     else:
         print_table(["measure", "value"], figures.items())
+
+
+def _draw(memory: Any, processing: Any, node: Any, path: Path) -> None:
+    import numpy as np
+
+    import orthoecho as oe
+    from orthoecho import plots
+
+    figure, panels = plots.new_figure(1 if node is None else 2, 2)
+    plots.memory_function(memory, panels[0])
+    plots.capacity_by_lag(processing, panels[1])
+    if node is not None:
+        phases, gains = np.linspace(0, np.pi, 200), np.linspace(0.5, 3, 150)
+        plots.fixed_points(oe.fixed_point_curve(node, "phi", phases), panels[2])
+        plots.bifurcation(oe.bifurcation_diagram(node, "beta", gains), panels[3])
+    plots.save_figure(figure, path)

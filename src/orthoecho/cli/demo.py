@@ -47,9 +47,8 @@ def _predict_a_laser(axes: Any, seed: int) -> list[list[Any]]:
 
     laser = oe.lorenz_haken(5001, random_state=seed)
     X, y = laser[:-1, None], laser[1:]
-    classic = oe.ReservoirRegressor(
-        oe.DelayReservoir.classic(), oe.RidgeReadout(0), random_state=seed
-    )
+    parts = oe.DelayReservoir.classic(), oe.RidgeReadout(0)
+    classic = oe.ReservoirRegressor(*parts, random_state=seed)
     default = oe.ReservoirRegressor(random_state=seed)
     rows = [
         _trial("classic, 50 nodes", classic, X, y, 4000),
@@ -70,7 +69,6 @@ def _model_a_table(axes: Any, seed: int) -> list[list[Any]]:
     y = np.sin(X[:, 0]) * (1 + 0.1 * X[:, 2] ** 4) + 7 * np.sin(X[:, 1]) ** 2
     model = oe.PolynomialRegressor()
     rows = [_trial("linear", oe.RidgeReadout(), X, y, 100), _trial("default", model, X, y, 100)]
-    plots.selection_path(model.selection_path(), axes).set(
-        title="Ishigami's function, term by term"
-    )
+    plots.selection_path(model.selection_path(), axes)
+    axes.set(title="Ishigami's function, term by term")
     return rows

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from orthoecho.cli.options import AS_FOUND, AsJson, Output, RandomSeed, Reading
-from orthoecho.cli.output import note, print_confusion, print_json, say, working, write_csv
+from orthoecho.cli.output import note, print_json, say, working, write_csv
+from orthoecho.cli.reports import print_confusion
 
 app = App(name="ecg", help="Find and label heartbeats. A research tool, not a medical device.")
 
@@ -51,9 +52,8 @@ def train(
     from orthoecho.files import check_destination
 
     folder = _folder(folder)
-    check_destination(
-        output, *folder.glob("*.hea"), *folder.glob("*.dat"), *folder.glob(f"*.{annotator}")
-    )
+    inputs = [path for ending in ("hea", "dat", annotator) for path in folder.glob(f"*.{ending}")]
+    check_destination(output, *inputs)
     with working("Training"):
         found = ecg.read_records(folder, records, lead or (None if classic else "all"), annotator)
         kind = ecg.ClassicBeatClassifier if classic else ecg.BeatClassifier
@@ -149,10 +149,8 @@ def label(
     classifier, signal = _load(model)[0], _read_signal(record, fs, lead, reading)
     folder = output or Path()
     folder.mkdir(parents=True, exist_ok=True)
-    table, annotations = (
-        folder / f"{signal.name}.beats.csv",
-        annotations or folder / f"{signal.name}.beats",
-    )
+    table = folder / f"{signal.name}.beats.csv"
+    annotations = annotations or folder / f"{signal.name}.beats"
     plot = plot or folder / f"{signal.name}.beats.png"
     check_destination(table, record, model)
     check_annotation_path(annotations)

@@ -1,6 +1,6 @@
 """``orthoecho fit``."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -18,7 +18,8 @@ from orthoecho.cli.options import (
     apply_settings,
     find_columns,
 )
-from orthoecho.cli.output import note, print_confusion, print_json, print_table, say, working
+from orthoecho.cli.output import note, print_json, working
+from orthoecho.cli.reports import print_figures
 
 
 def fit(
@@ -30,6 +31,7 @@ def fit(
     task: Literal["auto", "regress", "classify"] = "auto",
     output: Output = None,
     ignore: Columns = (),
+    categorical: Columns = (),
     group: str | None = None,
     folds: int = 5,
     tune: Tune = False,
@@ -56,6 +58,8 @@ def fit(
         Save the model to this file.
     ignore
         A column that is not an input. May be repeated.
+    categorical
+        A column whose values, though numbers or many, are categories. May be repeated.
     group
         A column whose values, such as subjects or recordings, are each validated as a whole.
     folds
@@ -63,74 +67,31 @@ def fit(
     """
     from orthoecho.files import check_destination
     from orthoecho.store import save
-    from orthoecho.workflows import fitting
+    from orthoecho.workflows import fitting, posing
 
     if output:
         check_destination(output, file)
     with working("Reading"):
-        table = reading.read(file, [*target, *ignore, group])
-        problem = fitting.pose(
-            table,
+        table = reading.read(file, [*target, *ignore, *categorical, group])
+        roles = posing.Roles(
             targets=find_columns(table, target),
             ignored=find_columns(table, ignore),
+            categorical=find_columns(table, categorical),
             group=table.find(group) if group else None,
-            expansion=model,
-            task=task,
         )
+        problem = posing.pose(table, roles, model, task)
     note(*table.notes)
-    estimator, splits = (
-        apply_settings(problem.default_model(seed), settings),
-        fitting.plan_validation(problem, folds, seed),
-    )
+    estimator = apply_settings(problem.default_model(seed), settings)
+    splits = fitting.plan_validation(problem, folds, seed)
     if tune:
         estimator, splits = fitting.tune_on_part(problem, estimator, trials, seed)
     with working("Fitting") as tell:
         figures = fitting.fit_and_validate(problem, estimator, splits, tell)
     if output:
-        save(
-            estimator,
-            output,
-            notes=problem.notes() | {"figures": figures, "missing": reading.missing},
-        )
+        notes = problem.notes() | {"figures": figures, "missing": reading.missing}
+        save(estimator, output, notes=notes)
         note(f"Saved the model to {output}.")
     if as_json:
         print_json(figures)
     else:
         print_figures(figures)
-
-
-def print_figures(figures: dict[str, Any]) -> None:
-    """Print what ``fit`` found."""
-    rows = f", fitted to {figures['rows']:,} rows" if "rows" in figures else ""
-    say(figures["model"] + rows)
-    if figures.get("settings"):
-        say(
-            "Tuned: "
-            + " ".join(
-                f"--set {k}={v!r}".replace(", ", ",") for k, v in figures["settings"].items()
-            )
-        )
-    for target, errors in figures.get("errors", {}).items():
-        say(f"\nError in {target}, over {figures['validation']}:")
-        print_table(
-            ["", "RMSE", "NMSE"], [[name, *error.values()] for name, error in errors.items()]
-        )
-    if "confusion" in figures:
-        shares = ", ".join(f"{name} {share:.2%}" for name, share in figures["accuracy"].items())
-        say(f"\nAccuracy over {figures['validation']}: {shares}\n")
-        print_confusion(figures)
-    if figures.get("terms"):
-        say("\nLeading terms (Pn is an input's orthogonal polynomial of degree n):")
-        print_table(
-            ["term", "explains"], [[term, f"{s:.2%}"] for term, s in figures["terms"].items()]
-        )
-        say("\nShare of the variance, if the inputs were independent:")
-        print_table(
-            ["input", "alone", "with interactions"],
-            [
-                [name, *map("{:.1%}".format, s.values())]
-                for name, s in figures["importance"].items()
-            ],
-        )
-    for target, formula in figures.get("formula", {}).items():
-        say(f"\n{target} = {formula}")

@@ -30,7 +30,7 @@ def forecast(
     horizon: int,
     column: Annotated[Columns, Parameter(allow_leading_hyphen=True)] = (),
     inputs: Columns = (),
-    time: str | None = None,
+    time: Columns = (),
     model: Literal["auto", "reservoir", "polynomial"] = "auto",
     level: float = 0.9,
     output: Output = None,
@@ -56,7 +56,7 @@ def forecast(
         A column of outside inputs. Give its future values in closing rows where the series is
         empty. May be repeated.
     time
-        The column of dates or times, if it is not found.
+        The column of dates or times, if it is not found; or several, such as year,month.
     model
         "auto" lets a linear model and a reservoir compete. A polynomial prints its equation.
     level
@@ -74,18 +74,14 @@ def forecast(
     from orthoecho.models.forecaster import MOST_STEPS
     from orthoecho.workflows import forecasting
     from orthoecho.workflows.describing import describe
+    from orthoecho.workflows.histories import read_history
 
     check_number("--horizon", horizon, 1, MOST_STEPS)
     check_number("--level", level, 0, 1, above=True)
     for path in filter(None, (output, plot)):
         check_destination(path, file)
-    table = reading.read(file, [*column, *inputs, time])
-    history = forecasting.read_history(
-        table,
-        find_columns(table, column),
-        find_columns(table, inputs),
-        table.find(time) if time else None,
-    )
+    table = reading.read(file, [*column, *inputs, *time])
+    history = read_history(table, *(find_columns(table, given) for given in (column, inputs, time)))
     note(*table.notes)
     if inputs and len(history.future) < horizon:
         raise ValueError(
@@ -97,16 +93,14 @@ def forecast(
         "reservoir": oe.ReservoirRegressor(degree="auto"),
         "polynomial": oe.PolynomialRegressor(),
     }
-    forecaster = apply_settings(
-        oe.Forecaster(one_step[model], horizon=horizon, random_state=seed), settings
-    )
+    forecaster = oe.Forecaster(one_step[model], horizon=horizon, random_state=seed)
+    apply_settings(forecaster, settings)
     y, X = history.part(slice(history.split))
     if tune:
         forecaster = oe.tune(forecaster, X, y, trials=trials, random_state=seed)
     with working("Backtesting") as tell:
-        figures = forecasting.backtest(
-            forecaster if tune else forecaster.fit(y, X), history, horizon
-        )
+        early = forecaster if tune else forecaster.fit(y, X)
+        figures = forecasting.backtest(early, history, horizon)
         tell("Fitting to the whole series")
         fitted = clone(forecaster).fit(history.y, history.X)
     figures = describe(fitted) | figures

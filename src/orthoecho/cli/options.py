@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 if TYPE_CHECKING:
     from orthoecho.data.columns import Table
-    from orthoecho.data.tables import ReadOptions
+    from orthoecho.data.options import ReadOptions
 
 TableFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
@@ -65,7 +65,7 @@ class Reading:
 
     def options(self) -> "ReadOptions":
         """The same, for the table reader."""
-        from orthoecho.data.tables import ReadOptions
+        from orthoecho.data.options import ReadOptions
 
         return ReadOptions(**asdict(self))
 

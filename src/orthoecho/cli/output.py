@@ -40,17 +40,6 @@ def print_table(
         say("  ".join(["", first.ljust(widths[0]), *padded]).rstrip(), file)
 
 
-def print_confusion(figures: dict[str, Any]) -> None:
-    """Print a confusion matrix, and each class's sensitivity and precision."""
-    classes = [str(name) for name in figures["classes"]]
-    counts = zip(classes, figures["confusion"], strict=True)
-    print_table(["true \\ predicted", *classes], [[name, *row] for name, row in counts])
-    say()
-    columns = list(next(iter(figures["by_class"].values())))
-    rows = [[name, *scores.values()] for name, scores in figures["by_class"].items()]
-    print_table(["class", *(c.upper() if len(c) == 2 else c for c in columns)], rows)
-
-
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         return _plain(value.tolist())

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from orthoecho.cli.options import AS_FOUND, Output, Reading, TableFile
+from orthoecho.cli.options import AS_FOUND, Columns, Output, Reading, TableFile, find_columns
 from orthoecho.cli.output import note, write_csv
 
 
@@ -15,6 +15,7 @@ def predict(
     /,
     *,
     output: Output = None,
+    keep: Columns = (),
     from_rest: bool = False,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -28,6 +29,8 @@ def predict(
         A table with the model's input columns, or - for standard input.
     output
         Write to this file instead of standard output.
+    keep
+        A column to copy in front of the predictions, such as an identifier. May be repeated.
     from_rest
         Start a reservoir from rest, rather than where its training data ended.
     """
@@ -40,14 +43,17 @@ def predict(
         check_destination(output, model, file)
     estimator, notes = load_with_notes(model)
     predictor = TablePredictor(estimator, notes, from_rest=from_rest)
-    reading = replace(reading, missing=(*reading.missing, *notes.get("missing", ())))
+    missing = *reading.missing, *notes.get("missing", ())
+    verbatim = [name for given in keep for name in (given, *given.split(","))]
+    options = replace(reading.options(), missing=missing, verbatim=verbatim)
 
     def predictions() -> Iterator[Any]:
-        n_told = 0
-        for table in read_pieces(file, reading.options(), predictor.wanted):
+        for table in read_pieces(file, options, predictor.wanted):
             frame = predictor.predict(table)
-            note(*table.notes[n_told:])
-            n_told = len(table.notes)
+            for name in reversed(find_columns(table, keep)):
+                frame.insert(0, name, table.frame[name].array, allow_duplicates=True)
+            note(*table.notes)
+            table.notes.clear()
             yield frame
 
     write_csv(predictions(), output)

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from orthoecho.cli.fit import print_figures
 from orthoecho.cli.options import AsJson
 from orthoecho.cli.output import print_json, say
+from orthoecho.cli.reports import print_figures
 
 
 def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> None:

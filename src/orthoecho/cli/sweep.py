@@ -66,42 +66,30 @@ def sweep(
         The address of a Dask scheduler to run on.
     """
     import orthoecho as oe
-    from orthoecho import plots
     from orthoecho.files import check_destination
-    from orthoecho.workflows.fitting import pose
+    from orthoecho.workflows.posing import Roles, pose
 
     if (file is None) == (task is None) or (file and not target):
         raise ValueError("Give either a table and its --target, or a built-in --task.")
-    for path, check in (output, check_destination), (plot, plots.check_figure_path):
-        if path:
-            check(path, *filter(None, (file, store)))
+    inputs = [path for path in (file, store) if path]
+    if output:
+        check_destination(output, *inputs)
+    if plot:
+        from orthoecho.plots import check_figure_path
+
+        check_figure_path(plot, *inputs)
     X = y = None
     if file:
         table = reading.read(file, [*target, *ignore])
-        problem = pose(
-            table,
-            find_columns(table, target),
-            find_columns(table, ignore),
-            None,
-            "reservoir",
-            "regress",
-        )
+        roles = Roles(find_columns(table, target), find_columns(table, ignore))
+        problem = pose(table, roles, "reservoir", "regress")
         note(*table.notes)
         X, y = problem.X, problem.y
     readout = oe.RidgeReadout(0 if reservoir == "classic" else "auto")
     model = apply_settings(oe.ReservoirRegressor(make_reservoir(reservoir), readout), settings)
     axes = {name: _parse_values(name, text) for name, text in map(split_setting, grid)}
-    results = oe.sweep(
-        model,
-        axes,
-        X,
-        y,
-        task=task,
-        repeats=repeats,
-        store=store or "auto",
-        scheduler=scheduler,
-        random_state=seed,
-    )
+    where: dict[str, Any] = {"store": store or "auto", "scheduler": scheduler}
+    results = oe.sweep(model, axes, X, y, task=task, repeats=repeats, random_state=seed, **where)
     failures = results["failure"].dropna()
     if len(failures) == len(results):
         raise ValueError(f"Every point failed: {failures.iloc[0]}")
@@ -109,12 +97,18 @@ def sweep(
         note(f"{len(failures):,} point(s) failed; the table says why.")
     write_csv([results], output)
     if plot:
-        figure, (panel,) = plots.new_figure(size=(6.5, 4.8))
-        first, *others = axes
-        plots.heat_map(results, first, others[0], panel) if others else plots.curve(
-            results, first, panel
-        )
-        plots.save_figure(figure, plot)
+        _draw(results, list(axes), plot)
+
+
+def _draw(results: Any, names: list[str], path: Path) -> None:
+    from orthoecho import plots
+
+    figure, (panel,) = plots.new_figure(size=(6.5, 4.8))
+    if len(names) > 1:
+        plots.heat_map(results, names[0], names[1], panel)
+    else:
+        plots.curve(results, names[0], panel)
+    plots.save_figure(figure, path)
 
 
 def _parse_values(name: str, text: str) -> list[Any]:
@@ -124,9 +118,8 @@ def _parse_values(name: str, text: str) -> list[Any]:
         return [*map(parse_value, text.split(","))]
     start, stop, count, *scale = map(parse_value, text.split(":") + [""] * (text.count(":") == 1))
     are_numbers = all(isinstance(end, int | float) for end in (start, stop))
-    if not (
-        are_numbers and isinstance(count, int) and 0 < count <= 10**6 and scale in ([], ["log"])
-    ):
+    is_count = isinstance(count, int) and 0 < count <= 10**6
+    if not (are_numbers and is_count and scale in ([], ["log"])):
         raise ValueError(f"Write the range of {name} as FROM:TO:COUNT, or FROM:TO:COUNT:log.")
     values = (np.geomspace if scale else np.linspace)(start, stop, count)
     if name.endswith(("n_nodes", "oversampling", "washout", "_bits")):

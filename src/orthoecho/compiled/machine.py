@@ -16,6 +16,7 @@ from llvmlite import ir
 from numba.extending import lower_builtin, type_callable
 
 from orthoecho.arrays import Floats
+from orthoecho.blocks import spans
 from orthoecho.compiled.jit import inline, kernel
 from orthoecho.compiled.vector import LANES, lane, load, splat, store
 
@@ -103,11 +104,9 @@ def run(machine: Machine, rows: Floats, first_row: int = 0) -> Floats:
     return out
 
 
-def run_in_blocks(
-    machine: Machine, rows: Floats, spans: Iterator[slice]
-) -> Iterator[tuple[slice, Floats]]:
-    """Advance a machine over consecutive spans of rows, yielding each with its output."""
-    for span in spans:
+def run_in_blocks(machine: Machine, rows: Floats, first: int = 0) -> Iterator[tuple[slice, Floats]]:
+    """Advance a machine over the rows from ``first``, yielding each span with its output."""
+    for span in spans(first, len(rows), machine.n_outputs):
         yield span, run(machine, rows[span], span.start)
 
 
@@ -130,10 +129,8 @@ def dot(left: Floats, left_start: int, right: Floats, right_start: int, count: i
     sums = others = splat(0.0)
     for index in range(0, whole, LANES):
         # Two sums in turn, so that each addition need not wait for the last.
-        sums, others = (
-            others,
-            sums + load(left, left_start + index) * load(right, right_start + index),
-        )
+        product = load(left, left_start + index) * load(right, right_start + index)
+        sums, others = others, sums + product
     sums += others
     total = (lane(sums, 0) + lane(sums, 1)) + (lane(sums, 2) + lane(sums, 3))
     total += (lane(sums, 4) + lane(sums, 5)) + (lane(sums, 6) + lane(sums, 7))

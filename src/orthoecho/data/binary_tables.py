@@ -8,19 +8,10 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from orthoecho.data.columns import Spelling, Table
+from orthoecho.data.columns import MOST_COLUMNS, Table, check_width
+from orthoecho.data.options import Spelling
 
-MOST_COLUMNS = 20_000
 _PIECE_CELLS = 2**21
-
-
-def check_width(n_columns: int) -> None:
-    """Refuse a table with too many columns."""
-    if n_columns > MOST_COLUMNS:
-        raise ValueError(
-            f"The table has {n_columns:,} columns, over the limit of {MOST_COLUMNS:,}: "
-            "if each row is a variable, transpose it."
-        )
 
 
 def _choose(names: list[str], chosen: str | None, what: str, notes: list[str]) -> str:

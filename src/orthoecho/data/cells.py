@@ -2,34 +2,17 @@
 
 import re
 import unicodedata
-import warnings
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from orthoecho.arrays import Floats
 
-MISSING = frozenset(
-    {
-        "",
-        "na",
-        "n/a",
-        "n.a.",
-        "nan",
-        "null",
-        "none",
-        "nil",
-        "#n/a",
-        "<na>",
-        "?",
-        "-",
-        "--",
-        "–",
-        "—",
-    }
-)
+MISSING = frozenset({
+    "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "<na>", "?", "-", "--", "–", "—",
+})  # fmt: skip
 _MINUS = str.maketrans({"−": "-", "–": "-"})
 # Currency signs and a percent sign are units: the number is what stands beside them.
 _UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
@@ -53,12 +36,14 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
 
 
+@lru_cache(maxsize=2**14, typed=True)
 def key(text: object) -> str:
     """The form in which names and labels are compared: no case, padding or invisible marks."""
     plain = unicodedata.normalize("NFKC", re.sub("[\ufeff\u200b]", "", str(text)))
     return " ".join(plain.split()).casefold()
 
 
+@lru_cache(maxsize=2**14)
 def parse_number(cell: str, decimal: str) -> float | None:
     """The number that a cell spells with this decimal mark, NaN if missing, None if neither."""
     text = key(cell)
@@ -94,18 +79,3 @@ def parse_numbers(cells: Any, decimal: str) -> Floats:
     codes, spellings = pd.factorize(cells)
     values = [parse_number(str(spelling), decimal) for spelling in spellings]
     return np.array([*values, None], dtype=np.float64)[codes]
-
-
-def parse_dates(cells: Any, day_first: bool) -> Any:
-    """Parse a column of text by the format of its first cell; failing that, cell by cell."""
-    cells = cells.str.strip()
-    first = cells.dropna().iloc[0]
-    day_first = day_first and not re.match(r"\d{4}", first)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
-        options = {"errors": "coerce", "dayfirst": day_first, "utc": True}
-        spelling = guess_datetime_format(first, dayfirst=day_first)
-        dates = pd.to_datetime(cells, format=spelling or "mixed", **options)
-        dates = dates.fillna(pd.to_datetime(cells[dates.isna()], format="ISO8601", **options))
-        dates = dates.fillna(pd.to_datetime(cells[dates.isna()], format="mixed", **options))
-    return dates.dt.tz_localize(None)

@@ -8,25 +8,28 @@ import numpy as np
 import pandas as pd
 
 from orthoecho.arrays import Floats
-from orthoecho.data.cells import key
+from orthoecho.data.cells import decimal_marks, key
 from orthoecho.data.columns import Table
 
 # One column's treatment, in plain values so that a model file can hold it: "name", and either
 # "fill" (for missing numbers) or "levels" (of text) with their "shares".
 Recipe: TypeAlias = dict[str, Any]
 
-_MOST_LEVELS = 50
+_MOST_LEVELS, _MOST_STATED_LEVELS, _MOST_CODES = 50, 500, 20
+_PLAIN_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
 _IDENTIFIER = re.compile(
     r"(.*[ _.-])?(id|idx|index)|#|no\.?|nr\.?|row|serial|unnamed: \d+|_*index_level_\d+_*"
 )
 
 
-def plan_inputs(table: Table, excluded: Collection[str]) -> list[Recipe]:
+def plan_inputs(
+    table: Table, excluded: Collection[str], categorical: Collection[str] = ()
+) -> list[Recipe]:
     """Decide how to use each column, noting on the table those that are left out."""
     recipes = []
     for name in table.names:
         if name not in excluded:
-            plan = _plan_column(table, name)
+            plan = _plan_column(table, name, name in categorical)
             if isinstance(plan, str):
                 table.notes.append(f"Left out column {name!r}: {plan}.")
             else:
@@ -34,17 +37,11 @@ def plan_inputs(table: Table, excluded: Collection[str]) -> list[Recipe]:
     return recipes
 
 
-def _plan_column(table: Table, name: str) -> Recipe | str:
+def _plan_column(table: Table, name: str, is_categorical: bool) -> Recipe | str:
     """A recipe, or the reason to leave the column out."""
     kind = table.kind(name)
-    if kind == "text":
-        labels = _with_blanks(table.labels(name))
-        levels = sorted(distinct_labels(labels).values(), key=key)
-        if len(levels) > min(_MOST_LEVELS, max(2, len(table) // 2)):
-            return f"its {len(levels):,} different texts look like identifiers"
-        table.notes.append(f"Column {name!r} is text: its {len(levels)} values are categories.")
-        shares = pd.Series(labels).map(key).value_counts(normalize=True)
-        return {"levels": levels, "shares": [shares[key(level)] for level in levels]}
+    if is_categorical or kind == "text" or (kind == "number" and _holds_codes(table, name)):
+        return _plan_categories(table, name, _MOST_STATED_LEVELS if is_categorical else None)
     if kind != "number":
         return {"empty": "it is empty", "date": "it holds dates", "time": "it holds times"}[kind]
     if key(name) in ("date", "datetime", "timestamp"):
@@ -59,6 +56,37 @@ def _plan_column(table: Table, name: str) -> Recipe | str:
     return {"fill": float(np.nanmedian(values))}
 
 
+def _holds_codes(table: Table, name: str) -> bool:
+    """Whether a few numbers share a column with recurring words, as in 1, 2, 3+."""
+    if table.frame[name].dtype.kind in "iuf":
+        return False
+    counts = pd.Series(table.labels(name)).value_counts()
+    if len(counts) > min(_MOST_CODES, len(table) // 5):
+        return False
+    return bool(sum(count for cell, count in counts.items() if not decimal_marks(cell)) >= 3)
+
+
+def _plan_categories(table: Table, name: str, stated_limit: int | None) -> Recipe | str:
+    labels = _with_blanks(table.labels(name))
+    levels = sorted(distinct_labels(labels).values(), key=key)
+    if stated_limit and len(levels) > stated_limit:
+        raise ValueError(
+            f"Column {name!r} has {len(levels):,} values, over the limit of {stated_limit} "
+            "categories: group them, or --ignore it."
+        )
+    if not stated_limit and len(levels) > min(_MOST_LEVELS, max(2, len(table) // 2)):
+        return f"its {len(levels):,} different texts look like identifiers (see --categorical)"
+    table.notes.append(f"The {len(levels)} values of column {name!r} are categories.")
+    shares = pd.Series(labels).map(label_key).value_counts(normalize=True)
+    return {"levels": levels, "shares": [shares[label_key(level)] for level in levels]}
+
+
+def label_key(label: str) -> str:
+    """The form in which labels are compared. A file may spell the code 7 as 07 or as 7.0."""
+    number = _PLAIN_NUMBER.fullmatch(label)
+    return number[1] if number else key(label)
+
+
 def _with_blanks(labels: Any) -> Any:
     """Make empty cells, and those that read NA, a category of their own."""
     return np.where(pd.isna(labels), "(none)", labels)
@@ -67,7 +95,7 @@ def _with_blanks(labels: Any) -> Any:
 def distinct_labels(labels: Any) -> dict[str, str]:
     """Each label's commonest spelling, by the form in which labels are compared."""
     counts = pd.Series(labels).value_counts()
-    return {key(label): label for label in reversed(counts.index)}
+    return {label_key(label): label for label in reversed(counts.index)}
 
 
 def make_inputs(
@@ -127,16 +155,14 @@ def _indicators(table: Table, name: str, recipe: Recipe) -> dict[str, Floats]:
     """One column for each level. An unknown value gets each level's share of the training rows."""
     levels = recipe["levels"]
     codes, spellings = pd.factorize(_with_blanks(table.labels(name)))
-    positions = {key(level): position for position, level in enumerate(levels)}
-    found = np.array([*(positions.get(key(label), -1) for label in spellings), -1])[codes]
+    positions = {label_key(level): position for position, level in enumerate(levels)}
+    found = np.array([*(positions.get(label_key(label), -1) for label in spellings), -1])[codes]
     if (is_unknown := found < 0).any():
         table.notes.append(
             f"{is_unknown.sum():,} cell(s) of {name!r}, the first on "
             f"{table.where(int(is_unknown.argmax()))}, are empty or new: took the average category."
         )
-    return {
-        f"{recipe['name']}={level}": np.where(
-            is_unknown, recipe["shares"][position], found == position
-        )
-        for position, level in enumerate(levels)
-    }
+    indicators = np.where(
+        is_unknown[:, None], recipe["shares"], found[:, None] == range(len(levels))
+    )
+    return {f"{recipe['name']}={level}": indicators[:, i] for i, level in enumerate(levels)}

@@ -43,15 +43,13 @@ def _even_index(index: Any) -> Any:
             "keep only the rows after it."
         )
     if is_dated(index):
-        return pd.date_range(
-            index[0], index[-1], freq=index.freq or _calendar_step(index), name=index.name
-        )
+        offset = index.freq or _calendar_step(index)
+        return pd.date_range(index[0], index[-1], freq=offset, name=index.name)
     # Times are often printed rounded, so take the step from the whole span.
     counts = np.rint(gaps / step)
     is_on_grid = counts.min() >= 1 and np.abs(gaps / step - counts).max() < 0.1
-    even = np.linspace(
-        index[0], index[-1], 1 + round(counts.sum() if is_on_grid else gaps.sum() / step)
-    )
+    n_steps = round(counts.sum() if is_on_grid else gaps.sum() / step)
+    even = np.linspace(index[0], index[-1], 1 + n_steps)
     if is_on_grid:
         even[np.append(0, np.cumsum(counts)).astype(np.int64)] = index
     return pd.Index(even, name=index.name)
@@ -97,11 +95,8 @@ def regularise(frame: Any, notes: list[str]) -> Any:
     even = _even_index(frame.index)
     if not frame.index.isin(even).all():
         notes.append(f"The time steps are uneven: interpolated onto steps of {even[1] - even[0]}.")
-        return (
-            frame.reindex(frame.index.union(even))
-            .interpolate("index", limit_area="inside")
-            .reindex(even)
-        )
+        both = frame.reindex(frame.index.union(even))
+        return both.interpolate("index", limit_area="inside").reindex(even)
     if len(absent := even.difference(frame.index)):
         notes.append(
             f"Filled {len(absent):,} missing time step(s), first {absent[0]}, by the one before."
@@ -116,21 +111,12 @@ def describe_index(index: Any) -> dict[str, Any]:
         if steps.min() <= 0 or np.ptp(steps) > 0.2 * steps.min():
             return {"name": None, "last": len(index) - 1, "step": 1}
         step = steps[0] if index.dtype.kind in "iu" else steps.mean()
-        return {
-            "name": index.name,
-            "last": index[-1].item() if hasattr(index[-1], "item") else index[-1],
-            "step": step,
-        }
+        return {"name": index.name, "last": index[-1:].tolist()[0], "step": step}
     is_periods, offset = isinstance(index, pd.PeriodIndex), index.freq
     step = offset.kwds if type(offset) is pd.DateOffset else index.freqstr
     zone = None if is_periods or index.tz is None else str(index.tz)
-    return {
-        "name": index.name,
-        "last": str(index[-1]),
-        "step": step,
-        "periods": is_periods,
-        "zone": zone,
-    }
+    last = str(index[-1])
+    return {"name": index.name, "last": last, "step": step, "periods": is_periods, "zone": zone}
 
 
 def continue_index(described: dict[str, Any], count: int) -> Any:

@@ -42,10 +42,8 @@ def detect(trace: Trace) -> Integers:
     peaks = peaks[trace.is_usable[peaks]]
     if np.median(usual) <= 1e-5 * np.abs(trace.values).max():  # Nothing but rounding.
         return peaks[:0]
-    if (
-        len(peaks) == 0
-        or np.quantile(usual[peaks] / troughs[peaks].clip(1e-300), 0.9) < _LEAST_CONTRAST
-    ):
+    contrasts = usual[peaks] / troughs[peaks].clip(1e-300)
+    if len(peaks) == 0 or np.quantile(contrasts, 0.9) < _LEAST_CONTRAST:
         return peaks[:0]
     heights = envelope[peaks] / usual[peaks]
     is_beat = heights > _BEAT
@@ -67,10 +65,10 @@ def _search_gaps(peaks: Integers, heights: Floats, is_beat: np.ndarray) -> None:
         return
     for gap in np.flatnonzero(intervals > 1.6 * ndimage.median_filter(intervals, 9, mode="mirror")):
         inside = np.arange(beats[gap] + 1, beats[gap + 1])
-        is_clear = peaks[inside] > peaks[beats[gap]] + samples(_T_WAVE_SECONDS)
-        inside = inside[
-            is_clear & (peaks[inside] < peaks[beats[gap + 1]] - samples(_T_WAVE_SECONDS))
-        ]
+        nearest = np.minimum(
+            peaks[inside] - peaks[beats[gap]], peaks[beats[gap + 1]] - peaks[inside]
+        )
+        inside = inside[nearest > samples(_T_WAVE_SECONDS)]
         if len(inside) and heights[inside].max() > _BEAT_IN_A_GAP:
             is_beat[inside[heights[inside].argmax()]] = True
 

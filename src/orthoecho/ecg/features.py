@@ -68,14 +68,9 @@ def _widths(shapes: Floats) -> Floats:
     bend = np.square(np.diff(wide, 2, axis=1)).sum(axis=1) + _TINY**2
     slowness = (wide.var(axis=1) + _TINY**2) / energy.mean(axis=1)
     tail = np.ptp(shapes[:, _T_WAVE], axis=1) + 0.05 * height
-    measures = (
-        height / steepest,
-        spread**0.5,
-        slowness**0.5,
-        energy.sum(axis=1) / bend,
-        tail / height,
-    )
-    return np.log(np.column_stack([*measures, height]))
+    smoothness = energy.sum(axis=1) / bend
+    measures = height / steepest, spread**0.5, slowness**0.5, smoothness, tail / height, height
+    return np.log(np.column_stack(measures))
 
 
 def _typical(shapes: Floats, likeness: np.ndarray, widths: Floats, prematurity: Floats) -> Floats:
@@ -107,6 +102,20 @@ def _departures(shapes: Floats, model: Floats, scale: float) -> Floats:
     return np.column_stack(columns)
 
 
+def _family(telling: Floats, likeness: np.ndarray, p_waves: Floats) -> Floats:
+    """Beats of one origin look alike, so a beat's family says more than the beat alone."""
+    count = min(_N_ALIKE, len(likeness) - 1)
+    alike = np.argpartition(-likeness, count, axis=1)[:, : count + 1]
+    kin = (likeness > 0.92).astype(np.float32)
+    sizes = kin.sum(axis=1, keepdims=True).clip(1)
+    nearest = np.take_along_axis(likeness, alike, axis=1).mean(axis=1)
+    steadiness = (p_waves * p_waves[alike].mean(axis=1)).sum(axis=1)
+    return np.column_stack([
+        telling[alike].mean(axis=1), kin @ telling[:, :3].astype(np.float32) / sizes,
+        np.log(sizes / len(likeness) + 0.003), np.log(1.01 - nearest), steadiness,
+    ])  # fmt: skip
+
+
 def _describe_stretch(trace: Trace, positions: Integers, timing: Floats) -> Floats:
     shapes = windows(trace.values, positions, _BEFORE, _AFTER)
     size = np.median(np.ptp(shapes, axis=1)) + 1e-300
@@ -119,21 +128,8 @@ def _describe_stretch(trace: Trace, positions: Integers, timing: Floats) -> Floa
     departures = _departures(aligned, typical, scale)
     own = np.column_stack([timing, departures, widths - usual_widths, widths[:, :4]])
 
-    # Beats of one origin look alike, so what is true of a beat's family says more than it alone.
-    count = min(_N_ALIKE, len(shapes) - 1)
-    alike = np.argpartition(-likeness, count, axis=1)[:, : count + 1]
-    telling = np.column_stack(
-        [timing[:, [0, 3, 5]], departures[:, [0, 3, 9]], (widths - usual_widths)[:, [0, 2]]]
-    )
-    kin = (likeness > 0.92).astype(np.float32)
-    sizes = kin.sum(axis=1, keepdims=True).clip(1)
-    nearest = np.take_along_axis(likeness, alike, axis=1).mean(axis=1)
-    p_waves = _unit(aligned[:, _P_WAVE])
-    steadiness = (p_waves * p_waves[alike].mean(axis=1)).sum(axis=1)
-    family = np.column_stack([
-        telling[alike].mean(axis=1), kin @ telling[:, :3].astype(np.float32) / sizes,
-        np.log(sizes / len(shapes) + 0.003), np.log(1.01 - nearest), steadiness,
-    ])  # fmt: skip
+    telling = [timing[:, [0, 3, 5]], departures[:, [0, 3, 9]], (widths - usual_widths)[:, [0, 2]]]
+    family = _family(np.column_stack(telling), likeness, _unit(aligned[:, _P_WAVE]))
     previous, following = np.roll(np.arange(len(shapes)), 1), np.roll(np.arange(len(shapes)), -1)
     context = [
         np.column_stack([departures[other, 3], np.log(1.02 - (units * units[other]).sum(axis=1))])

@@ -57,11 +57,11 @@ class Labeller(BaseEstimator):
             assert record.beats is not None
             found = self.label(record, None if detect_beats else record.beats)
             guesses = found["label"].to_numpy(dtype="U1")
-            pairs.append(
-                pair_up(record.beats, record.labels, found["sample"].to_numpy(), guesses, record.fs)
-                if detect_beats
-                else (record.labels, guesses)
-            )
+            if detect_beats:
+                samples = found["sample"].to_numpy()
+                pairs.append(pair_up(record.beats, record.labels, samples, guesses, record.fs))
+            else:
+                pairs.append((record.labels, guesses))
         return score_labels(*map(np.concatenate, zip(*pairs, strict=True)))
 
     def _judge(self, record: Record, trace: Trace, beats: Integers) -> tuple[Floats, Integers]:

@@ -134,10 +134,8 @@ def record_from_table(table: Table, fs: float, name: str, lead: str | None = Non
         raise ValueError(f"{name} has no column of samples: check that it is the right file.")
     for column in columns.keys() - names:
         step = np.median(np.diff(columns[column])) * fs
-        if (
-            key(column).startswith("time")
-            and not np.isclose(step, [1, 1e3, 1e6, fs], rtol=0.15).any()
-        ):
+        is_right = np.isclose(step, [1, 1e3, 1e6, fs], rtol=0.15).any()  # In s, ms, µs or samples.
+        if key(column).startswith("time") and not is_right:
             raise ValueError(f"Column {column!r} does not advance at {fs:g} Hz: check --fs.")
     chosen = names[choose_lead(names, lead)]
     return Record(columns[chosen], fs, name, chosen)
@@ -150,20 +148,15 @@ def read_records(
 
     ``lead="all"`` gives a record for each ECG lead, the preferred one first.
     """
-    chosen = [
-        name
-        for given in names
-        for name in SPLITS.get(given.upper(), given).replace(",", " ").split()
-    ] or sorted(path.stem for path in Path(folder).glob(f"*.{annotator}"))
+    listed = " ".join(SPLITS.get(name.upper(), name) for name in names)
+    chosen = listed.replace(",", " ").split()
+    chosen = chosen or sorted(path.stem for path in Path(folder).glob(f"*.{annotator}"))
     if not chosen:
         raise FileNotFoundError(
             f"{folder} holds no .{annotator} annotations: `orthoecho data fetch mitdb` gets some."
         )
-    return [
-        r
-        for name in dict.fromkeys(chosen)
-        for r in _read_leads(Path(folder, name), lead, annotator)
-    ]
+    paths = [Path(folder, name) for name in dict.fromkeys(chosen)]
+    return [record for path in paths for record in _read_leads(path, lead, annotator)]
 
 
 def check_annotation_path(path: PathLike) -> None:

@@ -48,11 +48,8 @@ def resampled(record: Record, rate: float) -> tuple[Floats, float]:
     values, is_known = record.signal, np.isfinite(record.signal)
     if not is_known.all():
         known = np.flatnonzero(is_known)
-        values = (
-            np.interp(np.arange(len(values)), known, values[known])
-            if len(known)
-            else 0.0 * is_known
-        )
+        bridged = (known, values[known]) if len(known) else ([0], [0.0])
+        values = np.interp(np.arange(len(values)), *bridged)
     ratio = Fraction(rate / record.fs).limit_denominator(1000)
     if ratio != 1:
         offset = values.mean()

@@ -20,10 +20,9 @@ def _probes(model: Any) -> Floats:
     draws = np.random.default_rng(0).uniform(-1, 1, (_N_PROBES, model.n_features_in_))
     if hasattr(model, "reservoir_"):
         return model.reservoir_.mean_ + model.reservoir_.deviation_ * draws
-    centres = [r.centre + r.scale * r.shifts[:1].sum() for r in model.series_.recurrences]
-    return np.array(centres) + draws * [
-        r.scale * r.links[1:2].sum() for r in model.series_.recurrences
-    ]
+    recurrences = model.series_.recurrences
+    means = np.array([r.centre + r.scale * r.shifts[:1].sum() for r in recurrences])
+    return means + draws * [r.scale * r.links[1:2].sum() for r in recurrences]
 
 
 def _scores(model: Any, X: Floats) -> tuple[Floats, Floats]:

@@ -19,16 +19,12 @@ class ExpandingClassifier(ClassifierMixin, Composite):
     def predict_proba(self, X: Data) -> Floats:
         """Each class's probability, in the order of ``classes_``."""
         check_is_fitted(self)
-        return np.vstack(
-            [self.readout_.predict_proba(block.features) for block in self._features(X)]
-        )
+        return np.vstack([self.readout_.predict_proba(rows) for rows, _, _ in self._features(X)])
 
     def predict(self, X: Data) -> Any:
         """The readout's choice of class."""
         check_is_fitted(self)
-        return np.concatenate(
-            [self.readout_.predict(block.features) for block in self._features(X)]
-        )
+        return np.concatenate([self.readout_.predict(rows) for rows, _, _ in self._features(X)])
 
     @property
     def classes_(self) -> Any:

@@ -1,6 +1,6 @@
 """Choose how to forecast, by the error of free runs on the end of the series."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, NamedTuple
@@ -10,11 +10,11 @@ from sklearn.base import clone
 
 from orthoecho.arrays import Floats, Integers
 from orthoecho.compiled.machine import DivergenceError
-from orthoecho.models.closed_loop import Taps
 from orthoecho.models.free_runner import FreeRunner
 from orthoecho.models.pattern import Pattern, strongest_period
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.models.taps import Taps
 from orthoecho.readout.ridge import RidgeReadout
 
 HELD_OUT_SHARE = 0.25
@@ -67,21 +67,10 @@ class Contest:
         """Try a candidate."""
         pairs = list(zip(self.recordings, self.cuts, strict=True))
         fitted = candidate.fit([series[:cut] for series, cut in pairs])
-        horizon, most = self.horizon, max(1, _MOST_ORIGINS // len(pairs))
-        try:
-            errors = np.concatenate(
-                [
-                    fitted.errors(series, spread_origins(cut, len(series), horizon, most), horizon)
-                    for series, cut in pairs
-                    if len(series) - cut >= horizon
-                ]
-            )
-        except DivergenceError:
-            errors = np.full((1, self.horizon, candidate.n_outputs), 1e100)
+        errors = self._errors(fitted)
         deviation = np.concatenate(self.recordings)[:, : candidate.n_outputs].std(axis=0)
-        trial = Trial(
-            _score(errors / np.where(deviation > 0, deviation, 1.0)), candidate, fitted, errors
-        )
+        score = _score(errors / np.where(deviation > 0, deviation, 1.0))
+        trial = Trial(score, candidate, fitted, errors)
         if self.best is None or trial.score < (1 - _MARGIN) * self.best.score:
             self.best = trial
         return trial
@@ -93,6 +82,18 @@ class Contest:
             previous, trial = trial, self.enter(replace(candidate, model=model))
             if previous.score < min(trial.score, 0.8):
                 break
+
+    def _errors(self, fitted: FreeRunner) -> Floats:
+        horizon, most = self.horizon, max(1, _MOST_ORIGINS // len(self.recordings))
+        try:
+            runs = [
+                fitted.errors(series, spread_origins(cut, len(series), horizon, most), horizon)
+                for series, cut in zip(self.recordings, self.cuts, strict=True)
+                if len(series) - cut >= horizon
+            ]
+        except DivergenceError:
+            return np.full((1, horizon, fitted.n_outputs), 1e100)
+        return np.concatenate(runs)
 
 
 def is_tamable(model: Any) -> bool:
@@ -136,9 +137,14 @@ def candidate_patterns(
 
 
 def search(
-    contest: Contest, model: Any, taps_for: Any, patterns: list[Pattern], n_outputs: int, seed: int
-) -> None:
-    """Enter the candidates. With no model given, a linear one competes with reservoirs.
+    contest: Contest,
+    model: Any,
+    taps_for: Callable[[int], Taps],
+    patterns: list[Pattern],
+    n_outputs: int,
+    seed: int,
+) -> Trial:
+    """Find the best candidate. With no model given, a linear one competes with reservoirs.
 
     ``taps_for(count)`` gives the taps, with ``count`` standing for any lags left automatic.
     """
@@ -148,13 +154,14 @@ def search(
         for count, pattern in product(sorted({1, max(1, min(20, n_rows // 6))}), patterns):
             linear.enter(FreeRunner(RidgeReadout(), taps_for(count), n_outputs, pattern))
     chosen = patterns[0] if linear.best is None else linear.best.candidate.pattern
-    if model is None:
-        if sum(contest.cuts) < _FEWEST_ROWS_FOR_A_RESERVOIR:
-            return
+    if model is None and sum(contest.cuts) >= _FEWEST_ROWS_FOR_A_RESERVOIR:
         model = ReservoirRegressor(degree="auto", random_state=seed)
-    taps: Taps = taps_for(automatic_lags(model, n_rows))
-    for pattern in [patterns[0]] + [chosen] * (chosen is not patterns[0]):
-        contest.enter_with_restraint(FreeRunner(model, taps, n_outputs, pattern))
+    if model is not None:
+        taps = taps_for(automatic_lags(model, n_rows))
+        for pattern in [patterns[0]] + [chosen] * (chosen is not patterns[0]):
+            contest.enter_with_restraint(FreeRunner(model, taps, n_outputs, pattern))
+    assert contest.best is not None
+    return contest.best
 
 
 def automatic_lags(model: Any, n_rows: int) -> int:

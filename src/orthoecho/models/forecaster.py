@@ -6,23 +6,22 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats, Seed
 from orthoecho.checks import all_or_nothing, check_number, draw_seed
 from orthoecho.models import forecast_search as search
-from orthoecho.models.closed_loop import Taps
+from orthoecho.models.forecast_intervals import half_widths
 from orthoecho.models.free_runner import FreeRunner
 from orthoecho.models.parts import Composite
 from orthoecho.models.pattern import Pattern
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.models.series_format import SeriesFormat, as_matrix
+from orthoecho.models.taps import Taps
 from orthoecho.polynomial.formula import variable
 
 MOST_STEPS = 10_000_000
-_MOST_LAG = 100_000
 _FEWEST_ROWS = 8
 _KEPT_ROWS = 2000
 
@@ -48,6 +47,9 @@ class Forecaster(Composite):
         Lengths in steps. A trend and seasons are taken out before the model sees the series.
         "auto" tries them on a single recording that has dates or no outside inputs, unless the
         model is a polynomial.
+    floor : float, None or "auto"
+        Forecasts and their intervals go no lower. Where "auto" would try a trend, it is 0 for a
+        variable that was never negative.
     random_state : int, optional
 
     Attributes
@@ -76,6 +78,7 @@ class Forecaster(Composite):
         horizon: int | str = "auto",
         trend: bool | str = "auto",
         season: Any = "auto",
+        floor: float | str | None = "auto",
         random_state: Seed = None,
     ) -> None:
         self.model = model
@@ -84,6 +87,7 @@ class Forecaster(Composite):
         self.horizon = horizon
         self.trend = trend
         self.season = season
+        self.floor = floor
         self.random_state = random_state
 
     @all_or_nothing
@@ -102,8 +106,8 @@ class Forecaster(Composite):
         for note in notes:
             warnings.warn(note, stacklevel=3)
         shortest, n_outputs = min(map(len, recordings)), len(self.format_.outputs)
-        taps_for = partial(self._taps, n_outputs, recordings[0].shape[1] - n_outputs)
-        model = None if self.model is None else self._fresh_part("model")
+        taps_for = partial(Taps.of, self.lags, self.input_lags, n_outputs, len(self.format_.inputs))
+        model = None if self.model is None else self.part("model")
         needed = max(_FEWEST_ROWS, 2 * taps_for(1).reach + 2)
         if shortest < needed:
             raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
@@ -111,20 +115,14 @@ class Forecaster(Composite):
         patterns = self._patterns(recordings, contest.cuts[0])
         self._contest: Any = None
         if model is None or len(patterns) > 1 or search.is_tamable(model):
-            search.search(
-                contest, model, taps_for, patterns, n_outputs, draw_seed(self.random_state)
-            )
-            assert contest.best is not None
-            candidate, self._backtest = (
-                contest.best.candidate,
-                (contest.best.score, contest.best.errors),
-            )
+            seed = draw_seed(self.random_state)
+            best = search.search(contest, model, taps_for, patterns, n_outputs, seed)
+            candidate, self._backtest = best.candidate, (best.score, best.errors)
         else:
             # There is nothing to choose, so the backtest can wait until it is asked for.
-            candidate = FreeRunner(
-                model, taps_for(search.automatic_lags(model, shortest)), n_outputs, patterns[0]
-            )
-            self._contest = contest
+            taps = taps_for(search.automatic_lags(model, shortest))
+            candidate, self._contest = FreeRunner(model, taps, n_outputs, patterns[0]), contest
+        self.floors_ = self._floors(recordings)
         self.runner_ = candidate.fit(recordings)
         self.n_rows_ = len(recordings[-1])
         self.recent_ = recordings[-1][-_KEPT_ROWS - self.runner_.taps.reach :].copy()
@@ -154,21 +152,10 @@ class Forecaster(Composite):
     ) -> tuple[Any, Any]:
         """The ends of an interval about the forecast that held this share of the backtests."""
         check_number("level", level, 0, 1, above=True)
-        values, sizes = self._continue(horizon, X), np.abs(self.backtest_errors_)
-        share = min(1.0, level * (1 + 1 / len(sizes)))
-        widths = np.quantile(sizes, share, axis=0)
-        # Errors do not truly shrink with the step, so average each dip away.
-        widths = (np.maximum.accumulate(widths) + np.minimum.accumulate(widths[::-1])[::-1]) / 2
-        # Long runs overlap, so few of them are independent and their spread is less sure.
-        freedom = 1 + search.HELD_OUT_SHARE * self.n_rows_ / np.arange(1, len(widths) + 1)
-        tail = (1 + min(level, 0.999)) / 2
-        widths *= (stdtrit(freedom, tail) / ndtri(tail))[:, None]
-        # Past the backtests' horizon, they go on growing as they were.
-        middle, steps = (len(widths) - 1) // 2, np.arange(1, horizon + 1)[:, None]
-        growth = np.log((widths[-1] + 1e-300) / (widths[middle] + 1e-300)) / np.log(2)
-        stretch = np.maximum(steps / len(widths), 1) ** growth.clip(0, 1)
-        widths = widths[np.minimum(steps[:, 0], len(widths)) - 1] * stretch
-        return self.format_.future(values - widths), self.format_.future(values + widths)
+        values, n_tested = self._continue(horizon, X), search.HELD_OUT_SHARE * self.n_rows_
+        widths = half_widths(self.backtest_errors_, n_tested, horizon, level)
+        lower = np.maximum(values - widths, self.floors_)
+        return self.format_.future(lower), self.format_.future(values + widths)
 
     def simulate(self, X: Data, y_init: Data) -> Any:
         """Run free over outside inputs, from given first outputs.
@@ -196,30 +183,24 @@ class Forecaster(Composite):
         check_is_fitted(self)
         truth, start = as_matrix(y, "y", self.format_.outputs), len(self.recent_)
         check_number("horizon", horizon, 1, len(truth), whole=True)
-        series = np.vstack(
-            [self.recent_, np.hstack([truth, self.format_.inputs_of(X, len(truth))])]
-        )
+        later = np.hstack([truth, self.format_.inputs_of(X, len(truth))])
+        series, first_time = np.vstack([self.recent_, later]), self.n_rows_ - start
         if horizon == 1:
-            return (self.runner_.one_step(series, start, self.n_rows_ - start) - truth)[:, None]
+            errors = (self.runner_.one_step(series, start, first_time) - truth)[:, None]
+            return np.maximum(errors, self.floors_ - truth[:, None])
         origins = search.spread_origins(start, len(series), horizon)
-        return self.runner_.errors(series, origins, horizon, self.n_rows_ - start)
+        truths = truth[origins[:, None] - start + np.arange(horizon)]
+        errors = self.runner_.errors(series, origins, horizon, first_time)
+        return np.maximum(errors, self.floors_ - truths)
 
     def equation(self, digits: int | None = 5) -> str:
         """A polynomial model's difference equation, one line for each variable."""
         check_is_fitted(self)
         if not isinstance(self.model_, PolynomialRegressor):
             raise ValueError("Only a polynomial has an equation: use model=PolynomialRegressor().")
-        names, taps = (
-            [*map(variable, map(str, self.format_.outputs + self.format_.inputs))],
-            self.runner_.taps,
-        )
-        lagged = [
-            f"{names[c]}[t{-lag or ''}]" for lag, c in zip(taps.lags, taps.columns, strict=True)
-        ]
-        lines = [
-            f"{name}[t] = {f}"
-            for name, f in zip(names, self.model_.formula(digits, lagged), strict=False)
-        ]
+        names = [variable(str(name)) for name in self.format_.outputs + self.format_.inputs]
+        formulas = self.model_.formula(digits, self.runner_.taps.names(names))
+        lines = [f"{name}[t] = {formula}" for name, formula in zip(names, formulas, strict=False)]
         pattern = self.runner_.pattern
         return "\n".join(lines + [f"# after taking out {pattern}"] * (not pattern.is_empty))
 
@@ -239,43 +220,36 @@ class Forecaster(Composite):
         check_is_fitted(self)
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
         recent = self.recent_[len(self.recent_) - self.runner_.taps.reach :]
-        return self.runner_.follow(recent, self.format_.future_inputs(X, horizon), self.n_rows_)
+        values = self.runner_.follow(recent, self.format_.future_inputs(X, horizon), self.n_rows_)
+        return np.maximum(values, self.floors_)
 
     def _horizon(self, n_rows: int) -> int:
         check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])
         wanted = min(50, max(6, n_rows // 20)) if isinstance(self.horizon, str) else self.horizon
         return max(1, min(wanted, int(search.HELD_OUT_SHARE * n_rows) // 2))
 
-    def _taps(self, n_outputs: int, n_inputs: int, automatic: int) -> Taps:
-        lags = _lag_list("lags", self.lags, 1, automatic)
-        input_lags = _lag_list("input_lags", self.input_lags, 0, automatic if automatic > 1 else 0)
-        pairs = [(lag, column) for column in range(n_outputs) for lag in lags]
-        pairs += [(lag, n_outputs + column) for column in range(n_inputs) for lag in input_lags]
-        if not pairs:
-            raise ValueError("The model would have no inputs: give lags of at least 1.")
-        return Taps(*np.array(pairs, dtype=np.int64).T.copy())
+    def _is_plain_series(self, recordings: list[Floats]) -> bool:
+        """Tell a record of amounts over time from a system that is to be identified."""
+        is_driven = self.format_.inputs and not self.format_.calendar
+        return not (is_driven or len(recordings) > 1 or isinstance(self.model, PolynomialRegressor))
+
+    def _floors(self, recordings: list[Floats]) -> Floats:
+        check_number("floor", self.floor, also=["auto", None])
+        least = recordings[0][:, : len(self.format_.outputs)].min(axis=0)
+        if self.floor == "auto":
+            return np.where((least >= 0) & self._is_plain_series(recordings), 0.0, -np.inf)
+        return np.full_like(least, -np.inf if self.floor is None else self.floor)
 
     def _patterns(self, recordings: list[Floats], cut: int) -> list[Pattern]:
         for period in [] if self.season in (None, "auto") else np.ravel(self.season).tolist():
             check_number("season", period, 2, also=["auto", None])
         if self.trend not in (True, False, "auto"):
             raise ValueError(f"trend must be True, False or 'auto', not {self.trend!r}.")
-        is_open = len(recordings) == 1 and not isinstance(self.model, PolynomialRegressor)
-        is_open &= bool(self.format_.calendar or not self.format_.inputs)
-        trend, season = (
-            None if v == "auto" and not is_open else v for v in (self.trend, self.season)
-        )
+        is_plain = self._is_plain_series(recordings)
+        trend = False if self.trend == "auto" and not is_plain else self.trend
+        season = None if self.season == "auto" and not is_plain else self.season
         if (trend or season) and len(recordings) > 1:
             raise ValueError("A trend or a season needs a single recording: leave them out.")
         y = recordings[0][:, : len(self.format_.outputs)]
         patterns = search.candidate_patterns(y[:cut], trend, season, self.format_.calendar)
         return [pattern for pattern in patterns if not pattern.is_logarithmic or y.min() > 0]
-
-
-def _lag_list(name: str, given: Any, first: int, automatic: int) -> list[int]:
-    if np.ndim(given) == 0:
-        check_number(name, given, 0, _MOST_LAG, whole=True, also=["auto"])
-        return list(range(first, (automatic if given == "auto" else given) + 1))
-    for lag in given:
-        check_number(f"Each of {name}", lag, first, _MOST_LAG, whole=True)
-    return sorted(set(given))

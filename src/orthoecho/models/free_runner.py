@@ -8,8 +8,9 @@ from sklearn.base import clone
 
 from orthoecho.arrays import Floats, Integers
 from orthoecho.compiled.machine import identity
-from orthoecho.models.closed_loop import Taps, run_free
+from orthoecho.models.closed_loop import run_free
 from orthoecho.models.pattern import Pattern
+from orthoecho.models.taps import Taps
 
 _WARMUP_ROWS = 2000
 # A free run is held within this many half-ranges of the middle of the training values.
@@ -35,29 +36,26 @@ class FreeRunner:
         y = [series[self.taps.reach :, : self.n_outputs] for series in remainders]
         model = clone(self.model)
         model.fit(*((X, y) if self._has_memory else map(np.concatenate, (X, y))))
-        extremes = np.vstack([f(series, axis=0) for series in remainders for f in (np.min, np.max)])
-        return replace(
-            fitted, model=model, ranges=np.array([extremes.min(axis=0), extremes.max(axis=0)])
-        )
+        seen = np.concatenate(remainders)
+        return replace(fitted, model=model, ranges=np.array([seen.min(axis=0), seen.max(axis=0)]))
 
     def follow(self, recent: Floats, inputs: Floats, time: int) -> Floats:
         """Continue the last training recording, which ended with ``recent`` before ``time``."""
         stream = self.model.stream() if self._has_memory else None
-        return self._run(stream, self._remainder(recent, time - len(recent)), inputs, time)
+        known = self._remainder(recent, time - len(recent))
+        return self._run(self._machine(stream), known, inputs, time)
 
     def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
         """Continue other rows, which end just before ``time``."""
         known = self._remainder(known, time - len(known))
         known = np.pad(known, [(max(0, self.taps.reach - len(known)), 0), (0, 0)], mode="edge")
-        return self._run(self._warm(known), known, inputs, time)
+        return self._run(self._machine(self._warm(known)), known, inputs, time)
 
     def one_step(self, series: Floats, start: int, first_time: int = 0) -> Floats:
         """Predict each row from ``start`` on, from the true rows before it."""
         remainder = self._remainder(series, first_time)
-        rows, stream = (
-            self.taps.rows(remainder[start - self.taps.reach :]),
-            self._warm(remainder[:start]),
-        )
+        rows = self.taps.rows(remainder[start - self.taps.reach :])
+        stream = self._warm(remainder[:start])
         predicted = stream.run(rows) if stream else self.model.predict(rows)
         return self.pattern.restore(predicted.reshape(len(rows), -1), first_time + start)
 
@@ -67,14 +65,14 @@ class FreeRunner:
         """Forecast less truth, from each origin: shape (n_origins, horizon, n_outputs)."""
         remainder, reach = self._remainder(series, first_time), self.taps.reach
         stream, seen, errors = self._warm(remainder[: origins[0]]), origins[0], []
-        machine = None if stream else self._machine(None)
+        machine = self._machine(stream)
         for origin in origins.tolist():
             if stream:
                 stream.run(self.taps.rows(remainder[seen - reach : origin]))
                 state, seen = stream.state, origin
             truth, inputs = np.hsplit(series[origin : origin + horizon], [self.n_outputs])
             errors.append(
-                self._run(stream, remainder[:origin], inputs, first_time + origin, machine) - truth
+                self._run(machine, remainder[:origin], inputs, first_time + origin) - truth
             )
             if stream:
                 stream.restore(state)
@@ -106,29 +104,24 @@ class FreeRunner:
             return self.model.machine()
         return lambda row: self.model.predict(row[None])
 
-    def _run(
-        self, stream: Any, known: Floats, inputs: Floats, time: int, machine: Any = None
-    ) -> Floats:
+    def _run(self, machine: Any, known: Floats, inputs: Floats, time: int) -> Floats:
+        """Run on from the known remainder, over the inputs of the rows from ``time``."""
         reach, count = self.taps.reach, self.n_outputs
         series = np.zeros((reach + len(inputs), known.shape[1]))
         series[:reach], series[reach:, count:] = known[len(known) - reach :], inputs
-        middle, half = self.ranges.mean(axis=0), np.ptp(self.ranges, axis=0) / 2
-        # Larger inputs, or a start further out, than in training widen the limits in proportion.
-        excess = (
-            np.abs(series - middle)[:, count:].max(axis=0, initial=0)
-            / np.where(half > 0, half, np.inf)[count:]
-        )
-        reach_out = _RESERVOIR_REACH if self._has_memory else _REACH
-        if getattr(self.model, "is_linear", False):  # It may carry a drift on.
-            reach_out += 4 * len(inputs) / time
-        room = reach_out * np.maximum(
-            half[:count] * excess.max(initial=1),
-            np.abs(series - middle)[:reach, :count].max(axis=0, initial=0),
-        )
-        run_free(
-            machine or self._machine(stream),
-            self.taps,
-            series,
-            middle[:count] + np.outer([-1, 1], room),
-        )
+        run_free(machine, self.taps, series, self._limits(series, len(inputs) / time))
         return self.pattern.restore(series[reach:, :count], time)
+
+    def _limits(self, series: Floats, relative_length: float) -> Floats:
+        """Each output's least and greatest value, in a run this many times as long as its past."""
+        count, (low, high) = self.n_outputs, self.ranges
+        middle, half = (low + high) / 2, (high - low) / 2
+        distances = np.abs(series - middle)
+        n_halves = _RESERVOIR_REACH if self._has_memory else _REACH
+        if getattr(self.model, "is_linear", False):  # It may carry a drift on.
+            n_halves += 4 * relative_length
+        # Larger inputs, or a start further out, than in training widen the limits in proportion.
+        excess = (distances / np.where(half > 0, half, np.inf))[:, count:].max(initial=1)
+        start = distances[: self.taps.reach, :count].max(axis=0, initial=0)
+        room = n_halves * np.maximum(half[:count] * excess, start)
+        return np.array([middle[:count] - room, middle[:count] + room])

@@ -23,14 +23,13 @@ class Composite(BaseEstimator):
                 params[name] = make_default()
         return super().set_params(**params)
 
-    def _fresh_part(self, name: str) -> Any:
-        """An unfitted copy of a part, seeded by the model unless it has a seed of its own."""
-        given = getattr(self, name)
+    def part(self, name: str) -> Any:
+        """An unfitted copy of a part or of its default, seeded by the model if it has no seed."""
+        given, default = getattr(self, name), self._default_parts[name]
         if given is not None and not isinstance(given, BaseEstimator):
-            example = type(self._default_parts[name]()).__name__
+            example = type(default()).__name__
             raise ValueError(f"{name} must be an estimator such as {example}(), not {given!r}.")
-        part = self._default_parts[name]() if given is None else given
-        return seeded(part, getattr(self, "random_state", None))
+        return seeded(default() if given is None else given, getattr(self, "random_state", None))
 
 
 def seeded(estimator: Any, seed: Seed) -> Any:

@@ -70,9 +70,8 @@ class Pattern:
     def _solve(self, times: np.ndarray, values: Floats) -> tuple[float, Self]:
         design = self._design(times)
         weights = np.linalg.lstsq(design.T @ design, design.T @ values, rcond=1e-13)[0]
-        squares = (
-            np.square(values - design @ weights).sum(axis=0) + 1e-18 * values.var(axis=0) + 1e-300
-        )
+        rounding = 1e-18 * values.var(axis=0) + 1e-300
+        squares = np.square(values - design @ weights).sum(axis=0) + rounding
         bic = len(times) * np.log(squares).mean() + design.shape[1] * np.log(len(times))
         return bic, replace(self, weights=weights.astype(np.float64))
 
@@ -96,6 +95,5 @@ def strongest_period(y: Floats) -> float | None:
     limits = (peak - 2) / (4 * count), min(peak + 2, 2 * count) / (4 * count)
     period = 1 / minimize_scalar(unexplained, bounds=limits, options={"xatol": 1e-3 / count}).x
     # Prefer a whole number, if the two stay in step over the series.
-    return float(
-        round(period) if abs(period - round(period)) * count / period**2 < 0.05 else period
-    )
+    cycles_apart = abs(period - round(period)) * count / period**2
+    return float(round(period) if cycles_apart < 0.05 else period)

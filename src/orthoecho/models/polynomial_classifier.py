@@ -12,6 +12,7 @@ from orthoecho.models.classifier_base import ExpandingClassifier
 from orthoecho.models.parts import fit_readout
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.polynomial import terms as sets
+from orthoecho.polynomial.families import highest_degrees
 from orthoecho.polynomial.series import Series
 from orthoecho.readout.classifier import MOST_CLASSES, ClassifierReadout
 
@@ -72,13 +73,13 @@ class PolynomialClassifier(ExpandingClassifier):
         series = search.fit(X, indicators, weights).series_
         terms = series.terms[1:]
         if self.n_terms == "auto" or len(terms) == 0:
-            caps = np.array([recurrence.degree for recurrence in series.recurrences])
+            caps = highest_degrees(series.recurrences)
             terms = sets.distinct(terms, sets.term_set(caps, 1)[int(caps.any()) :])
         self.series_: Series = replace(
             series, terms=terms, weights=np.zeros((len(terms), 0)), output_limits=None
         )
         self.n_terms_ = 1 + len(terms)
-        self.readout_ = fit_readout(self._fresh_part("readout"), self._expand(X, labels, weights))
+        self.readout_ = fit_readout(self.part("readout"), self._expand(X, labels, weights))
         return self
 
     def _features(self, X: Data) -> Source:

@@ -1,7 +1,6 @@
 """A sparse orthogonal polynomial, for tables."""
 
 import math
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Block, column_scaling, spans
+from orthoecho.blocks import Block, spans
 from orthoecho.checks import (
     all_or_nothing,
     check_choice,
@@ -22,7 +21,9 @@ from orthoecho.checks import (
 )
 from orthoecho.compiled.machine import Machine, run
 from orthoecho.polynomial import families, formula, marginals, sobol
-from orthoecho.polynomial.fitting import Request, fit_joint, fit_series
+from orthoecho.polynomial.fitting import Request, fit_series
+from orthoecho.polynomial.joint_fitting import fit_joint
+from orthoecho.polynomial.limits import with_limits
 from orthoecho.polynomial.series import Series
 from orthoecho.polynomial.terms import LETTERS, term_names
 from orthoecho.readout.problem import merge_repeats
@@ -115,13 +116,12 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         if weights is not None and not weights.all():
             data = data.rows(np.flatnonzero(weights))
         bounds = families.check_bounds(self.bounds, X.shape[1])
-        described = [
-            marginals.describe(column, data.weights, None if bounds is None else bounds[index])
-            for index, column in enumerate(data.features.T)
-        ]
+        columns = zip(data.features.T, bounds, strict=True)
+        described = [marginals.describe(column, data.weights, pair) for column, pair in columns]
         top = _MOST_AUTOMATIC_DEGREE if request.degree is None else request.degree
         recurrences = [
-            marginals.polynomials_for(m, self.family, top, bounds is not None) for m in described
+            marginals.polynomials_for(m, self.family, top, self.bounds is not None)
+            for m in described
         ]
         fitted = (fit_joint if self.family == "joint" else fit_series)(recurrences, data, request)
 
@@ -135,7 +135,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         _, self.noise_, self.freedom_, self.sensitivity_ = fitted.solution
         self.series_ = Series(recurrences, fitted.terms, fitted.solution.weights)
         if not self.extrapolate:
-            self.series_ = self._with_limits(self.series_, data)
+            self.series_ = with_limits(self.series_, data, self.ranges_, self.noise_)
         return self
 
     def predict(self, X: Data) -> Floats:
@@ -177,9 +177,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         replaces the columns' names, unquoted.
         """
         check_is_fitted(self)
-        texts = formula.formulas(
-            self.series_, names or [*map(formula.variable, input_names(self))], self.ranges_, digits
-        )
+        names = names or [*map(formula.variable, input_names(self))]
+        texts = formula.formulas(self.series_, names, self.ranges_, digits)
         return texts if self.output_shape_ else texts[0]
 
     def power_coefficients(self) -> dict[tuple[int, ...], Any]:
@@ -206,9 +205,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             raise ValueError(
                 f"Give one distribution, or {self.n_features_in_}: one for each input."
             )
-        first, total = sobol.indices(
-            self.series_, list(map(self._rule, range(len(stated)), stated))
-        )
+        rules = [self._rule(column, given) for column, given in enumerate(stated)]
+        first, total = sobol.indices(self.series_, rules)
         shape = (*self.output_shape_, -1)
         return sobol.SobolIndices(first.reshape(shape), total.reshape(shape), input_names(self))
 
@@ -248,21 +246,6 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             low, high = self.ranges_[column]
             return families.uniform_points(low, high, self.series_.recurrences[column].degree + 1)
         return self.distributions_[column]
-
-    def _with_limits(self, series: Series, data: Block) -> Series:
-        X, y = data.features, data.targets
-        ranges = np.column_stack([
-            np.minimum(self.ranges_[:, 0], X.min(axis=0)),
-            np.maximum(self.ranges_[:, 1], X.max(axis=0)),
-        ])  # fmt: skip
-        # A close fit whose weights do not cancel is trusted further beyond the targets seen.
-        deviation = np.maximum(column_scaling(y)[1], 1e-30 * np.abs(y).max(axis=0) + 1e-300)
-        is_trusted = self.noise_ <= 0.02 * deviation
-        is_trusted &= np.linalg.norm(series.weights[1:] / deviation, axis=0) <= 3
-        low, high = y.min(axis=0), y.max(axis=0)
-        margin = np.where(is_trusted, 3.0, 0.5) * (high - low)
-        output_limits = np.column_stack([low - margin, high + margin])
-        return replace(series, input_limits=series.safe_inputs(ranges), output_limits=output_limits)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -72,19 +72,16 @@ class ReservoirClassifier(ExpandingClassifier):
         recordings, self.takes_sequences_ = check_recordings(self, X, reset=True), is_several(X)
         count = len(recordings if self.takes_sequences_ else recordings[0])
         labels, weights = check_labels(y, count), check_weights(sample_weight, count)
-        reservoir, readout = self._fresh_part("reservoir"), self._fresh_part("readout")
+        reservoir, readout = self.part("reservoir"), self.part("readout")
         if not self.takes_sequences_ and isinstance(reservoir, DelayReservoir):
             reservoir.mode = "separated"
         if self.takes_sequences_ and self.readout is None:
             readout.link = "identity"
-        self.reservoir_ = reservoir.fit(
-            joined(recordings), weights=None if self.takes_sequences_ else weights
-        )
+        row_weights = None if self.takes_sequences_ else weights
+        self.reservoir_ = reservoir.fit(joined(recordings), weights=row_weights)
         self.n_stretches_ = self.n_stretches if self.takes_sequences_ else 0
-        source = self._expand(recordings, _TRAINING_NOISE)
-        self.readout_ = fit_readout(
-            readout, source.relabelled(labels, np.ones(count) if weights is None else weights)
-        )
+        source = self._expand(recordings, _TRAINING_NOISE).relabelled(labels, weights)
+        self.readout_ = fit_readout(readout, source)
         return self
 
     def _features(self, X: Data) -> Source:
@@ -117,7 +114,7 @@ class ReservoirClassifier(ExpandingClassifier):
 
     def _pool(self, machine: Any, rows: Floats) -> Floats:
         shares = _shares(len(rows), self.n_stretches_)
-        blocks = run_in_blocks(machine, rows, spans(0, len(rows), machine.n_outputs))
+        blocks = run_in_blocks(machine, rows)
         return np.ravel(sum(shares[:, span] @ states for span, states in blocks))
 
 

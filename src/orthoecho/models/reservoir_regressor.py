@@ -5,11 +5,10 @@ from statistics import median
 from typing import Any, ClassVar, Self
 
 from sklearn.base import RegressorMixin, clone
-from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.blocks import Block, Source, spans
+from orthoecho.blocks import Block, Source
 from orthoecho.checks import all_or_nothing, check_number, check_targets, check_weights
 from orthoecho.compiled.machine import Machine, run_in_blocks
 from orthoecho.models.parts import Composite, fit_readout
@@ -94,8 +93,8 @@ class ReservoirRegressor(RegressorMixin, Composite):
         sample_weight : array-like of shape (n_rows,), or a list of them, optional
         """
         recordings = check_recordings(self, X, reset=True)
-        self.reservoir_ = self._fresh_part("reservoir").fit(joined(recordings))
-        self.washout_ = self._choose_washout([len(rows) for rows in recordings])
+        self.reservoir_ = self.part("reservoir").fit(joined(recordings))
+        self.washout_ = self.washout_for(self.reservoir_.settling_rows(), [*map(len, recordings)])
         targets = [
             check_targets(values, len(rows), unused_rows=self.washout_)
             for values, rows in zip(one_for_each("y", y, X), recordings, strict=True)
@@ -137,22 +136,20 @@ class ReservoirRegressor(RegressorMixin, Composite):
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """R² of the predictions, over all the recordings."""
+        from sklearn.metrics import r2_score  # Slow to import.
+
         predictions = self.predict(X)
         if is_several(X):
             y, predictions = joined(list(y)), joined(predictions)
             sample_weight = None if sample_weight is None else joined(list(sample_weight))
         return float(r2_score(y, predictions, sample_weight=sample_weight))
 
-    @staticmethod
-    def automatic_washout(settling_rows: int, lengths: list[int]) -> int:
-        """What ``washout="auto"`` stands for, on recordings of these lengths."""
-        return min(settling_rows, int(median(lengths)) // 5, min(lengths) // 2)
-
-    def _choose_washout(self, lengths: list[int]) -> int:
+    def washout_for(self, settling_rows: int, lengths: list[int]) -> int:
+        """The washout on recordings of these lengths, for a reservoir that settles so soon."""
         check_number("washout", self.washout, 0, whole=True, also=["auto"])
         shortest = min(lengths)
         if isinstance(self.washout, str):
-            return self.automatic_washout(self.reservoir_.settling_rows(), lengths)
+            return min(settling_rows, int(median(lengths)) // 5, shortest // 2)
         if self.washout >= shortest:
             which = "the data" if len(lengths) == 1 else f"recording {lengths.index(shortest)}"
             raise ValueError(
@@ -170,7 +167,7 @@ class ReservoirRegressor(RegressorMixin, Composite):
         check_number("n_components", self.n_components, 1, whole=True, also=["auto"])
         check_number("recall", self.recall, 0, 1)
         self.products_: Products | None = None
-        self.degree_, readout = 1, self._fresh_part("readout")
+        self.degree_, readout = 1, self.part("readout")
         if self.degree == "auto":
             is_own_judge = isinstance(readout, RidgeReadout) and readout.alpha == "auto"
             judge = readout if is_own_judge else RidgeReadout()
@@ -187,19 +184,14 @@ class ReservoirRegressor(RegressorMixin, Composite):
 
     def _add_products(self, recordings: list[Block], degree: int) -> None:
         n_rows = sum(len(recording.features) - self.washout_ for recording in recordings)
-        count = (
-            affordable_components(degree, n_rows)
-            if self.n_components == "auto"
-            else int(self.n_components)
-        )
+        is_automatic = self.n_components == "auto"
+        count = affordable_components(degree, n_rows) if is_automatic else int(self.n_components)
         count = min(count, self.reservoir_.n_states_)
         n_lags = int(self.recall * (count - 1)) // self.n_features_in_
-        recalling = [
-            r._replace(targets=recent_inputs(r.features, max(n_lags, 1))) for r in recordings
-        ]
-        self.products_ = Products.of(
-            self._features(recalling), n_lags * self.n_features_in_, count, degree
+        recalling = self._features(
+            [r._replace(targets=recent_inputs(r.features, max(n_lags, 1))) for r in recordings]
         )
+        self.products_ = Products.of(recalling, n_lags * self.n_features_in_, count, degree)
         self.degree_ = degree
 
     def _features(self, recordings: list[Block]) -> Source:
@@ -211,9 +203,9 @@ class ReservoirRegressor(RegressorMixin, Composite):
             for index, recording in enumerate(recordings):
                 own, rows = reservoir.start(noise_stream=2 * index), recording.features
                 machine = self.expansion(own)
-                for _ in run_in_blocks(machine, rows, spans(0, washout, width)):
+                for _ in run_in_blocks(machine, rows[:washout]):
                     pass
-                for span, states in run_in_blocks(machine, rows, spans(washout, len(rows), width)):
+                for span, states in run_in_blocks(machine, rows, washout):
                     yield recording.rows(span)._replace(features=states)
             self.state_ = reservoir.state_of(own)
 

@@ -26,23 +26,31 @@ def as_matrix(values: Data, name: str, columns: list[Any] | None = None) -> Floa
     return matrix
 
 
-def _by_time(values: Data) -> Data:
-    """Recognise an index of dates that pandas holds as objects or text, or of falling numbers."""
-    if not hasattr(values, "iloc") or len(values) < 2 or time_axis.is_dated(values.index):
+def _index_of(values: Data) -> Any:
+    return values.index if isinstance(values, pd.Series | pd.DataFrame) else None
+
+
+def _dated(values: Data) -> Data:
+    """Recognise an index of dates that pandas holds as objects or as text."""
+    index = _index_of(values)
+    if index is None or len(index) < 2 or index.dtype.kind != "O" or time_axis.is_dated(index):
         return values
-    index = values.index
-    if index.dtype.kind in "iuf":
-        return values.sort_index() if index.name and index.is_monotonic_decreasing else values
     if isinstance(index[0], datetime.date) or re.match(r"\d{4}-\d\d", str(index[0])):
         with suppress(ValueError):
             return values.set_axis(pd.to_datetime(index, format="ISO8601"))
     return values
 
 
+def _counts_down(index: Any) -> bool:
+    """Whether an index is a named time, such as the year, that runs backwards."""
+    is_time = index is not None and index.name and index.dtype.kind in "iuf"
+    return bool(is_time and index.is_monotonic_decreasing)
+
+
 def _at_dates(X: Data, dates: Any) -> Data:
     """Where both have dates, the rows of X at these."""
-    X = _by_time(X)
-    if not (hasattr(X, "iloc") and time_axis.is_dated(X.index) and time_axis.is_dated(dates)):
+    X = _dated(X)
+    if not (time_axis.is_dated(_index_of(X)) and time_axis.is_dated(dates)):
         return X
     if len(absent := dates.difference(X.index)):
         raise ValueError(f"X has no row for {absent[0]}: add it, or give X as a plain array.")
@@ -55,6 +63,23 @@ def _names(values: Data, letter: str, count: int) -> list[Any]:
     if isinstance(values, pd.Series) and values.name is not None:
         return [values.name]
     return [letter] if count == 1 else [f"{letter}{index}" for index in range(count)]
+
+
+def _read_recording(
+    y: Data, X: Data, outputs: list[Any], inputs: list[Any], notes: list[str]
+) -> tuple[Floats, Any]:
+    """A matrix of the outputs and then the inputs, at even steps of time, and its index."""
+    y = _dated(y)
+    series, index = as_matrix(y, "y", outputs), _index_of(y)
+    if inputs:
+        outside = as_matrix(_at_dates(X, index), "X", inputs)
+        if len(outside) != len(series):
+            raise ValueError(f"y has {len(series)} rows but X has {len(outside)}: match them.")
+        series = np.hstack([series, outside])
+    if time_axis.is_dated(index):
+        even = time_axis.regularise(pd.DataFrame(series, index), notes)
+        return even.to_numpy(), even.index
+    return (series[::-1].copy(), index[::-1]) if _counts_down(index) else (series, index)
 
 
 @dataclass(frozen=True)
@@ -71,7 +96,7 @@ class SeriesFormat:
     def read(cls, y: Data, X: Data, notes: list[str]) -> tuple[Self, list[Floats]]:
         """Convert one recording or a list of them, each to a matrix of outputs and then inputs."""
         is_several = (
-            isinstance(y, list | tuple) and len(y) > 0 and hasattr(y[0], "shape") and y[0].shape
+            isinstance(y, list | tuple) and len(y) > 0 and len(getattr(y[0], "shape", ())) > 0
         )
         ys, Xs = (y, [None] * len(y) if X is None else X) if is_several else ([y], [X])
         if len(ys) != len(Xs):
@@ -80,36 +105,11 @@ class SeriesFormat:
         inputs = [] if X is None else _names(Xs[0], "u", as_matrix(Xs[0], "X").shape[1])
         recordings, index = [], None
         for values, given in zip(ys, Xs, strict=True):
-            if hasattr(given, "iloc") or given is None:
-                ordered = _by_time(values)
-                is_turned = (
-                    hasattr(values, "iloc")
-                    and ordered.index.dtype.kind in "iuf"
-                    and ordered is not values
-                )
-                values, given = (
-                    ordered,
-                    given.iloc[::-1] if is_turned and given is not None else given,
-                )
-                given = _at_dates(given, values.index if hasattr(values, "iloc") else None)
-            series = as_matrix(values, "y", outputs)
-            if inputs:
-                outside = as_matrix(given, "X", inputs)
-                if len(outside) != len(series):
-                    raise ValueError(
-                        f"y has {len(series)} rows but X has {len(outside)}: match them."
-                    )
-                series = np.hstack([series, outside])
-            index = values.index if hasattr(values, "iloc") else None
-            if time_axis.is_dated(index):
-                even = time_axis.regularise(pd.DataFrame(series, index), notes)
-                series, index = even.to_numpy(), even.index
+            series, index = _read_recording(values, given, outputs, inputs, notes)
             recordings.append(series)
         described = None if index is None else time_axis.describe_index(index)
-        is_vector = np.ndim(ys[0]) == 1
-        return cls(
-            outputs, inputs, is_vector, described, time_axis.calendar_periods(index)
-        ), recordings
+        calendar = time_axis.calendar_periods(index)
+        return cls(outputs, inputs, np.ndim(ys[0]) == 1, described, calendar), recordings
 
     def inputs_of(self, X: Data, n_rows: int | None) -> Floats:
         """The outside inputs of some rows, as a matrix that may have no columns."""

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import spans
 from orthoecho.checks import check_inputs, check_targets, require_finite
 from orthoecho.compiled.machine import DivergenceError, bind, run, run_in_blocks
 from orthoecho.readout.base import LinearReadout
@@ -57,7 +56,7 @@ class Stream:
         try:
             if self.is_compiled:
                 return run(self.machine, rows).reshape(-1, *self.model.output_shape_)
-            blocks = run_in_blocks(self.machine, rows, spans(0, len(rows), self.machine.n_outputs))
+            blocks = run_in_blocks(self.machine, rows)
             return np.concatenate([self.model.readout_.predict(states) for _, states in blocks])
         except BaseException:
             self.restore(before)
@@ -82,12 +81,8 @@ class Stream:
         y = check_targets(np.asarray(targets, dtype=np.float64), len(rows))
         readout, before = copy.copy(self.model.readout_), self.state
         try:
-            blocks = run_in_blocks(
-                self._expansion, rows, spans(0, len(rows), self._expansion.n_outputs)
-            )
-            predicted = np.concatenate(
-                [readout.learn(features, y[span]) for span, features in blocks]
-            )
+            blocks = run_in_blocks(self._expansion, rows)
+            predicted = np.concatenate([readout.learn(block, y[span]) for span, block in blocks])
         except BaseException:
             self.restore(before)
             raise
@@ -116,9 +111,9 @@ class Stream:
         self._attach_readout()
 
     def _attach_readout(self) -> None:
-        self.machine = (
-            self.model.readout_.after(self._expansion) if self.is_compiled else self._expansion
-        )
+        self.machine = self._expansion
+        if self.is_compiled:
+            self.machine = self.model.readout_.after(self._expansion)
         self._out = np.zeros((1, self.machine.n_outputs))
         self._advance_one = bind(self.machine, self._row, self._out)
 

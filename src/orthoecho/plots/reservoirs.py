@@ -23,18 +23,13 @@ def heat_map(table: Any, x: str, y: str, axes: Axes = None) -> Axes:
     if is_error and np.any(values > 0):
         least = values[values > 0].min()
         norm = LogNorm(least, max(min(np.nanmax(values), 1.0), 2 * least))
-    mesh = axes.pcolormesh(
-        np.arange(grid.shape[1]),
-        np.arange(len(grid)),
-        values,
-        norm=norm,
-        cmap="viridis_r" if is_error else "viridis",
-    )
+    columns, rows = np.arange(grid.shape[1]), np.arange(len(grid))
+    colours = "viridis_r" if is_error else "viridis"
+    mesh = axes.pcolormesh(columns, rows, values, norm=norm, cmap=colours)
     for axis, labels in (axes.xaxis, grid.columns), (axes.yaxis, grid.index):
         ticks = np.unique(np.linspace(0, len(labels) - 1, 5).round().astype(int))
-        axis.set_ticks(
-            ticks, [f"{v:.3g}" if isinstance(v, float) else literal(v) for v in labels[ticks]]
-        )
+        texts = [f"{v:.3g}" if isinstance(v, float) else literal(v) for v in labels[ticks]]
+        axis.set_ticks(ticks, texts)
     axes.figure.colorbar(mesh, ax=axes, label=measure.replace("_", " "))
     axes.set(xlabel=literal(x), ylabel=literal(y))
     return axes
@@ -62,12 +57,8 @@ def memory_function(result: Any, axes: Axes = None, label: str | None = None) ->
     """How well each past input is recalled, from ``memory_capacity``."""
     axes = tidy(axes)
     shown = slice(np.flatnonzero(result.by_lag).max(initial=0) + 5)
-    axes.plot(
-        result.lags[shown],
-        result.by_lag[shown],
-        ".-",
-        label=f"{label or 'total'}: {result.total:.1f}",
-    )
+    label = f"{label or 'total'}: {result.total:.1f}"
+    axes.plot(result.lags[shown], result.by_lag[shown], ".-", label=label)
     axes.locator_params("x", integer=True)
     axes.set(xlabel="lag", ylabel="memory", ylim=(-0.02, 1.05))
     axes.legend(frameon=False)
@@ -108,11 +99,8 @@ def bifurcation(table: Any, axes: Axes = None) -> Axes:
 
 def masking(reservoir: Any, X: Data, axes: Axes = None) -> Axes:
     """The drive and the node's response over a few rows, for a fitted delay reservoir."""
-    axes, drive, states = (
-        tidy(axes),
-        reservoir.drive_values(X).ravel(),
-        reservoir.transform(X).ravel(),
-    )
+    axes = tidy(axes)
+    drive, states = reservoir.drive_values(X).ravel(), reservoir.transform(X).ravel()
     rows = np.arange(len(drive) + 1) / reservoir.n_states_
     axes.stairs(drive, rows, color=TRUTH, linewidth=0.8, baseline=None, label="γJ + bias")
     axes.plot(rows[1:], states - reservoir.rest_, ".-", color=MODEL, markersize=3, label="x − rest")
@@ -132,11 +120,8 @@ def class_map(model: Any, X: Data, y: Data, axes: Axes = None) -> Axes:
     codes, step = np.searchsorted(model.classes_, np.asarray(y)), max(1, len(X) // 500)
     if chances.shape[1] == 2:
         style: dict[str, Any] = {"cmap": "coolwarm", "vmin": 0, "vmax": 1}
-        axes.figure.colorbar(
-            axes.pcolormesh(*sides, chances[:, 1].reshape(140, -1), **style),
-            ax=axes,
-            label="probability",
-        )
+        mesh = axes.pcolormesh(*sides, chances[:, 1].reshape(140, -1), **style)
+        axes.figure.colorbar(mesh, ax=axes, label="probability")
     else:
         style = {"cmap": "tab10", "vmin": -0.5, "vmax": 9.5}
         axes.pcolormesh(*sides, chances.argmax(axis=1).reshape(140, -1), alpha=0.45, **style)

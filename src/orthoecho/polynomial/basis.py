@@ -20,7 +20,7 @@ from orthoecho.checks import (
 from orthoecho.polynomial import families
 from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
 from orthoecho.polynomial.kernels import expand
-from orthoecho.polynomial.terms import LETTERS, MOST_TERMS, term_names, term_set
+from orthoecho.polynomial.terms import LETTERS, term_names, term_set
 
 
 class PolynomialBasis(TransformerMixin, BaseEstimator):
@@ -85,17 +85,16 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
         columns = [families.distinct_points(column, weights) for column in X.T]
         possible = np.minimum([len(points) - 1 for points, _ in columns], self.degree)
         self.recurrences_, self.joint_, self.letter_ = [], None, LETTERS.get(self.family, "P")
-        for index, column in enumerate(columns if self.family != "joint" else []):
-            self.recurrences_.append(
-                self._recurrence(*column, None if bounds is None else bounds[index])
-            )
-        caps = np.array([r.degree for r in self.recurrences_]) if self.recurrences_ else possible
-        most = MOST_TERMS if self.recurrences_ else MOST_JOINT_TERMS
-        self.terms_ = term_set(caps, self.degree, self.norm, self.interactions, most)
+        shape = self.degree, self.norm, self.interactions
         if self.family == "joint":
+            terms = term_set(possible, *shape, most=MOST_JOINT_TERMS)
             is_total = self.norm == 1 and self.interactions is None
-            self.joint_ = JointBasis.build(X, weights, self.terms_, is_total)
+            self.joint_ = JointBasis.build(X, weights, terms, is_total)
             self.terms_ = self.joint_.terms
+        else:
+            pairs = zip(columns, bounds, strict=True)
+            self.recurrences_ = [self._recurrence(*column, pair) for column, pair in pairs]
+            self.terms_ = term_set(families.highest_degrees(self.recurrences_), *shape)
         self.degrees_ = self.terms_.max(axis=0).astype(np.int64)
         if (capped := np.flatnonzero(self.degrees_ < possible)).size:
             stops = ", ".join(f"{input_names(self)[i]} at {self.degrees_[i]}" for i in capped[:9])

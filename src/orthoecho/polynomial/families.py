@@ -4,14 +4,15 @@ With z = (x − centre) / scale,  links[k+1] φₖ₊₁ = (z − shifts[k]) φ�
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from orthoecho.arrays import Data, Floats
+from orthoecho.arrays import Data, Floats, Integers
 from orthoecho.checks import check_number
 
 FAMILIES = ("data", "joint", "chebyshev", "legendre", "hermite")
@@ -44,6 +45,11 @@ class Recurrence:
         """The matrix that multiplies a combination of the polynomials by z, dropping the top."""
         inner = self.links[1:]
         return np.diag(np.append(self.shifts, 0.0)) + np.diag(inner, 1) + np.diag(inner, -1)
+
+
+def highest_degrees(recurrences: Sequence[Recurrence]) -> Integers:
+    """Each input's highest degree."""
+    return np.array([recurrence.degree for recurrence in recurrences])
 
 
 def classical(family: str, low: float, high: float, degree: int) -> Recurrence:
@@ -123,16 +129,16 @@ def natural_interval(family: str, points: Floats, masses: Floats) -> tuple[float
     return low, high
 
 
-def check_bounds(bounds: Data, n_inputs: int) -> Floats | None:
-    """Convert one (low, high) pair, or one for each input, to shape (n_inputs, 2)."""
+def check_bounds(bounds: Data, n_inputs: int) -> list[Any]:
+    """Give each input its (low, high) from one pair or from one for each; or give each None."""
     if bounds is None:
-        return None
+        return [None] * n_inputs
     pairs = np.array(bounds, dtype=np.float64, ndmin=2)
     if pairs.shape not in ((1, 2), (n_inputs, 2)) or not np.isfinite(pairs).all():
         raise ValueError(f"bounds must be one finite (low, high) pair, or {n_inputs} of them.")
     if np.any(pairs[:, 0] >= pairs[:, 1]):
         raise ValueError("Each pair of bounds must have its low below its high.")
-    return np.broadcast_to(pairs, (n_inputs, 2)).copy()
+    return list(np.broadcast_to(pairs, (n_inputs, 2)))
 
 
 def _zeros(count: int) -> Floats:
@@ -158,7 +164,6 @@ def chebyshev_grid(counts: Data, bounds: Data = (-1, 1)) -> Floats:
     for count in counts:
         check_number("Each count", count, 1, whole=True)
     check_number("The grid's size", math.prod(counts), 1, 10**8)
-    pairs = check_bounds(bounds, len(counts))
-    assert pairs is not None
+    pairs = np.array(check_bounds(bounds, len(counts)))
     unit = np.stack(np.meshgrid(*map(_zeros, counts), indexing="ij"), -1).reshape(-1, len(counts))
     return pairs.mean(axis=1) + unit * (pairs[:, 1] - pairs[:, 0]) / 2

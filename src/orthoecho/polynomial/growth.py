@@ -7,16 +7,16 @@ of low degree.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.arrays import Floats, Integers
+from orthoecho.blocks import Block
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.families import Recurrence
+from orthoecho.polynomial.families import Recurrence, highest_degrees
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms
 from orthoecho.readout import selection
@@ -122,11 +122,9 @@ def _next_pool(chosen: Terms, sizes: Floats, start: Terms, caps: Integers, scope
     return pool[: max(scope.most_candidates, len(start))]
 
 
-def search(
-    recurrences: Sequence[Recurrence], X: Floats, pose: Callable[[Floats], Problem], scope: Scope
-) -> Found:
-    """Select terms for the problem that ``pose`` makes of a matrix of candidates."""
-    caps = np.array([recurrence.degree for recurrence in recurrences])
+def search(recurrences: Sequence[Recurrence], data: Block, scope: Scope) -> Found:
+    """Select the terms that explain these rows."""
+    (X, y, weights), caps = data, highest_degrees(recurrences)
     start = broad_start(caps, scope)
     # Low degrees go first: where inputs have long tails, a high one can mimic them on the rows.
     pool = start[start.sum(axis=1) <= 2]
@@ -135,12 +133,10 @@ def search(
     # Only the part that is written takes memory.
     room = np.empty(len(X) * max(scope.most_candidates, len(start)))
     for round_number in range(_MOST_ROUNDS if len(start) else 0):
-        problem = pose(expand(recurrences, pool, X, room=room))
+        problem = Problem.of(expand(recurrences, pool, X, room=room), y, weights, True)
         subset = problem.subset(range(len(chosen)))
         caution = _CAUTION * float(np.median(subset.norms)) / problem.n_rows
-        criterion = replace(
-            problem.criterion(prices(pool, chosen, problem.n_rows)), caution=caution
-        )
+        criterion = problem.criterion(prices(pool, chosen, problem.n_rows), caution=caution)
         most = min(scope.most_terms, int(_MOST_SHARE * problem.n_rows))
         selection.grow_while_better(subset, criterion, most)
         selection.refine(subset, criterion, most, is_quick=True)
@@ -150,9 +146,7 @@ def search(
         if value < best:
             order = np.argsort(criterion.charges(subset) - subset.gains(), kind="stable")
             best, found = value, Found(chosen, pool[order[np.isfinite(subset.remaining[order])]])
-        is_settled = (
-            round_number > 0 and len(previous) == len(chosen) and sets.among(chosen, previous).all()
-        )
+        is_settled = round_number > 0 and set(sets.keys(previous)) == set(sets.keys(chosen))
         is_exact = subset.error <= 10 * negligible(subset)
         if is_settled or is_exact or n_stalls >= _STALLS:
             break

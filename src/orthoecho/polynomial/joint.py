@@ -58,10 +58,8 @@ class JointBasis:
                 vector -= part @ basis[:k]
             if (norm := np.linalg.norm(vector)) <= EXHAUSTED:
                 continue
-            basis[k], replay[k] = (
-                vector / norm,
-                (z[column] * replay[parent] - taken @ replay[:k]) / norm,
-            )
+            basis[k] = vector / norm
+            replay[k] = (z[column] * replay[parent] - taken @ replay[:k]) / norm
             if np.linalg.norm(replay[k] - basis[k]) <= DRIFT / 4:
                 overlaps[k, : k + 1] = *taken, norm
                 places[int(sets.keys(term[None])[0])] = k

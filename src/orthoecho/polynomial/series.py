@@ -13,10 +13,6 @@ from orthoecho.polynomial.families import Recurrence
 from orthoecho.polynomial.kernels import expand, make_plan, weighted_sum
 from orthoecho.polynomial.terms import Terms
 
-# Outside its range an input runs on until the polynomial has grown this many times.
-_GROWTH = 3.0
-_REACHES = np.geomspace(0.002, 1.0, 28)
-
 
 @dataclass(frozen=True)
 class Series:
@@ -64,22 +60,6 @@ class Series:
             values, (low, high) = run(self.machine(), X), self.output_limits.T
             slopes *= ((low < values) & (values < high))[:, :, None]
         return slopes
-
-    def safe_inputs(self, ranges: Floats) -> Floats:
-        """How far past each input's range, by at most its width, the polynomial stays modest."""
-        limits = ranges + (ranges[:, 1:] - ranges[:, :1]) * [-1, 1]
-        energy = np.square(self.weights[1:] / np.abs(self.weights[1:]).max(axis=0, initial=1e-300))
-        for column in self.inputs_used():
-            recurrence, (low, high) = self.recurrences[column], ranges[column]
-            reaches = (high - low) * _REACHES
-            x = np.concatenate([np.linspace(low, high, 33), low - reaches, high + reaches])
-            by_degree = np.bincount(self.terms[1:, column], energy.sum(axis=1))
-            with np.errstate(over="ignore", invalid="ignore"):
-                sizes = np.square(values_at(recurrence, x)[:, : len(by_degree)]) @ by_degree
-            is_modest = sizes[33:].reshape(2, -1) <= _GROWTH**2 * sizes[:33].max()
-            steps = np.logical_and.accumulate(is_modest, axis=1).sum(axis=1)
-            limits[column] = ranges[column] + np.append(0.0, reaches)[steps] * [-1, 1]
-        return limits
 
 
 def values_at(recurrence: Recurrence, x: Floats) -> Floats:

@@ -20,6 +20,7 @@ from orthoecho.checks import (
 from orthoecho.readout import selection
 from orthoecho.readout.base import LinearReadout
 from orthoecho.readout.problem import Problem, merge_repeats
+from orthoecho.readout.subset import Subset
 
 
 class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
@@ -98,24 +99,15 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
         check_choice("criterion", self.criterion, ("loo", "bic"))
         subset, n_columns = problem.subset(), problem.matrix.shape[1]
         subset.detect_orthogonality()
-        refines = self.refine and not subset.is_orthogonal
         most = n_columns if isinstance(self.n_terms, str) else self.n_terms
+        refines = self.refine and not subset.is_orthogonal
         if self.n_terms == "auto" and self.tol is None:
-            is_bayesian = self.criterion == "bic"
-            price = math.log(problem.n_rows) if is_bayesian else 2 + 2 * math.log(n_columns)
-            criterion = problem.criterion(np.full(n_columns, price), is_bayesian=is_bayesian)
+            criterion = self._criterion(problem)
             selection.grow_while_better(subset, criterion, most)
             if refines:
                 selection.refine(subset, criterion, most)
         else:
-            allowed = -1.0 if self.tol is None else self.tol * subset.error
-            allowed += 0.0 if self.tol is None else selection.rounding_floor(subset)
-            selection.grow(subset, lambda: len(subset.chosen) >= most or subset.error <= allowed)
-            while refines:
-                selection.swap(subset)
-                refines = selection.prune(
-                    subset, np.full(len(subset.chosen), np.inf), allowed - subset.error
-                )
+            _grow_to_target(subset, most, self.tol, refines)
         if self.refine:
             order, reductions = selection.rank_chosen(subset)
         else:
@@ -126,6 +118,21 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
         self._keep(weights, intercepts, output_shape)
         return self
 
+    def _criterion(self, problem: Problem) -> selection.Criterion:
+        n_columns, is_bayesian = problem.matrix.shape[1], self.criterion == "bic"
+        price = math.log(problem.n_rows) if is_bayesian else 2 + 2 * math.log(n_columns)
+        return problem.criterion(np.full(n_columns, price), is_bayesian=is_bayesian)
+
     def _get_support_mask(self) -> Any:
         check_is_fitted(self)
         return np.isin(np.arange(self.n_features_in_), self.selected_)
+
+
+def _grow_to_target(subset: Subset, most: int, tol: float | None, refines: bool) -> None:
+    """Grow to a size or to a share of the error; then swap, and prune what that makes spare."""
+    allowed = -1.0 if tol is None else tol * subset.error + selection.rounding_floor(subset)
+    selection.grow(subset, lambda: len(subset.chosen) >= most or subset.error <= allowed)
+    while refines:
+        selection.swap(subset)
+        any_loss = np.full(len(subset.chosen), np.inf)
+        refines = selection.prune(subset, any_loss, budget=allowed - subset.error)

@@ -59,9 +59,11 @@ class Problem:
         """Begin a search, from some independent columns."""
         return Subset(self.matrix, self.targets, self.roots, self.constant, chosen)
 
-    def criterion(self, prices: Floats, *, is_bayesian: bool = False) -> Criterion:
+    def criterion(
+        self, prices: Floats, *, is_bayesian: bool = False, caution: float = 0.0
+    ) -> Criterion:
         """The criterion that these rows allow."""
-        return Criterion(self.n_rows, prices, self.has_own_rows, is_bayesian)
+        return Criterion(self.n_rows, prices, self.has_own_rows, is_bayesian, caution)
 
     def design(self, subset: Subset) -> Floats:
         """The weighted constant and chosen columns, as rows."""

@@ -96,11 +96,8 @@ def fit_scores(task: Task, strategy: str, order: list[int] | None) -> Scores:
         fits, classes = _hierarchy(task, order)
     else:
         fits = task.split([[code] for code in classes], classes)
-    slopes, intercepts = (
-        np.hstack([f.slopes for f in fits]),
-        np.hstack([f.intercepts for f in fits]),
-    )
-    return Scores(slopes, intercepts, classes)
+    slopes = np.hstack([fit.slopes for fit in fits])
+    return Scores(slopes, np.hstack([fit.intercepts for fit in fits]), classes)
 
 
 def _hierarchy(task: Task, given: list[int] | None) -> tuple[list[newton.Fit], list[int]]:

@@ -78,7 +78,7 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         """Each random part has its own stream, so that changing one leaves the others."""
         return np.random.default_rng([*part, self.seed_])
 
-    def _scaling(self) -> Floats:
+    def standardiser(self) -> Floats:
         """The mean and the factor that standardise inputs. Constant inputs are ignored."""
         scaling = np.zeros((2, self.n_features_in_))
         scaling[0] = self.mean_

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 
 from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.blocks import spans
 from orthoecho.checks import check_choice, check_inputs, check_number, require_finite
 from orthoecho.compiled.machine import Machine, assemble, run_in_blocks
 from orthoecho.reservoir import nodes
@@ -161,10 +160,10 @@ class DelayReservoir(Reservoir):
 
     def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
         deviations = float(self.settings_["input_noise"]), float(self.settings_["state_noise"])
-        keys = (
-            self._rng(_NOISE, noise_stream).integers(2**63, size=2) if any(deviations) else (0, 0)
-        )
-        line = line_at_rest(self, *map(Noise, deviations, map(int, keys)))
+        keys = [0, 0]
+        if any(deviations):
+            keys = self._rng(_NOISE, noise_stream).integers(2**63, size=2).tolist()
+        line = line_at_rest(self, *map(Noise, deviations, keys))
         if state is not None:
             write_state(line, state)
         return assemble(advance_line, line, self.n_states_)
@@ -175,13 +174,17 @@ class DelayReservoir(Reservoir):
     def restore(self, machine: Machine, state: State) -> None:
         write_state(machine.parts, state)
 
-    def drive_values(self, X: Data) -> Floats:
-        """γJ + bias at each node for each row, before any converter or noise."""
-        standard = (check_inputs(self, X, reset=False) - self.mean_) * self._scaling()[1]
+    def masked_inputs(self, X: Data) -> Floats:
+        """J at each node for each row, before any converter or noise."""
+        standard = (check_inputs(self, X, reset=False) - self.mean_) * self.standardiser()[1]
         signal = standard @ self.mask_
         for delay, mask in zip(self.input_delays_, self.delayed_masks_, strict=True):
             signal[delay:] += standard[:-delay] @ mask
-        return self.gamma_ * signal + self.bias_
+        return signal
+
+    def drive_values(self, X: Data) -> Floats:
+        """γJ + bias at each node for each row, before any converter or noise."""
+        return self.gamma_ * self.masked_inputs(X) + self.bias_
 
     def settling_rows(self) -> int:
         return self.settling_rows_at(self._node(), self.rest_)
@@ -209,9 +212,9 @@ class DelayReservoir(Reservoir):
         if self.input_bits is not None:
             peaks = np.abs(np.array([X.min(axis=0), X.max(axis=0)]) - self.mean_).max(axis=0)
             masks = np.abs(self.mask_) + np.abs(self.delayed_masks_).sum(axis=0)
-            self.input_range_ = np.array([-1, 1]) * ((peaks * self._scaling()[1]) @ masks).max()
+            self.input_range_ = np.array([-1, 1]) * ((peaks * self.standardiser()[1]) @ masks).max()
         if self.output_bits is not None:
-            blocks = run_in_blocks(self.start(), X, spans(0, len(X), self.n_nodes))
+            blocks = run_in_blocks(self.start(), X)
             extremes = np.array([(states.min(), states.max()) for _, states in blocks])
             self.output_range_ = np.array([extremes.min(), extremes.max()])
 

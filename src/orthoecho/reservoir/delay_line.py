@@ -43,7 +43,7 @@ def _drive(reservoir: "DelayReservoir", noise: Noise) -> Drive:
     masks[:n_taps, :n_nodes] = np.vstack([reservoir.mask_, *reservoir.delayed_masks_])
     bias[:n_nodes] = reservoir.bias_
     return Drive(
-        scaling=reservoir._scaling(),
+        scaling=reservoir.standardiser(),
         recent=np.zeros((lags.max() + 1) * n_inputs),
         taps=taps,
         masks=masks,

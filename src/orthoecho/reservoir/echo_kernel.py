@@ -85,9 +85,8 @@ def advance_network(network: Network, rows: Floats, out: Floats) -> int:
     n_nodes, width = out.shape[1], network.input_weights.shape[1]
     for row in range(len(rows)):
         for column in range(len(standard)):
-            standard[column] = (rows[row, column] - network.scaling[0, column]) * network.scaling[
-                1, column
-            ]
+            mean, factor = network.scaling[0, column], network.scaling[1, column]
+            standard[column] = (rows[row, column] - mean) * factor
             if not np.isfinite(standard[column]):
                 return row
         for node in range(0, n_nodes, LANES):

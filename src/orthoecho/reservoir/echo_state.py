@@ -79,7 +79,7 @@ class EchoStateReservoir(Reservoir):
         network = echo_kernel.Network(
             echo_kernel.make_links(self.offsets_, self.link_weights_.reshape(-1, n_nodes)),
             float(self.settings_["leak_rate"]),
-            self._scaling(),
+            self.standardiser(),
             input_weights,
             np.zeros(n_inputs),
             buffer(1, n_nodes),

@@ -3,32 +3,67 @@
 Every array ends in an axis of eight lanes.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from orthoecho.arrays import Floats
 from orthoecho.compiled.jit import inline, kernel
-from orthoecho.compiled.vector import LANES, at_least, at_most, load, splat, square_root, store
+from orthoecho.compiled.vector import (
+    LANES,
+    Vector,
+    at_least,
+    at_most,
+    buffer,
+    load,
+    splat,
+    square_root,
+    store,
+)
 from orthoecho.reservoir.nodes import Node, begin_response, finish_response
 
-BLOCK_ROWS = 16
+_BLOCK_ROWS = 16
 _BETA, _GAMMA, _PHI, _X = (row * LANES for row in range(4))
+
+
+class Equation(NamedTuple):
+    """x ← x + pull · (f − x), ``oversampling`` times for each node."""
+
+    node: Node  # With β = 1 and φ = 0.
+    values: Floats  # Rows: each lane's β, γ, φ and first x.
+    pull: float
+    oversampling: int
+    bias: Floats
+
+
+class Fit(NamedTuple):
+    """Room for eight readouts.
+
+    The columns are a constant, the states less their first values, y, and three spare ones.
+    """
+
+    triangle: Floats
+    block: Floats
+    weights: Floats
+    errors: Floats
+
+
+def start_fit(n_nodes: int, alpha: float) -> Fit:
+    """Readouts that have seen no rows, so that the triangle is the root of the penalty."""
+    width, states = n_nodes + 5, np.arange(1, 1 + n_nodes)
+    triangle = buffer(width * width, LANES).reshape(width, width, LANES)
+    triangle[states, states] = np.sqrt(alpha)
+    return Fit(triangle, buffer(width, _BLOCK_ROWS * LANES), buffer(width, LANES), buffer(1, LANES))
 
 
 @kernel
 def run_lanes(
-    node: Node, values: Floats, pull: float, oversampling: int, signal: Floats, bias: Floats,
-    line: Floats, forcing: Floats, out: Floats,
-) -> None:  # fmt: skip
-    """Step x ← x + pull · (f − x). ``values`` holds each lane's β, γ, φ and x.
-
-    ``node`` has β = 1 and φ = 0, ``signal`` is J, and the line is at least one row long.
-    """
-    beta, gamma, phi, x = (
-        load(values, _BETA),
-        load(values, _GAMMA),
-        load(values, _PHI),
-        load(values, _X),
-    )
+    equation: Equation, signal: Floats, line: Floats, forcing: Floats, out: Floats
+) -> None:
+    """Write the states for ``signal``, which is J. The line must be at least one row long."""
+    node, values, pull, oversampling, bias = equation
+    beta, gamma = load(values, _BETA), load(values, _GAMMA)
+    phi, x = load(values, _PHI), load(values, _X)
     n_nodes, length, n_steps = len(bias), line.size, len(bias) * oversampling * LANES
     kept, gain, start = 1.0 - pull, beta * pull, 0
     for row in range(len(signal)):
@@ -52,7 +87,7 @@ def run_lanes(
 @inline
 def _absorb(triangle: Floats, block: Floats, size: int) -> None:
     """Fold a block, stored by columns, into the triangle: a Householder reflection a column."""
-    width, height = len(block), BLOCK_ROWS * LANES
+    width, height = len(block), _BLOCK_ROWS * LANES
     for i in range(size):
         own, squares = i * height, splat(1e-300)
         for r in range(0, height, LANES):
@@ -75,11 +110,8 @@ def _absorb(triangle: Floats, block: Floats, size: int) -> None:
                 d += v * load(block, first + 3 * height + r)
             a, b, c, d = a * factor, b * factor, c * factor, d * factor
             for offset, share in enumerate((a, b, c, d)):
-                store(
-                    triangle,
-                    at + offset * LANES,
-                    share * head - load(triangle, at + offset * LANES),
-                )
+                place = at + offset * LANES
+                store(triangle, place, share * head - load(triangle, place))
             for r in range(0, height, LANES):
                 v = load(block, own + r)
                 store(block, first + r, load(block, first + r) - a * v)
@@ -88,32 +120,32 @@ def _absorb(triangle: Floats, block: Floats, size: int) -> None:
                 store(block, first + 3 * height + r, load(block, first + 3 * height + r) - d * v)
 
 
-@kernel
-def score_lanes(
-    states: Floats, y: Floats, washouts: Floats, n_train: int, triangle: Floats, block: Floats,
-    weights: Floats, out: Floats,
-) -> None:  # fmt: skip
-    """Fit by QR on the training rows, and sum the squared error on the rest into ``out``.
+@inline
+def _state(states: Floats, row: int, origin: int, index: int) -> Vector:
+    """A node's state, less its value at the row ``origin``."""
+    n_nodes = states.shape[1]
+    at_row = load(states, (row * n_nodes + index) * LANES)
+    return at_row - load(states, (origin * n_nodes + index) * LANES)
 
-    The columns are a constant, the states less their first values, y, and three spare ones.
-    ``triangle`` starts as the root of the penalty.
-    """
+
+@kernel
+def score_lanes(states: Floats, y: Floats, washouts: Floats, n_train: int, fit: Fit) -> None:
+    """Fit by QR on the training rows, and sum the squared error on the rest."""
+    triangle, block, weights, out = fit
     n_nodes, width = states.shape[1], len(block)
     washout = int(min(washouts))
-    size, origin = n_nodes + 1, int(max(washouts)) * n_nodes * LANES
-    for first in range(washout, n_train, BLOCK_ROWS):
-        for r in range(BLOCK_ROWS):
+    size, origin = n_nodes + 1, int(max(washouts))
+    for first in range(washout, n_train, _BLOCK_ROWS):
+        for r in range(_BLOCK_ROWS):
             row = min(first + r, n_train - 1)
             # 1 in the lanes that count this row, and 0 in the others.
             counts = at_most(at_least((first + r + 1) - load(washouts, 0), 0.0), 1.0)
             counts *= 1.0 if first + r < n_train else 0.0
             store(block, r * LANES, counts)
             for index in range(n_nodes):
-                state = load(states, (row * n_nodes + index) * LANES) - load(
-                    states, origin + index * LANES
-                )
-                store(block, ((1 + index) * BLOCK_ROWS + r) * LANES, counts * state)
-            store(block, (size * BLOCK_ROWS + r) * LANES, counts * y[row])
+                state = _state(states, row, origin, index)
+                store(block, ((1 + index) * _BLOCK_ROWS + r) * LANES, counts * state)
+            store(block, (size * _BLOCK_ROWS + r) * LANES, counts * y[row])
         _absorb(triangle, block, size)
     errors = splat(0.0)
     for i in range(size - 1, -1, -1):
@@ -124,9 +156,6 @@ def score_lanes(
     for row in range(n_train, len(y)):
         error = load(weights, 0) - y[np.uint64(row)]
         for index in range(n_nodes):
-            state = load(states, (row * n_nodes + index) * LANES) - load(
-                states, origin + index * LANES
-            )
-            error += state * load(weights, (1 + index) * LANES)
+            error += _state(states, row, origin, index) * load(weights, (1 + index) * LANES)
         errors += error * error
     store(out, 0, errors)

@@ -1,7 +1,7 @@
 """The fast path of a sweep: points that differ only in β, γ and φ share the lanes of a vector."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from orthoecho.readout.ridge import RidgeReadout, solve_triangle
 from orthoecho.reservoir import nodes
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.reservoir.integrators import make_scheme
-from orthoecho.search.lane_kernels import BLOCK_ROWS, run_lanes, score_lanes
+from orthoecho.search.lane_kernels import Equation, run_lanes, score_lanes, start_fit
 from orthoecho.search.tasks import Prediction
 
 LANE_NAMES = ("reservoir__beta", "reservoir__gamma", "reservoir__phi")
@@ -44,113 +44,111 @@ def suits_lanes(model: Any, task: Any) -> bool:
     )
 
 
+class _Point(NamedTuple):
+    """What one lane runs."""
+
+    node: nodes.Node
+    gamma: float
+    rest: float
+    washout: int
+
+
 class Lanes:
     """Scores settings of β, γ and φ for one fitted mask."""
 
     def __init__(self, model: ReservoirRegressor, task: Prediction) -> None:
         self.model, self.n_train = model, task.n_train
-        self.X, self.y = (
-            np.array(task.X, dtype=np.float64, order="C"),
-            np.array(task.y, dtype=np.float64).ravel(),
-        )
-        self.reservoir = r = seeded(model.reservoir, model.random_state).fit(self.X[: self.n_train])
-        self.signal = (self.X - r.mean_) * r._scaling()[1] @ r.mask_
-        self.scheme = make_scheme(r.integrator, r.theta, r.oversampling)
-        self.is_plain = (
-            len(self.scheme.lead) == 1 and r.mode == "continuous" and r.delay_offset >= 0
-        )
-        self.is_plain &= (
-            r.node in ("ikeda", "tanh") and not r.input_delays_ and r.input_bits is None
-        )
+        self.X = np.array(task.X, dtype=np.float64, order="C")
+        self.y = np.array(task.y, dtype=np.float64).ravel()
+        self.reservoir = seeded(model.reservoir, model.random_state).fit(self.X[: self.n_train])
+        self.signal = self.reservoir.masked_inputs(self.X)
         self.states = buffer(self.signal.size, LANES).reshape(*self.signal.shape, LANES)
 
     def score(self, points: list[dict[str, Any]]) -> list[float | None]:
         """Each point's NMSE, or None where it needs a fit of its own."""
-        r, settings = self.reservoir, []
-        for point in points:
-            beta, gamma, phi = (
-                point.get(name, default)
-                for name, default in zip(LANE_NAMES, (r.beta, r.gamma_, r.phi), strict=True)
-            )
-            check_number("gamma", gamma)
-            node = nodes.checked_node(r.node, beta, phi, r.exponent)
-            rest = nodes.rest_value(node)
-            washout: Any = self.model.washout
-            if washout == "auto":
-                washout = self.model.automatic_washout(
-                    r.settling_rows_at(node, rest), [self.n_train]
-                )
-            check_number("washout", washout, 0, self.n_train - 1, whole=True)
-            settings.append((node, float(gamma), rest, washout))
-        return [
-            e
-            for start in range(0, len(settings), LANES)
-            for e in self._score(settings[start : start + LANES])
-        ]
-
-    def _score(self, settings: list[tuple[Any, float, float, int]]) -> list[float | None]:
-        count, n_nodes = len(settings), self.signal.shape[1]
-        settings = (settings * LANES)[:LANES]
-        self._fill_states(settings, count)
-        width = n_nodes + 5
-        triangle = buffer(width * width, LANES).reshape(width, width, LANES)
-        diagonal = np.arange(1, 1 + n_nodes)
-        triangle[diagonal, diagonal] = np.sqrt(self.model.readout.alpha)
-        washouts = np.array([setting[3] for setting in settings], dtype=np.float64)
-        block, weights, errors = (
-            buffer(width, BLOCK_ROWS * LANES),
-            buffer(width, LANES),
-            buffer(1, LANES),
-        )
-        score_lanes(self.states, self.y, washouts, self.n_train, triangle, block, weights, errors)
-        pivots, tested = triangle[diagonal, diagonal], self.y[self.n_train :]
-        errors, is_finite = errors[0], np.isfinite(pivots.sum(axis=0))
-        for lane in np.flatnonzero(
-            (pivots.min(axis=0) <= _SINGULAR * pivots.max(axis=0)) & is_finite
-        )[:count]:
-            slopes, mean = solve_triangle(
-                triangle[: n_nodes + 2, : n_nodes + 2, lane], n_nodes, 0.0
-            )
-            states = (
-                self.states[self.n_train :, :, lane] - self.states[int(washouts.max()), :, lane]
-            )
-            errors[lane] = np.square((states - mean[:-1]) @ slopes[:, 0] + mean[-1] - tested).sum()
+        resolved, errors = list(map(self._resolve, points)), np.empty(len(points))
+        for start in range(0, len(points), LANES):
+            group = resolved[start : start + LANES]
+            self._fill_states(group)
+            errors[start : start + LANES] = self._test_errors(group)
+        tested = self.y[self.n_train :]
         with np.errstate(all="ignore"):
             scores = (errors / (tested.var() * len(tested))).tolist()
-        return [score if math.isfinite(score) else None for score in scores[:count]]
+        return [score if math.isfinite(score) else None for score in scores]
 
-    def _fill_states(self, settings: list[tuple[Any, float, float, int]], count: int) -> None:
-        r = self.reservoir
+    def _resolve(self, settings: dict[str, Any]) -> _Point:
+        reservoir = self.reservoir
+        defaults = reservoir.beta, reservoir.gamma_, reservoir.phi
+        beta, gamma, phi = (dict(zip(LANE_NAMES, defaults, strict=True)) | settings).values()
+        check_number("gamma", gamma)
+        node = nodes.checked_node(reservoir.node, beta, phi, reservoir.exponent)
+        rest = nodes.rest_value(node)
+        washout = self.model.washout_for(reservoir.settling_rows_at(node, rest), [self.n_train])
+        return _Point(node, float(gamma), rest, washout)
+
+    def _fill_states(self, points: list[_Point]) -> None:
         # With a loop gain of 1 or more, rounding can grow. Only the reservoir's own kernel then
         # gives the very states of a single fit.
-        alone = [
-            lane for lane in range(count) if not (self.is_plain and abs(settings[lane][0].beta) < 1)
-        ]
-        if len(alone) < count:
-            values = np.array(
-                [(node.beta, gamma, node.phi, rest) for node, gamma, rest, _ in settings]
-            ).T.copy()
-            line, forcing = buffer(r.delay_steps_, LANES), buffer(r.n_nodes * r.oversampling, LANES)
-            line[:] = values[-1]
-            unit, pull = nodes.make_node(r.node, 1, 0, r.exponent), self.scheme.blend[0]
-            run_lanes(
-                unit,
-                values,
-                pull,
-                int(r.oversampling),
-                self.signal,
-                r.bias_,
-                line,
-                forcing,
-                self.states,
-            )
-        for lane in alone:
-            node, gamma, rest, _ = settings[lane]
-            machine = r.start()
-            machine.parts.tape[:] = rest
-            parts = machine.parts._replace(
-                node=node, drive=machine.parts.drive._replace(gamma=gamma)
-            )
-            out: Floats = np.empty(self.signal.shape)
-            out[advance(machine._replace(parts=parts), self.X, out) :] = np.nan
-            self.states[:, :, lane] = out
+        are_shared = [_is_plain(self.reservoir) and abs(point.node.beta) < 1 for point in points]
+        if any(are_shared):
+            self._run_together(_filled(points))
+        for lane, point in enumerate(points):
+            if not are_shared[lane]:
+                self.states[:, :, lane] = self._run_alone(point)
+
+    def _run_together(self, points: list[_Point]) -> None:
+        reservoir, steps = self.reservoir, int(self.reservoir.oversampling)
+        values = np.array([(p.node.beta, p.gamma, p.node.phi, p.rest) for p in points]).T.copy()
+        line = buffer(reservoir.delay_steps_, LANES)
+        line[:] = values[-1]
+        equation = Equation(
+            node=nodes.make_node(reservoir.node, 1, 0, reservoir.exponent),
+            values=values,
+            pull=make_scheme(reservoir.integrator, reservoir.theta, steps).blend[0],
+            oversampling=steps,
+            bias=reservoir.bias_,
+        )
+        forcing = buffer(reservoir.n_states_ * steps, LANES)
+        run_lanes(equation, self.signal, line, forcing, self.states)
+
+    def _run_alone(self, point: _Point) -> Floats:
+        machine, states = self.reservoir.start(), np.empty(self.signal.shape)
+        line = machine.parts
+        line.tape[:] = point.rest
+        line = line._replace(node=point.node, drive=line.drive._replace(gamma=point.gamma))
+        states[advance(machine._replace(parts=line), self.X, states) :] = np.nan
+        return states
+
+    def _test_errors(self, points: list[_Point]) -> Floats:
+        """Fit each lane's readout, and sum its squared errors on the test rows."""
+        n_nodes = self.signal.shape[1]
+        washouts = np.array([point.washout for point in _filled(points)], dtype=np.float64)
+        fit = start_fit(n_nodes, self.model.readout.alpha)
+        score_lanes(self.states, self.y, washouts, self.n_train, fit)
+        errors = fit.errors[0, : len(points)]
+        for lane in range(len(points)):
+            triangle = fit.triangle[: n_nodes + 2, : n_nodes + 2, lane]
+            pivots = triangle.diagonal()[1:-1]
+            if np.isfinite(pivots).all() and pivots.min() <= _SINGULAR * pivots.max():
+                slopes, mean = solve_triangle(triangle, n_nodes, 0.0)
+                states = self.states[:, :, lane]
+                centred = states[self.n_train :] - states[int(washouts.max())] - mean[:-1]
+                predicted = centred @ slopes[:, 0] + mean[-1]
+                errors[lane] = np.square(predicted - self.y[self.n_train :]).sum()
+        return errors
+
+
+def _filled(points: list[_Point]) -> list[_Point]:
+    """Repeat points until every lane has one."""
+    return (points * LANES)[:LANES]
+
+
+def _is_plain(reservoir: DelayReservoir) -> bool:
+    """Whether ``run_lanes`` can step this line."""
+    return (
+        reservoir.integrator in ("euler", "exponential")
+        and reservoir.node in ("ikeda", "tanh")
+        and reservoir.mode == "continuous"
+        and reservoir.delay_offset >= 0
+        and reservoir.input_bits is None
+    )

@@ -74,12 +74,10 @@ class Results:
         found: dict[bytes, Outcome] = {}
         for start in range(0, len(keys), _MOST_VARIABLES):
             part = keys[start : start + _MOST_VARIABLES]
-            query = (
-                f"SELECT key, score, reason FROM points WHERE key IN ({','.join('?' * len(part))})"
-            )
-            found |= {
-                key: (score, why) for key, score, why in self._connection.execute(query, part)
-            }
+            slots = ",".join("?" * len(part))
+            query = f"SELECT key, score, reason FROM points WHERE key IN ({slots})"
+            for key, score, reason in self._connection.execute(query, part):
+                found[key] = score, reason
         return found
 
     def add(self, keys: Sequence[bytes], outcomes: Sequence[Outcome]) -> None:
@@ -95,29 +93,30 @@ def open_results(path: PathLike | None) -> Iterator[Results]:
     if path is not None:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(
-            sqlite3.connect(":memory:" if path is None else path, timeout=60)
-        ) as connection:
-            application, version, pages = (
-                connection.execute(f"PRAGMA {name}").fetchone()[0]
-                for name in ("application_id", "user_version", "page_count")
-            )
-            if pages and application != _APPLICATION:
-                raise sqlite3.DatabaseError("it belongs to another program")
-            if version > VERSION:
-                raise sqlite3.DatabaseError("a newer release of orthoecho wrote it")
-            connection.executescript(f"""
-                PRAGMA synchronous = NORMAL;
-                BEGIN IMMEDIATE;
-                PRAGMA application_id = {_APPLICATION};
-                PRAGMA user_version = {VERSION};
-                CREATE TABLE IF NOT EXISTS points
-                    (key BLOB PRIMARY KEY, score REAL, reason TEXT) WITHOUT ROWID;
-                COMMIT;
-                PRAGMA journal_mode = WAL;
-            """)
+        with closing(sqlite3.connect(path or ":memory:", timeout=60)) as connection:
+            _prepare(connection)
             yield Results(connection)
     except sqlite3.DatabaseError as error:
-        raise ValueError(
-            f"{path} cannot hold a sweep's results ({error}): name another store."
-        ) from error
+        message = f"{path} cannot hold a sweep's results ({error}): name another store."
+        raise ValueError(message) from error
+
+
+def _prepare(connection: sqlite3.Connection) -> None:
+    application, version, pages = (
+        connection.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("application_id", "user_version", "page_count")
+    )
+    if pages and application != _APPLICATION:
+        raise sqlite3.DatabaseError("it belongs to another program")
+    if version > VERSION:
+        raise sqlite3.DatabaseError("a newer release of orthoecho wrote it")
+    connection.executescript(f"""
+        PRAGMA synchronous = NORMAL;
+        BEGIN IMMEDIATE;
+        PRAGMA application_id = {_APPLICATION};
+        PRAGMA user_version = {VERSION};
+        CREATE TABLE IF NOT EXISTS points
+            (key BLOB PRIMARY KEY, score REAL, reason TEXT) WITHOUT ROWID;
+        COMMIT;
+        PRAGMA journal_mode = WAL;
+    """)

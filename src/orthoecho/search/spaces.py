@@ -1,7 +1,8 @@
 """What is worth tuning in each kind of model, and over what range."""
 
 import math
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -38,22 +39,18 @@ def first_trials() -> list[dict[str, Any]]:
     ]
 
 
+@dataclass(frozen=True)
 class Chooser:
     """Asks a trial for values, under names that keep a model's parts apart."""
 
-    def __init__(self, trial: Any, n_inputs: int, has_memory: bool, prefix: str = "") -> None:
-        self.trial, self.n_inputs, self.has_memory, self.prefix = (
-            trial,
-            n_inputs,
-            has_memory,
-            prefix,
-        )
+    trial: Any
+    n_inputs: int
+    has_memory: bool
+    prefix: str = ""
 
-    def within(self, name: str, n_inputs: int | None = None) -> "Chooser":
+    def within(self, name: str, n_inputs: int | None = None) -> Self:
         """The chooser for a part."""
-        return Chooser(
-            self.trial, n_inputs or self.n_inputs, self.has_memory, f"{self.prefix}{name}."
-        )
+        return replace(self, n_inputs=n_inputs or self.n_inputs, prefix=f"{self.prefix}{name}.")
 
     def number(self, name: str, low: float, high: float, *, log: bool = False) -> Any:
         """A number; a whole one if both ends are."""
@@ -103,17 +100,15 @@ def _echo_state(reservoir: EchoStateReservoir, choose: Chooser) -> dict[str, Any
 def _stack(stack: ReservoirStack, choose: Chooser) -> dict[str, Any]:
     layers, n_inputs = [], choose.n_inputs
     for index, layer in enumerate(stack.layers):
-        layers.append(
-            clone(layer).set_params(**suggest(layer, choose.within(str(index), n_inputs)))
-        )
+        settings = suggest(layer, choose.within(str(index), n_inputs))
+        layers.append(clone(layer).set_params(**settings))
         n_inputs = getattr(layer, "n_nodes", 1) if stack.arrangement == "series" else n_inputs
     return {"layers": layers}
 
 
 def _part(model: Any, name: str, choose: Chooser) -> dict[str, Any]:
-    part = getattr(model, name)
-    part = model._default_parts[name]() if part is None else part
-    return {f"{name}__{key}": value for key, value in suggest(part, choose.within(name)).items()}
+    settings = suggest(model.part(name), choose.within(name))
+    return {f"{name}__{key}": value for key, value in settings.items()}
 
 
 def _reservoir_regressor(model: ReservoirRegressor, choose: Chooser) -> dict[str, Any]:

@@ -13,7 +13,6 @@ from orthoecho.data import generators
 from orthoecho.data.public import load_santafe
 from orthoecho.metrics import nmse
 from orthoecho.models.forecaster import Forecaster
-from orthoecho.search.validation import validation_error
 
 TASKS = ("santafe", "narma10", "laser", "channel", "memory")
 
@@ -31,11 +30,9 @@ class Prediction:
         """NMSE, or a classifier's accuracy."""
         model.fit(self.X[: self.n_train], self.y[: self.n_train])
         truth, predicted = self.y[self.n_train :], model.predict(self.X[self.n_train :])
-        return (
-            float(np.mean(truth == predicted))
-            if self.measure == "accuracy"
-            else nmse(truth, predicted)
-        )
+        if self.measure == "accuracy":
+            return float(np.mean(truth == predicted))
+        return nmse(truth, predicted)
 
 
 @dataclass(frozen=True)
@@ -48,7 +45,7 @@ class Backtest:
 
     def score(self, model: Any) -> float:
         """See ``Forecaster.backtest_score_``."""
-        return validation_error(model, self.X, self.y, 0)
+        return model.fit(self.y, self.X).backtest_score_
 
 
 @dataclass(frozen=True)
@@ -59,8 +56,20 @@ class Memory:
 
     def score(self, model: Any) -> float:
         """See ``memory_capacity``."""
-        reservoir = model._fresh_part("reservoir") if hasattr(model, "reservoir") else model
+        reservoir = model.part("reservoir") if hasattr(model, "reservoir") else model
         return memory_capacity(reservoir).total
+
+
+def _built_in(name: str) -> Any:
+    check_choice("task", name, TASKS)
+    if name == "memory":
+        return Memory()
+    if name == "narma10":
+        return Prediction(*generators.narma10(6000, random_state=0), 4000)
+    if name == "channel":
+        return Prediction(*generators.channel_equalisation(6000, random_state=0), 4000)
+    series = load_santafe() if name == "santafe" else generators.lorenz_haken(4001, random_state=0)
+    return Prediction(series[:4000, None], series[1:4001], 3000)
 
 
 def make_task(model: Any, X: Data, y: Data, name: str | None, train_share: float) -> Any:
@@ -68,19 +77,7 @@ def make_task(model: Any, X: Data, y: Data, name: str | None, train_share: float
     if (name is None) == (y is None):
         raise ValueError(f"Give either X and y, or task= one of {', '.join(TASKS)}.")
     if name is not None:
-        check_choice("task", name, TASKS)
-        if name == "memory":
-            return Memory()
-        if name in ("narma10", "channel"):
-            generate: Any = (
-                generators.narma10 if name == "narma10" else generators.channel_equalisation
-            )
-            X, y = generate(6000, random_state=0)
-            return Prediction(X, y, 4000)
-        series = (
-            load_santafe() if name == "santafe" else generators.lorenz_haken(4001, random_state=0)
-        )
-        return Prediction(series[:4000, None], series[1:4001], 3000)
+        return _built_in(name)
     if isinstance(model, Forecaster):
         return Backtest(X, y)
     check_number("train_share", train_share, 0, 1, above=True)

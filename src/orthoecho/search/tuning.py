@@ -69,33 +69,31 @@ def tune(
     model, n_inputs = seeded(model, seed), _count_inputs(model, X, y)
     has_memory = not isinstance(model, ReservoirClassifier) or is_several(X)
     started = time.monotonic()
-    # Bad data or settings fail here, with their own message.
-    errors: list[float] = [validation_error(model, X, y, seed, sample_weight)]
+
+    def error_of(settings: dict[str, Any]) -> float:
+        return validation_error(clone(model).set_params(**settings), X, y, seed, sample_weight)
+
+    def share_done() -> float:
+        return max(len(errors) / trials, (time.monotonic() - started) / (seconds or math.inf))
+
+    errors = [error_of({})]  # Bad data or settings fail here, with their own message.
     best: dict[str, Any] = {}
     with _quietly(), progress_bar(progress) as bar:
         task = bar.add_task("Tuning", total=1.0)
-        study = optuna.create_study(
-            sampler=optuna.samplers.TPESampler(seed=seed, multivariate=True)
-        )
+        sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True)
+        study = optuna.create_study(sampler=sampler)
         for start in first_trials() if space is None else []:
             study.enqueue_trial(start)
-        while (
-            done := max(len(errors) / trials, (time.monotonic() - started) / (seconds or math.inf))
-        ) < 1:
+        while (done := share_done()) < 1:
             bar.update(task, completed=done, description=f"Tuning, best error {min(errors):.3g}")
-            trial = study.ask()
-            choose = Chooser(trial, n_inputs, has_memory)
-            settings = (
-                suggest(model, choose) if space is None else _from_space(model, space, choose)
-            )
+            choose = Chooser(study.ask(), n_inputs, has_memory)
+            settings = _settings(model, space, choose)
             try:
-                error = validation_error(
-                    clone(model).set_params(**settings), X, y, seed, sample_weight
-                )
+                error = error_of(settings)
             except ValueError:  # Such as states that diverge.
                 error = math.inf
             error = math.inf if math.isnan(error) else error
-            study.tell(trial, error)
+            study.tell(choose.trial, error)
             best = settings if error < min(errors) else best
             errors.append(error)
     tuned = clone(model).set_params(**best)
@@ -111,7 +109,9 @@ def _count_inputs(model: Any, X: Data, y: Data) -> int:
     return np.shape(X[0] if is_several(X) else X)[-1]
 
 
-def _from_space(model: Any, space: Mapping[str, Any], choose: Chooser) -> dict[str, Any]:
+def _settings(model: Any, space: Mapping[str, Any] | None, choose: Chooser) -> dict[str, Any]:
+    if space is None:
+        return suggest(model, choose)
     return {
         full_name(model, name): choose.number(name, *given[:2], log=given[2:] == ("log",))
         if isinstance(given, tuple)

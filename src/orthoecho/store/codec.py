@@ -11,35 +11,37 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from orthoecho.store.migrations import migrate
+
 Functions: TypeAlias = Callable[[float], float] | Mapping[str, Callable[[float], float]] | None
 
 # The only classes that a file can name, and where each lives.
 CLASSES = {
-    "ClassifierReadout": "readout.classifier",
-    "GLMReadout": "readout.glm",
-    "PolynomialClassifier": "models.polynomial_classifier",
-    "ReservoirClassifier": "models.reservoir_classifier",
     "BeatClassifier": "ecg.classifier",
     "ClassicBeatClassifier": "ecg.classic",
-    "EchoStateReservoir": "reservoir.echo_state",
-    "FreeRunner": "models.free_runner",
-    "Pattern": "models.pattern",
-    "Products": "models.products",
-    "RecursiveReadout": "readout.recursive",
-    "ReservoirStack": "reservoir.stack",
-    "SeriesFormat": "models.series_format",
-    "Taps": "models.closed_loop",
+    "ClassifierReadout": "readout.classifier",
     "DelayReservoir": "reservoir.delay",
+    "EchoStateReservoir": "reservoir.echo_state",
     "Forecaster": "models.forecaster",
-    "ReservoirRegressor": "models.reservoir_regressor",
+    "FreeRunner": "models.free_runner",
+    "GLMReadout": "readout.glm",
     "JointBasis": "polynomial.joint",
     "OrthogonalLeastSquares": "readout.ols",
+    "Pattern": "models.pattern",
     "PolynomialBasis": "polynomial.basis",
+    "PolynomialClassifier": "models.polynomial_classifier",
     "PolynomialRegressor": "models.polynomial_regressor",
+    "Products": "models.products",
     "Recurrence": "polynomial.families",
-    "Series": "polynomial.series",
+    "RecursiveReadout": "readout.recursive",
+    "ReservoirClassifier": "models.reservoir_classifier",
+    "ReservoirRegressor": "models.reservoir_regressor",
+    "ReservoirStack": "reservoir.stack",
     "RidgeReadout": "readout.ridge",
+    "Series": "polynomial.series",
+    "SeriesFormat": "models.series_format",
     "Stream": "models.stream",
+    "Taps": "models.taps",
 }
 # A node function is recognised by its values here.
 _PROBES = (0.13, 0.71, 1.9)
@@ -108,7 +110,7 @@ def decode(value: Any, array: Callable[[int], np.ndarray], functions: Functions)
         "dict": dict,
         "array": array,
         "objects": lambda items: np.array(items, dtype=object),
-        "object": lambda parts: _rebuild(*parts),
+        "object": lambda parts: _rebuild(parts[0], migrate(parts[0], parts[1])),
         "function": lambda parts: _match_function(parts[0], parts[1], functions),
     }
     return builders[kind](body)

@@ -11,8 +11,9 @@ import numpy as np
 
 from orthoecho.files import PathLike, atomic_write
 from orthoecho.store.codec import Functions, MissingFunctionError, decode, encode
+from orthoecho.store.migrations import VERSION
 
-FORMAT, VERSION = "orthoecho model", 1
+FORMAT = "orthoecho model"
 MOST_BYTES = 4 * 2**30
 _MOST_HEADER_BYTES = 64 * 2**20
 

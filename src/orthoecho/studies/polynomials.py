@@ -22,11 +22,9 @@ _CURVES: dict[str, Callable[[Floats], Floats]] = {
 
 def _franke(X: Floats) -> Floats:
     x, y = 4.5 * (X.T + 1)
-    peaks = 0.75 * np.exp(-((x - 2) ** 2 + (y - 2) ** 2) / 4) + 0.5 * np.exp(
-        -((x - 7) ** 2 + (y - 3) ** 2) / 4
-    )
     return (
-        peaks
+        0.75 * np.exp(-((x - 2) ** 2 + (y - 2) ** 2) / 4)
+        + 0.5 * np.exp(-((x - 7) ** 2 + (y - 3) ** 2) / 4)
         + 0.75 * np.exp(-((x + 1) ** 2) / 49 - (y + 1) / 10)
         - 0.2 * np.exp(-((x - 4) ** 2) - (y - 7) ** 2)
     )
@@ -65,13 +63,8 @@ def _compare(
     for axes, (name, case) in zip(panels, cases.items(), strict=True):
         for family, design in product(_FAMILIES, _DESIGNS):
             errors = [error_of(case, family, design, value) for value in values]
-            axes.semilogy(
-                values,
-                errors,
-                _FAMILIES[family],
-                color=_DESIGNS[design],
-                label=f"{family}, {design}",
-            )
+            style = {"color": _DESIGNS[design], "label": f"{family}, {design}"}
+            axes.semilogy(values, errors, _FAMILIES[family], **style)
             ends = {f"NRMSE at {values[i]:g}": errors[i] for i in (0, -1)}
             table.append({"function": name, "family": family, "points": design} | ends)
         axes.set(
@@ -92,22 +85,12 @@ def greedy() -> Findings:
     for name, published in ("greedy", "78.78%"), ("refined", "99.29%"):
         ols = oe.OrthogonalLeastSquares(2, refine=name == "refined", fit_intercept=False).fit(P, y)
         axes.plot(x, ols.predict(P), "x--", label=name)
-        explained = f"{ols.error_reduction_.sum():.2%}"
-        table.append(
-            {
-                "search": name,
-                "columns": str(ols.selected_ + 1),
-                "explains": explained,
-                "published": published,
-            }
-        )
+        found = {"columns": str(ols.selected_ + 1), "explains": f"{ols.error_reduction_.sum():.2%}"}
+        table.append({"search": name, **found, "published": published})
     axes.set(xlabel="x", xticks=x)
     axes.legend(frameon=False)
-    return Findings(
-        figure,
-        table,
-        "Two of three Gaussian columns. The percentages are Sherstinsky and Picard's.",
-    )
+    settings = "Two of three Gaussian columns. The percentages are Sherstinsky and Picard's."
+    return Findings(figure, table, settings)
 
 
 def orthogonality() -> Findings:

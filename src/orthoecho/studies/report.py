@@ -45,14 +45,10 @@ def run_studies(
             continue
         figure.savefig(image := io.BytesIO(), format="png", dpi=100)
         images[name] = base64.b64encode(image.getvalue()).decode()
-        results[name] |= {
-            "settings": settings,
-            "table": table,
-            "seconds": time.perf_counter() - started,
-        }
-    template = Environment(loader=PackageLoader(__package__, "."), autoescape=True).get_template(
-        "report.html"
-    )
+        seconds = time.perf_counter() - started
+        results[name] |= {"settings": settings, "table": table, "seconds": seconds}
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True)
+    template = environment.get_template("report.html")
     page = template.render(results=results, images=images, version=__version__)
     for file_name, text in ("report.html", page), ("results.json", json.dumps(results, indent=1)):
         with atomic_write(Path(folder, file_name)) as file:

@@ -1,5 +1,6 @@
 """Studies of the delay reservoir. The published figures are Morán Costoya's (2016)."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -65,24 +66,16 @@ def _maps(task: str, gamma: float, side: int, repeats: int, published: list[str]
         }
         for panel, other in zip(panels[3 * row :], ("gamma", "phi"), strict=False):
             grid = {"beta": axes["beta"], other: axes[other]}
-            plots.heat_map(
-                oe.sweep(model, grid, task=task, store=None), other, "beta", panel
-            ).set_title(name)
+            scores = oe.sweep(model, grid, task=task, store=None)
+            plots.heat_map(scores, other, "beta", panel).set_title(name)
         model.set_params(readout=oe.RidgeReadout(0 if name == "classic" else "auto"))
         growth = oe.sweep(model, {"n_nodes": _SIZES}, task=task, repeats=repeats, store=None)
         plots.curve(growth, "n_nodes", panels[3 * row + 2]).set_title(f"{name}, {repeats} masks")
         medians = growth.groupby("n_nodes")[growth.columns[-2]].median()
-        table.append(
-            {
-                "settings": name,
-                "50 nodes": medians[50],
-                "400 nodes": medians[400],
-                "published": published[row],
-            }
-        )
-    return Findings(
-        figure, table, f"Maps at 50 nodes. {_CLASSIC} γ = {gamma} and φ = 2 unless varied."
-    )
+        sizes = {"50 nodes": medians[50], "400 nodes": medians[400]}
+        table.append({"settings": name, **sizes, "published": published[row]})
+    settings = f"Maps at 50 nodes. {_CLASSIC} γ = {gamma} and φ = 2 unless varied."
+    return Findings(figure, table, settings)
 
 
 def memory() -> Findings:
@@ -118,31 +111,19 @@ def _rings(
     X, y = oe.rings(radii, random_state=0)
     split, table = len(y) * 3 // 4, []
     figure, panels = plots.new_figure(2, len(readouts))
-    cases = [(name, readout) for name in ("classic", "default") for readout in readouts]
-    for axes, (name, readout) in zip(panels, cases, strict=True):
-        is_classic = name == "classic"
-        model = oe.ReservoirClassifier(
-            oe.DelayReservoir.classic(phi=1.7)
-            if is_classic
-            else oe.DelayReservoir(50, mask="uniform"),
-            oe.ClassifierReadout(alpha=0 if is_classic else "auto", **readouts[readout]),
-            random_state=0,
-        ).fit(X[:split], y[:split])
-        plots.class_map(model, X, y, axes).set_title(f"{name}, {readout}")
+    reservoirs = {
+        "classic": oe.DelayReservoir.classic(phi=1.7),
+        "default": oe.DelayReservoir(50, mask="uniform"),
+    }
+    for axes, (name, kind) in zip(panels, product(reservoirs, readouts), strict=True):
+        readout = oe.ClassifierReadout(alpha=0 if name == "classic" else "auto", **readouts[kind])
+        model = oe.ReservoirClassifier(reservoirs[name], readout, random_state=0)
+        plots.class_map(model.fit(X[:split], y[:split]), X, y, axes).set_title(f"{name}, {kind}")
         accuracy = f"{model.score(X[split:], y[split:]):.1%}"
-        table.append(
-            {
-                "settings": name,
-                "readout": readout,
-                "accuracy": accuracy,
-                "published": published.get(readout, "") * is_classic,
-            }
-        )
-    return Findings(
-        figure,
-        table,
-        f"Radii {radii}, deviation 0.1; 50 nodes, separated. {_CLASSIC} γ = 0.3, φ = 1.7.",
-    )
+        quoted = published.get(kind, "") if name == "classic" else ""
+        table.append({"settings": name, "readout": kind, "accuracy": accuracy, "published": quoted})
+    settings = f"Radii {radii}, deviation 0.1; 50 nodes, separated. {_CLASSIC} γ = 0.3, φ = 1.7."
+    return Findings(figure, table, settings)
 
 
 def two_rings() -> Findings:
@@ -175,28 +156,19 @@ def heartbeats() -> Findings:
     classic = ecg.ClassicBeatClassifier(random_state=0).fit(ecg.read_records(folder, ["DS1"]))
     default = ecg.BeatClassifier(random_state=0).fit(ecg.read_records(folder, ["DS1"], "all"))
     models = {f"classic, {name}": model for name, model in classic.with_each_readout().items()}
-    published = [
-        "F1 0.65: TN 43,807, FN 770, FP 2,286, TP 2,838",
-        "F1 0.27: TN 29,916, FN 499, FP 16,177, TP 3,109",
-        "",
-    ]
+    published = {
+        "classic, logistic": "F1 0.65: TN 43,807, FN 770, FP 2,286, TP 2,838",
+        "classic, linear": "F1 0.27: TN 29,916, FN 499, FP 16,177, TP 3,109",
+    }
     table = []
-    for (name, model), figures in zip(
-        (models | {"default": default}).items(), published, strict=True
-    ):
+    for name, model in (models | {"default": default}).items():
         scores = model.evaluate(test)["by_class"]["V+F"]
-        table.append(
-            {
-                "settings": name,
-                **{k.upper(): scores[k] for k in ("f1", "tn", "fn", "fp", "tp")},
-                "published": figures,
-            }
-        )
+        shown = {figure.upper(): scores[figure] for figure in ("f1", "tn", "fn", "fp", "tp")}
+        table.append({"settings": name, **shown, "published": published.get(name, "")})
     figure, (axes,) = plots.new_figure(size=(11, 6))
     record = next(record for record in test if record.name == "233")
-    plots.ecg_strip(record.signal, record.fs, default.label(record), 0, axes).set_title(
-        "Record 233, model-labelled"
-    )
+    plots.ecg_strip(record.signal, record.fs, default.label(record), 0, axes)
+    axes.set_title("Record 233, model-labelled")
     settings = "Classic: 170 raw samples, 150 separated nodes, γ = 0.015, φ = 1.7, threshold 0.2."
     return Findings(
         figure, table, f"MIT-BIH Arrhythmia Database, annotated by cardiologists. {settings}"

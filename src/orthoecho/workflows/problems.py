@@ -7,12 +7,13 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import confusion_matrix, root_mean_squared_error
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from orthoecho.arrays import Flags, Floats, Integers
+from orthoecho.blocks import Source
 from orthoecho.data.inputs import Recipe
 from orthoecho.metrics import nmse, outcomes
 from orthoecho.models.polynomial_classifier import PolynomialClassifier
@@ -24,7 +25,7 @@ from orthoecho.readout.ridge import RidgeReadout
 
 Splits: TypeAlias = Iterable[tuple[Integers, Integers]]
 
-_BASELINE_LAGS = 20
+_BASELINE_LAGS, _BASELINE_FEATURES = 20, 1000
 
 
 @dataclass(frozen=True)
@@ -69,28 +70,25 @@ class Regression:
         """Describe the validation, and give its training and test rows."""
         if self.groups is not None:
             n_folds = min(n_folds, len(set(self.groups)))
-            return f"{n_folds} folds of whole groups", GroupKFold(n_folds).split(
-                self.X, groups=self.groups
-            )
+            folds = GroupKFold(n_folds).split(self.X, groups=self.groups)
+            return f"{n_folds} folds of whole groups", folds
         if self.in_time_order:
             return f"{n_folds} folds in time order", TimeSeriesSplit(n_folds).split(self.X)
-        return f"{n_folds} shuffled folds", KFold(n_folds, shuffle=True, random_state=seed).split(
-            self.X
-        )
+        folds = KFold(n_folds, shuffle=True, random_state=seed).split(self.X)
+        return f"{n_folds} shuffled folds", folds
 
     def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
         """Each target's errors on held-out rows."""
         truth, ours, linear = (np.reshape(v, (len(rows), -1)) for v in (self.y[rows], ours, linear))
         scored = ~np.isnan((truth + ours).sum(axis=1))
-        return {
-            "errors": {
-                name: {
-                    label: _errors(truth[scored, column], predicted[scored, column])
-                    for label, predicted in ((self.expansion, ours), ("linear", linear))
-                }
-                for column, name in enumerate(self.targets)
+        errors = {}
+        for column, name in enumerate(self.targets):
+            true = truth[scored, column]
+            errors[name] = {
+                self.expansion: _errors(true, ours[scored, column]),
+                "linear": _errors(true, linear[scored, column]),
             }
-        }
+        return {"errors": errors}
 
 
 class SeriesRegression(Regression):
@@ -120,11 +118,23 @@ class SeriesRegression(Regression):
 
     def baseline(self, train: Integers, test: Integers) -> Floats:
         """Predict by a linear filter of the recent inputs."""
-        standard = (self.X - self.X.mean()) / self.X.std().replace(0, 1)
-        by_group = standard if self.groups is None else standard.groupby(self.groups)
-        X = np.hstack([by_group.shift(lag).fillna(0) for lag in range(_BASELINE_LAGS + 1)])
-        train = train[self._is_known()[train]]
-        return RidgeReadout().fit(X[train], self.y[train]).predict(X[test])
+        standard = ((self.X - self.X.mean()) / self.X.std().replace(0, 1)).to_numpy()
+        n_lags = min(_BASELINE_LAGS, _BASELINE_FEATURES // standard.shape[1])
+        places = np.arange(len(standard))
+        # Each row's number, and those of the rows before it in its recording, or −1.
+        by_group = pd.Series(places).groupby(0 * places if self.groups is None else self.groups)
+        taps = np.column_stack([by_group.shift(lag, fill_value=-1) for lag in range(n_lags + 1)])
+        padded = np.vstack([standard, np.zeros(standard.shape[1])])
+
+        def gather(row_numbers: Any) -> Floats:
+            return padded[row_numbers].reshape(len(row_numbers), -1)
+
+        def lagged(rows: Integers) -> Source:
+            source = Source.of(taps[rows], self.y[rows])
+            return source.map(gather, padded[taps[0]].size)
+
+        model = RidgeReadout().fit_blocks(lagged(train[self._is_known()[train]]))
+        return np.concatenate([model.predict(block.features) for block in lagged(test)])
 
     def _is_known(self) -> Flags:
         return ~np.isnan(self.y.reshape(len(self.y), -1).sum(axis=1))
@@ -150,11 +160,9 @@ class Classification(Regression):
         counts = np.unique(self.y, return_counts=True)[1]
         if self.groups is not None or counts.max() < n_folds:
             return super().splits(n_folds, seed)
+        splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
         with warnings.catch_warnings(action="ignore"):  # A rare class is simply in fewer folds.
-            folds = list(
-                StratifiedKFold(n_folds, shuffle=True, random_state=seed).split(self.X, self.y)
-            )
-        return f"{n_folds} stratified folds", folds
+            return f"{n_folds} stratified folds", list(splitter.split(self.X, self.y))
 
     def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
         truth, classes = self.y[rows], np.unique(self.y).tolist()
@@ -170,7 +178,4 @@ class Classification(Regression):
 
 
 def _errors(truth: Floats, predicted: Floats) -> dict[str, float]:
-    return {
-        "rmse": float(np.sqrt(np.mean((truth - predicted) ** 2))),
-        "nmse": nmse(truth, predicted),
-    }
+    return {"rmse": root_mean_squared_error(truth, predicted), "nmse": nmse(truth, predicted)}

@@ -1,0 +1,42 @@
+# The public names. `__init__.py` reads this list, and imports each on first use.
+from .analysis.capacity import processing_capacity as processing_capacity
+from .analysis.dynamics import bifurcation_diagram as bifurcation_diagram
+from .analysis.dynamics import fixed_point_curve as fixed_point_curve
+from .analysis.dynamics import lyapunov_exponent as lyapunov_exponent
+from .analysis.memory import memory_capacity as memory_capacity
+from .analysis.ranks import generalisation_rank as generalisation_rank
+from .analysis.ranks import kernel_rank as kernel_rank
+from .analysis.ranks import rank_inputs as rank_inputs
+from .analysis.traces import Setup as Setup
+from .data.generators import channel_equalisation as channel_equalisation
+from .data.generators import lorenz63 as lorenz63
+from .data.generators import lorenz_haken as lorenz_haken
+from .data.generators import mackey_glass as mackey_glass
+from .data.generators import narma10 as narma10
+from .data.generators import rings as rings
+from .data.public import load_santafe as load_santafe
+from .export.c_source import export_c as export_c
+from .metrics import nmse as nmse
+from .metrics import nrmse as nrmse
+from .models.forecaster import Forecaster as Forecaster
+from .models.polynomial_classifier import PolynomialClassifier as PolynomialClassifier
+from .models.polynomial_regressor import PolynomialRegressor as PolynomialRegressor
+from .models.reservoir_classifier import ReservoirClassifier as ReservoirClassifier
+from .models.reservoir_regressor import ReservoirRegressor as ReservoirRegressor
+from .polynomial.basis import PolynomialBasis as PolynomialBasis
+from .polynomial.families import chebyshev_grid as chebyshev_grid
+from .polynomial.families import chebyshev_zeros as chebyshev_zeros
+from .readout.classifier import ClassifierReadout as ClassifierReadout
+from .readout.glm import GLMReadout as GLMReadout
+from .readout.ols import OrthogonalLeastSquares as OrthogonalLeastSquares
+from .readout.recursive import RecursiveReadout as RecursiveReadout
+from .readout.ridge import RidgeReadout as RidgeReadout
+from .reservoir.delay import DelayReservoir as DelayReservoir
+from .reservoir.echo_state import EchoStateReservoir as EchoStateReservoir
+from .reservoir.stack import ReservoirStack as ReservoirStack
+from .search.sweeping import sweep as sweep
+from .search.tuning import tune as tune
+from .store import load as load
+from .store import save as save
+
+__version__: str

@@ -1,0 +1,50 @@
+"""In how many directions a reservoir's responses differ."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from orthoecho.analysis.responses import count_states, is_simulated, respond
+from orthoecho.arrays import Floats, Seed
+from orthoecho.checks import check_choice, check_number, check_targets, draw_seed
+
+_RUN_LENGTH = 30
+
+
+def rank_inputs(kind: str, n_runs: int, length: int, random_state: Seed = None) -> Floats:
+    """The input that measures a rank: ``n_runs`` runs of ``length`` rows, one after another.
+
+    For "kernel" the runs are all different. For "generalisation" their last three rows agree.
+    Keep the states of each run's last row.
+    """
+    check_choice("kind", kind, ("kernel", "generalisation"))
+    runs = np.random.default_rng(draw_seed(random_state)).uniform(-1, 1, (n_runs, length))
+    if kind == "generalisation":
+        runs[:, -3:] = runs[0, -3:]
+    return runs.ravel()
+
+
+def _rank(kind: str, source: Any, tolerance: float, random_state: Seed) -> int:
+    check_number("tolerance", tolerance, 0, 1)
+    if is_simulated(source):
+        seed = draw_seed(source.random_state if random_state is None else random_state)
+        runs = rank_inputs(kind, 2 * count_states(source) + 1, _RUN_LENGTH, seed)
+        source = respond(source, runs, seed)[_RUN_LENGTH - 1 :: _RUN_LENGTH]
+    states = check_targets(source, len(source), "The states")
+    values = np.linalg.svd(states - states.mean(axis=0), compute_uv=False)
+    return int(np.sum(values > tolerance * np.linalg.norm(states) / math.sqrt(states.shape[1])))
+
+
+def kernel_rank(source: Any, *, tolerance: float = 1e-3, random_state: Seed = None) -> int:
+    """In how many directions the responses to different inputs differ. High is good.
+
+    ``source`` is a reservoir, or the states that ``rank_inputs("kernel", …)`` describes. A
+    direction counts if it varies by more than ``tolerance`` times the states' own size.
+    """
+    return _rank("kernel", source, tolerance, random_state)
+
+
+def generalisation_rank(source: Any, *, tolerance: float = 1e-3, random_state: Seed = None) -> int:
+    """As ``kernel_rank``, for inputs that differ only in their past. Low is good."""
+    return _rank("generalisation", source, tolerance, random_state)

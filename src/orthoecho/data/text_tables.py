@@ -1,0 +1,162 @@
+"""Read a text table in pieces. The libraries decode and parse."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import IO, Any
+
+import pandas as pd
+from charset_normalizer import from_bytes
+
+from orthoecho.data.cells import key
+from orthoecho.data.columns import Table, check_width
+from orthoecho.data.layout import ASIDE_MARKS, Layout, find_layout
+from orthoecho.data.options import ReadOptions, Spelling
+from orthoecho.data.separators import SPACES, WIDE_SPACES, split
+
+_PIECE_BYTES = 2**23
+_OPENING_LINES = 200
+_LONGEST_LINE = 2**20
+# In order of preference: nearly any bytes are valid cp1252.
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_TOTAL = re.compile(r"(?i)\s*(?:grand )?(?:totals?|sum|average|mean):?\s*")
+
+
+def decode(file: Any, encoding: str | None) -> IO[str]:
+    """A binary file as text."""
+    buffered = io.BufferedReader(file, _PIECE_BYTES)
+    if encoding is None:
+        sample = buffered.peek(_PIECE_BYTES)
+        if len(sample) >= _PIECE_BYTES:  # Do not end in the middle of a character.
+            sample = sample[: sample.rfind(b"\n") // 4 * 4].rstrip(bytes(range(0x80, 0x100)))
+        matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0)
+        if not matches:
+            raise ValueError("The file is not text in a known encoding: name it with --encoding.")
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
+    try:
+        return io.TextIOWrapper(buffered, encoding)
+    except LookupError as error:
+        raise ValueError(f"--encoding {encoding} is unknown: try utf-8 or cp1252.") from error
+
+
+def text_pieces(
+    text: IO[str], options: ReadOptions, wanted: Sequence[str], notes: list[str]
+) -> Iterator[Table]:
+    """Find the table in a text, and read it a few megabytes at a time."""
+    opening = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _OPENING_LINES))
+    if any(len(line) == _LONGEST_LINE or "\0" in line for line in opening):
+        raise ValueError("The file is not a text table: save it as CSV, or name its --encoding.")
+    opening[:1] = [line.removeprefix("\ufeff") for line in opening[:1]]
+    layout = find_layout(opening, options.separator, options.header, wanted)
+    check_width(layout.width)
+    if layout.n_skipped:
+        notes.append(f"Skipped {layout.n_skipped} line(s) above the table.")
+    number, lines = layout.first_line, opening[layout.first_line - 1 :]
+    sample = [cell for line in lines for cell in split(line, layout.separator)]
+    spelling = options.spelling().informed_by(sample, prefers_comma=layout.separator == ";")
+    names = (layout.names or []) + [""] * (layout.width - len(layout.names or []))
+    kept = set(map(key, options.verbatim))
+    verbatim = [i for i, name in enumerate(names) if kept & {key(name), str(i + 1), f"c{i + 1}"}]
+    table, lines = None, _next_batch(text, lines)
+    while lines:
+        following = _next_batch(text, [])
+        frame = _parse(_without_asides(lines, layout, notes), number, layout, spelling, verbatim)
+        frame = _without_empty_rows(frame, lines, notes)
+        frame = frame if following else _without_footer(frame, notes)
+        _refuse_short_rows(frame, lines, number, layout)
+        if table is None:
+            table = Table.of(frame, names, layout.names is not None, spelling, notes, "line")
+        yield table.holding(frame)
+        number, lines = number + len(lines), following
+
+
+def _next_batch(text: IO[str], begun: list[str]) -> list[str]:
+    """More lines, which do not end inside a quoted cell."""
+    lines = begun + text.readlines(_PIECE_BYTES)
+    if "".join(lines).count('"') % 2:
+        for line in islice(text, _OPENING_LINES):
+            lines.append(line)
+            if line.count('"') % 2:
+                break
+    return lines
+
+
+def _without_asides(lines: list[str], layout: Layout, notes: list[str]) -> list[str]:
+    """Blank the comments and ruled lines in place, which keeps the lines' numbers."""
+    for index, line in enumerate(lines):
+        if line[0] in ASIDE_MARKS and layout.is_aside(line):
+            lines[index] = "\n"
+            notes.append("Skipped comment lines among the rows.")
+    return lines
+
+
+def _parse(
+    lines: list[str], first: int, layout: Layout, spelling: Spelling, verbatim: list[int]
+) -> Any:
+    """Parse lines into a frame indexed by line number."""
+    engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
+    try:
+        frame = pd.read_csv(
+            io.BytesIO("".join(lines).encode()),
+            sep=layout.separator,
+            # Spare columns take trailing separators, and show rows that are too long.
+            names=range(max(layout.width, lines[0].count(layout.separator) + 1) + 2),
+            decimal=spelling.decimal or ("," if spelling.prefers_comma else "."),
+            na_values=["", "NA", "NaN", "nan", *spelling.missing],
+            keep_default_na=False,
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            dtype=str if spelling.is_doubtful else dict.fromkeys(verbatim, str),
+            **engine,
+        )
+    except pd.errors.ParserError as error:
+        widths = [len(split(line, layout.separator)) for line in lines]
+        if max(widths) <= layout.width:
+            raise ValueError("A quotation mark in the file is never closed: remove it.") from error
+        raise _wrong_width(first + widths.index(max(widths)), "more", layout) from error
+    frame.index = pd.RangeIndex(first, first + len(frame))
+    if (is_long := frame.iloc[:, layout.width :].notna().any(axis=1)).any():
+        raise _wrong_width(is_long.idxmax(), "more", layout)
+    return frame.iloc[:, : layout.width]
+
+
+def _without_empty_rows(frame: Any, lines: list[str], notes: list[str]) -> Any:
+    """A row that spells its missing values out, as NA say, is a row all the same."""
+    missing = frame.index[frame.isna().all(axis=1)]
+    empty = [n for n in missing if not lines[n - frame.index[0]].strip(' \t\r\n,;|"')]
+    if not empty:
+        return frame
+    notes.append(f"Skipped {len(empty):,} empty row(s), the first on line {empty[0]}.")
+    return frame.drop(index=empty)
+
+
+def _without_footer(frame: Any, notes: list[str]) -> Any:
+    """Drop closing lines of text such as a source, and a closing row of totals."""
+    while frame.shape[1] > 1 and len(frame) > 1 and frame.iloc[-1, 1:].isna().all():
+        cell = frame.iloc[-1, 0]
+        if not (isinstance(cell, str) and " " in cell.strip() and cell[0].isalpha()):
+            break
+        notes.append(f"Skipped the closing text on line {frame.index[-1]}.")
+        frame = frame.iloc[:-1]
+    if len(frame) > 2 and any(_TOTAL.fullmatch(str(cell)) for cell in frame.iloc[-1, :2]):
+        labels = frame.iloc[:-1, :2].astype(str).stack()
+        if not labels.str.fullmatch(_TOTAL.pattern).any():
+            notes.append(f"Skipped the totals on line {frame.index[-1]}.")
+            frame = frame.iloc[:-1]
+    return frame
+
+
+def _refuse_short_rows(frame: Any, lines: list[str], first: int, layout: Layout) -> None:
+    """Between spaces, no mark shows which cell a short row lacks."""
+    if layout.separator in (SPACES, WIDE_SPACES):
+        for number in frame.index[frame.iloc[:, -1].isna()]:
+            if len(split(lines[number - first], layout.separator)) < layout.width:
+                raise _wrong_width(number, "fewer", layout)
+
+
+def _wrong_width(line: int, comparison: str, layout: Layout) -> ValueError:
+    return ValueError(
+        f"Line {line} has {comparison} cells than the table's {layout.width} column(s): "
+        "mend that line, or name the separator with --separator."
+    )
