@@ -55,25 +55,53 @@ def require_finite(
     )
 
 
-def check_inputs(estimator: Any, X: Data, *, reset: bool, name: str = "X") -> Floats:
-    """Convert inputs to a finite float64 matrix, recording or checking their columns."""
+def _require_numbers(values: Data, name: str) -> None:
+    """Name the first column of a DataFrame or Series that holds dates or text."""
+    if not hasattr(values, "iloc") or all(kind.kind in "fiub" for kind in np.ravel(values.dtypes)):
+        return
+    frame = values.to_frame() if values.ndim == 1 else values
+    for label, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        where = f"Column {label!r} of {name}" if values.ndim == 2 else name
+        if column.dtype.kind == "M":
+            raise ValueError(f"{where} holds dates: make it the index, or leave it out.")
+        try:
+            column.astype(np.float64)
+        except (TypeError, ValueError) as error:
+            cure = "encode it, as pandas.get_dummies does, or leave it out"
+            cure = "to predict labels, use a classifier" if values.ndim == 1 else cure
+            raise ValueError(f"{where} holds more than numbers ({error}): {cure}.") from error
+
+
+def as_inputs(estimator: Any, X: Data, *, reset: bool, name: str = "X") -> Floats:
+    """Convert inputs to a float64 matrix, recording or checking their columns."""
+    # scikit-learn's check costs more than a small prediction, and a plain matrix needs none.
     is_plain = type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
-    is_as_fitted = (
-        is_plain
-        and X.shape[1] == getattr(estimator, "n_features_in_", None)
-        and not hasattr(estimator, "feature_names_in_")
-    )
-    if not is_as_fitted:  # scikit-learn's check costs more than a small prediction.
+    is_plain = is_plain and not hasattr(estimator, "feature_names_in_")
+    if is_plain and reset:
+        estimator.n_features_in_ = X.shape[1]
+    elif not is_plain or X.shape[1] != getattr(estimator, "n_features_in_", None):
+        _require_numbers(X, name)
         X = validate_data(estimator, X, reset=reset, dtype=np.float64, ensure_all_finite=False)
+    return X
+
+
+def check_inputs(estimator: Any, X: Data, *, reset: bool, name: str = "X") -> Floats:
+    """``as_inputs``, which must also be finite."""
+    X = as_inputs(estimator, X, reset=reset, name=name)
     return require_finite(X, name, getattr(estimator, "feature_names_in_", None))
+
+
+def _require_given(y: Data) -> None:
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
 
 
 def check_targets(y: Data, n_rows: int, name: str = "y", unused_rows: int = 0) -> Floats:
     """Convert targets to a float64 vector or matrix, finite after the first ``unused_rows``."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    _require_given(y)
     columns = getattr(y, "columns", None)
     if not (type(y) is np.ndarray and y.dtype == np.float64 and y.ndim in (1, 2) and y.size):
+        _require_numbers(y, name)
         y = check_array(y, dtype=np.float64, ensure_2d=False, ensure_all_finite=False)
     if len(y) != n_rows:
         raise ValueError(f"X has {n_rows} rows but {name} has {len(y)}: give one target a row.")
@@ -83,9 +111,9 @@ def check_targets(y: Data, n_rows: int, name: str = "y", unused_rows: int = 0) -
 
 def check_labels(y: Data, n_rows: int) -> np.ndarray:
     """Convert class labels to a vector with one for each row or sequence."""
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    labels = column_or_1d(y, warn=True)
+    _require_given(y)
+    is_plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"
+    labels = y if is_plain else column_or_1d(y, warn=True)
     if len(labels) != n_rows:
         raise ValueError(
             f"X has {n_rows} rows or sequences but y has {len(labels)}: give one each."
@@ -96,7 +124,8 @@ def check_labels(y: Data, n_rows: int) -> np.ndarray:
         for row, label in enumerate(labels):
             if not isinstance(label, str) and isinstance(labels[0], str):
                 raise ValueError(f"y has {label!r} among its text labels at row {row}: mend it.")
-    check_classification_targets(labels)
+    if not is_plain:
+        check_classification_targets(labels)
     return labels
 
 

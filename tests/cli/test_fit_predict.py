@@ -75,7 +75,7 @@ def test_a_polynomial_on_a_messy_table(run, rng, tmp_path):
     )
     figures = json.loads(result.out)
     assert "1 row(s) with no target, the first on line 7" in result.err
-    assert figures["inputs"] == ["x", "kind=a", "kind=b"]
+    assert figures["inputs"] == ["x", "kind=b"]
     assert figures["validation"] == "5 folds of whole groups"
     assert (
         figures["errors"]["y"]["polynomial"]["rmse"]

@@ -134,7 +134,7 @@ def test_text_identifiers_and_gaps_are_handled_and_reported(read):
         "id,name,site,x\n1,a,North,1\n2,b,south,-9\n3,c, north,3\n4,d,North,8\n", missing=["-9"]
     )
     inputs = make_inputs(table, plan_inputs(table, []), in_time_order=False)
-    expected = {"site=North": [1, 0, 1, 1], "site=south": [0, 1, 0, 0], "x": [1, 3, 3, 8]}
+    expected = {"site=south": [0, 1, 0, 0], "x": [1, 3, 3, 8]}
     assert inputs.to_dict("list") == expected
     assert all(any(repr(name) in note for note in table.notes) for name in table.names)
 

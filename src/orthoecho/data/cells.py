@@ -20,7 +20,7 @@ _GAPS = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _BRACKETED = re.compile(r"^\((.*\d.*)\)$|^([\d.,]+)-$")
 _DATE = re.compile(
     r"^\d{4}[-/.]\d\d?([-/.]\d\d?(?![\d.])|$)|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
-    r"|^\d\d?/\d{4}$|^\d{4}-?q[1-4]$"
+    r"|^\d\d?[-/]\d{4}$|^\d{4}[-\s:/]?(q[1-4]|[mw]\d\d?)$|^q[1-4][-\s/]?\d{4}$"
     r"|(^|[\s\d/.-])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[\s,/-]*'?\d\d?",
     re.IGNORECASE,
 )

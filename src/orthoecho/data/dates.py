@@ -4,6 +4,8 @@ import calendar
 import re
 import warnings
 from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,15 +19,24 @@ from orthoecho.data.columns import Table
 _TIME_NAME = re.compile(r"(t|time|date|year|day|month|step|index|sample|timestamp|seconds?)\b.*")
 _DATE_NAME = re.compile(r"(date|datetime|timestamp|epoch|unix)\b.*")
 _PART_NAMES = {
-    "year": ("year", "yr", "yyyy"),
-    "quarter": ("quarter", "qtr"),
-    "month": ("month", "mon", "mo", "mnth"),
+    "year": ("year", "yr", "yyyy", "jahr", "année", "año"),
+    "quarter": ("quarter", "qtr", "quartal", "trimestre"),
+    "month": ("month", "mon", "mo", "mnth", "monat", "mois", "mes"),
     "week": ("week", "wk"),
-    "day": ("day", "dd"),
+    "day": ("day", "dd", "tag", "jour", "día"),
     "hour": ("hour", "hr"),
     "minute": ("minute",),
 }
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(calendar.month_name) if name}
+_MONTHS |= {"mär": 3, "mrz": 3, "mai": 5, "okt": 10, "dez": 12}
+# A two-digit year that would be further ahead than this is of the last century.
+_MOST_YEARS_AHEAD = 10
+# Quarters and months as statistical offices write them, and as pandas reads them.
+_RESPELLED = {
+    r"(?i)^(\d{4})[-\s:/]?q(\d)$": r"\1Q\2",
+    r"(?i)^q(\d)[-\s/]?(\d{4})$": r"\2Q\1",
+    r"(?i)^(\d{4})[-\s:/]?m(\d\d?)$": r"\1-\2",
+}
 # Dates written as one number: their format, and their range.
 _PACKED = ("%Y%m%d", 1800e4, 2200e4), ("%Y%m", 1800e2, 2200e2)
 # Dates counted from an origin, as spreadsheets and Unix do: its unit and origin, and their range.
@@ -40,14 +51,33 @@ def find_time_columns(table: Table, used: Collection[str]) -> list[str]:
             return [name]
     parts = {_part(name): name for name in free if _part(name)}
     if "year" in parts and parts.keys() & {"quarter", "month", "week"}:
-        return list(parts.values())
+        with suppress(ValueError):
+            _joined_dates(table, list(parts.values()))
+            return list(parts.values())
     for name in free if len(table.names) > 1 else []:
-        is_named = _TIME_NAME.fullmatch(_words(name)) or name == table.names[0]
+        is_named = _is_named_time(name) or name == table.names[0]
         if is_named and table.kind(name) == "number":
-            steps = np.diff(table.numbers(name))
-            if np.all(steps > 0) or np.all(steps < 0):
+            times = pd.Index(_numbered(replace(table, notes=[]), name))
+            if times.is_unique and (times.is_monotonic_increasing or times.is_monotonic_decreasing):
                 return [name]
     return []
+
+
+def oldest_first(table: Table, used: Collection[str]) -> Table:
+    """Turn a table over if its dates, or a column named like a time, run backwards."""
+    unnoted, names = replace(table, notes=[]), find_time_columns(table, used)
+    times = read_times(unnoted, names) if names else None
+    if not isinstance(times, pd.DatetimeIndex):
+        names = [name for name in table.names if name not in used and _is_named_time(name)]
+        names = [name for name in names if table.kind(name) == "number"][:1]
+        times = pd.Index(unnoted.numbers(names[0]) if names else [])
+        if not times.is_monotonic_decreasing:
+            return table
+    times = times.dropna()
+    if (times[1:] < times[:-1]).sum() <= (times[1:] > times[:-1]).sum():
+        return table
+    table.notes.append(f"The times in {names[0]!r} run backwards: read from the last row.")
+    return table.rows(slice(None, None, -1))
 
 
 def read_times(table: Table, names: list[str]) -> Any:
@@ -73,6 +103,10 @@ def read_dates(table: Table, name: str) -> Any:
         clock = clock.str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
         text = text.str.replace(r"[ T]00:00:00$", "", regex=True) + " " + clock
     dates = _parse_dates(text, _is_day_first(table, name, text.dropna()))
+    is_far_ahead = dates.dt.year > pd.Timestamp.now().year + _MOST_YEARS_AHEAD
+    if is_far_ahead.any() and not text[is_far_ahead].str.contains(r"\d{4}").any():
+        dates = dates.mask(is_far_ahead, dates - pd.DateOffset(years=100))
+        table.notes.append(f"Took the two-digit years in {name!r} to begin in {dates.min().year}.")
     table.refuse(name, text[dates.isna() & text.notna()], "a date")
     if text.str.contains(r":\d\d(?:\.\d+)?\s*[-+]\d\d:?\d\d$").any():
         table.notes.append(f"Converted the times in {name!r} to UTC.")
@@ -83,6 +117,15 @@ def _parse_dates(cells: Any, day_first: bool) -> Any:
     """Parse a column of text by the format of its first cell; failing that, cell by cell."""
     cells = cells.str.strip()
     first = cells.dropna().iloc[0]
+    if re.fullmatch(r"(?i)\d{4}\W?w\d\d?", first):
+        weeks = cells.str.replace(r"\W?[wW]", " ", regex=True)
+        return pd.to_datetime(weeks + " 1", format="%G %V %u", errors="coerce")
+    for spelled, plain in _RESPELLED.items():
+        if re.match(spelled, first):
+            cells, first = (
+                cells.str.replace(spelled, plain, regex=True),
+                re.sub(spelled, plain, first),
+            )
     day_first = day_first and not re.match(r"\d{4}", first)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -115,6 +158,10 @@ def _words(name: str) -> str:
     return key(name).replace("_", " ")
 
 
+def _is_named_time(name: str) -> bool:
+    return bool(_TIME_NAME.fullmatch(_words(name)) or _part(name))
+
+
 def _part(name: str) -> str | None:
     return next((part for part, names in _PART_NAMES.items() if key(name) in names), None)
 
@@ -122,6 +169,10 @@ def _part(name: str) -> str | None:
 def _numbered(table: Table, name: str) -> Any:
     """Read numbers such as 20230131 as dates, and leave others as they are."""
     times = table.numbers(name)
+    months, years = np.divmod(np.rint(1e4 * times), 1e4)
+    is_month_and_year = np.all((years > 1800) & (years < 2200) & (months >= 1) & (months <= 12))
+    if is_month_and_year and np.ptp(months) > 0:  # Such as 12.1960.
+        times = 100 * years + months
     for spelling, low, high in _PACKED:
         if low < times.min() and times.max() < high and not np.any(times % 1):
             digits = times.astype(np.int64).astype(str)
@@ -138,11 +189,11 @@ def _numbered(table: Table, name: str) -> Any:
 
 
 def _joined_dates(table: Table, names: list[str]) -> Any:
-    parts = {_part(name): _part_numbers(table, name) for name in names}
-    if None in parts or "year" not in parts:
-        raise ValueError(
-            f"Several time columns must be a year and some of: {', '.join(_PART_NAMES)}."
-        )
+    kinds = [_part(name) for name in names]
+    if None in kinds or "year" not in kinds:
+        kinds = ["year", "month", "day", "hour", "minute", "second"]
+    parts = {kind: _part_numbers(table, name) for kind, name in zip(kinds, names, strict=False)}
+    parts["year"] = pd.Series(parts["year"]).ffill().to_numpy()  # It is often written only once.
     quarter, week = parts.pop("quarter", 1), parts.pop("week", None)
     if week is not None and "month" not in parts:
         fourths = pd.to_datetime(pd.DataFrame({"year": parts["year"], "month": 1, "day": 4}))
@@ -153,17 +204,14 @@ def _joined_dates(table: Table, names: list[str]) -> Any:
     dates = pd.to_datetime(fields, errors="coerce")
     if dates.hasnans:
         where = table.where(int(dates.isna().argmax()))
-        raise ValueError(
-            f"The {', '.join(names)} on {where} make no date: mend that, or give --time."
-        )
+        raise ValueError(f"The {', '.join(names)} on {where} make no date: mend that line.")
     return dates
 
 
 def _part_numbers(table: Table, name: str) -> Floats:
-    """Numbers, months' names, or quarters such as Q1. An empty year repeats the one above."""
+    """Numbers, months' names, or quarters such as Q1."""
     if table.kind(name) == "number":
-        numbers = pd.Series(table.numbers(name))
-    else:
-        text = pd.Series(table.labels(name), dtype="string").str.lower()
-        numbers = text.str[:3].map(_MONTHS).fillna(text.str.extract(r"(\d+)")[0].astype(float))
-    return (numbers.ffill() if _part(name) == "year" else numbers).to_numpy(float)
+        return table.numbers(name)
+    text = pd.Series(table.labels(name), dtype="string").str.lower()
+    digits = text.str.extract(r"(\d+)")[0].astype(float)
+    return text.str[:3].map(_MONTHS).fillna(digits).to_numpy(float)

@@ -53,7 +53,7 @@ def find_header(rows: Rows, comments: Rows, body: Body, wanted: Sequence[str]) -
         number: row for number, row in sorted((rows | comments).items()) if number < first_data
     }
     fewest = min(body.usual_width, 2 * body.usual_width - 2) / 2
-    full = {number: row for number, row in above.items() if sum(map(bool, row)) > fewest}
+    full = {number: row for number, row in above.items() if _count_names(row) > fewest}
     names = {key(name) for name in wanted if not is_value(name)}
     for number, row in reversed((full or above).items()):
         if names & set(map(key, row)):
@@ -83,12 +83,21 @@ def find_first_row(rows: Rows, header: int, body: Body) -> int:
     return after[0]
 
 
+def _count_names(row: Row) -> int:
+    """The cells that are filled, and an empty corner above the labels of the rows."""
+    return len(row) if all(row[1:]) else sum(map(bool, row))
+
+
 def _counts_columns(rows: Rows, number: int) -> bool:
     """Whether a row reads 0, 1, 2, …, the names that pandas writes for an array."""
     top = [cell for cell in rows[number] if cell]
     below = (cell for later, row in rows.items() if later > number for cell in row)
-    is_count = len(top) > 2 and top == [str(column) for column in range(len(top))]
-    return is_count and not all(cell.isdigit() for cell in below)
+    if not top or top != [str(column) for column in range(len(top))]:
+        return False
+    has_corner = not rows[number][0] and all(
+        row[:1] != [""] for n, row in rows.items() if n > number
+    )
+    return has_corner or (len(top) > 2 and not all(cell.isdigit() for cell in below))
 
 
 def _is_units(row: Row) -> bool:

@@ -12,7 +12,8 @@ from orthoecho.data.cells import decimal_marks, key
 from orthoecho.data.columns import Table
 
 # One column's treatment, in plain values so that a model file can hold it: "name", and either
-# "fill" (for missing numbers) or "levels" (of text) with their "shares".
+# "fill" (for missing numbers) or "levels" (of text) with their "shares" and how many of them
+# are "skipped": of two levels, the second says all.
 Recipe: TypeAlias = dict[str, Any]
 
 _MOST_LEVELS, _MOST_STATED_LEVELS, _MOST_CODES = 50, 500, 20
@@ -78,7 +79,8 @@ def _plan_categories(table: Table, name: str, stated_limit: int | None) -> Recip
         return f"its {len(levels):,} different texts look like identifiers (see --categorical)"
     table.notes.append(f"The {len(levels)} values of column {name!r} are categories.")
     shares = pd.Series(labels).map(label_key).value_counts(normalize=True)
-    return {"levels": levels, "shares": [shares[label_key(level)] for level in levels]}
+    recipe = {"levels": levels, "shares": [shares[label_key(level)] for level in levels]}
+    return recipe | {"skipped": int(len(levels) == 2)}
 
 
 def label_key(label: str) -> str:
@@ -165,4 +167,5 @@ def _indicators(table: Table, name: str, recipe: Recipe) -> dict[str, Floats]:
     indicators = np.where(
         is_unknown[:, None], recipe["shares"], found[:, None] == range(len(levels))
     )
-    return {f"{recipe['name']}={level}": indicators[:, i] for i, level in enumerate(levels)}
+    used = range(recipe.get("skipped", 0), len(levels))
+    return {f"{recipe['name']}={levels[i]}": indicators[:, i] for i in used}

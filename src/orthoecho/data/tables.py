@@ -1,14 +1,17 @@
 """Read a table from a file, whole or in pieces."""
 
+import math
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from orthoecho.data.binary_tables import BINARY_READERS, binary_pieces, sheet_as_text
+from orthoecho.data.cells import is_date, is_value
 from orthoecho.data.columns import Table
 from orthoecho.data.options import ReadOptions
 from orthoecho.data.text_tables import decode, text_pieces
@@ -33,7 +36,24 @@ def read_table(
             raise ValueError(f"{path} has over {MOST_CELLS:,} cells: use a sample of it.")
     frame = pd.concat([piece.frame for piece in pieces])
     is_filler = frame.isna().all() & frame.columns.isin(pieces[0].unnamed)
-    return replace(pieces[0], frame=frame.loc[:, ~is_filler])
+    table = replace(pieces[0], frame=frame.loc[:, ~is_filler])
+    if _ends_in_sums(table):
+        table.notes.append(f"Skipped {table.where(-1)}, which holds the columns' totals.")
+        return table.rows(slice(-1))
+    return table
+
+
+def _ends_in_sums(table: Table) -> bool:
+    """Whether most numbers in the last row are the sums of many above them, whatever its label."""
+    are_sums = []
+    for name, cell in table.frame.iloc[-1].dropna().items():
+        with suppress(ValueError):  # A column of text.
+            if is_value(str(cell)) and not is_date(str(cell)):
+                values = replace(table, notes=[]).numbers(name)
+                above, last = np.nan_to_num(values[:-1]), values[-1]
+                is_far_out = abs(last) > 2.5 * np.abs(above).max(initial=0) > 0
+                are_sums.append(is_far_out and math.isclose(above.sum(), last, rel_tol=1e-3))
+    return 2 * sum(are_sums) >= len(are_sums) > 0
 
 
 def read_pieces(

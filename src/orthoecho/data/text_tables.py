@@ -133,18 +133,19 @@ def _without_empty_rows(frame: Any, lines: list[str], notes: list[str]) -> Any:
 
 def _without_footer(frame: Any, notes: list[str]) -> Any:
     """Drop closing lines of text such as a source, and a closing row of totals."""
-    while frame.shape[1] > 1 and len(frame) > 1 and frame.iloc[-1, 1:].isna().all():
-        cell = frame.iloc[-1, 0]
-        if not (isinstance(cell, str) and " " in cell.strip() and cell[0].isalpha()):
+    cells = frame.dropna(axis=1, how="all")
+    while cells.shape[1] > 1 and len(cells) > 1 and cells.iloc[-1, 1:].isna().all():
+        text = cells.iloc[-1, 0]
+        if not (isinstance(text, str) and " " in text.strip() and text[0].isalpha()):
             break
-        notes.append(f"Skipped the closing text on line {frame.index[-1]}.")
-        frame = frame.iloc[:-1]
-    if len(frame) > 2 and any(_TOTAL.fullmatch(str(cell)) for cell in frame.iloc[-1, :2]):
-        labels = frame.iloc[:-1, :2].astype(str).stack()
+        notes.append(f"Skipped the closing text on line {cells.index[-1]}.")
+        cells = cells.iloc[:-1]
+    if len(cells) > 2 and any(_TOTAL.fullmatch(str(cell)) for cell in cells.iloc[-1, :2]):
+        labels = cells.iloc[:-1, :2].astype(str).stack()
         if not labels.str.fullmatch(_TOTAL.pattern).any():
-            notes.append(f"Skipped the totals on line {frame.index[-1]}.")
-            frame = frame.iloc[:-1]
-    return frame
+            notes.append(f"Skipped the totals on line {cells.index[-1]}.")
+            cells = cells.iloc[:-1]
+    return frame.iloc[: len(cells)]
 
 
 def _refuse_short_rows(frame: Any, lines: list[str], first: int, layout: Layout) -> None:

@@ -84,7 +84,8 @@ def regularise(frame: Any, notes: list[str]) -> Any:
     if (repeats := frame.index.duplicated()).any():
         if repeats.mean() > 0.2:
             raise ValueError(
-                f"Many times repeat, such as {frame.index[repeats][0]}: keep one series' rows."
+                f"Many times repeat, such as {frame.index[repeats][0]}: keep one series' "
+                "rows, or name all the time's columns, as in --time year,month."
             )
         notes.append(
             f"Averaged {repeats.sum():,} repeated time(s), first {frame.index[repeats][0]}."

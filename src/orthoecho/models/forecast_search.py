@@ -1,5 +1,6 @@
 """Choose how to forecast, by the error of free runs on the end of the series."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -14,6 +15,7 @@ from orthoecho.models.free_runner import FreeRunner
 from orthoecho.models.pattern import Pattern, strongest_period
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.models.smoother import Smoother
 from orthoecho.models.taps import Taps
 from orthoecho.readout.ridge import RidgeReadout
 
@@ -21,6 +23,11 @@ HELD_OUT_SHARE = 0.25
 _MOST_ORIGINS, _MOST_BACKTEST_STEPS = 100, 20_000
 # A later, more intricate candidate must lower the error by this share.
 _MARGIN = 0.02
+# The logarithm of the favourite's head start, and how it fades with the horizons held out.
+_LUCK, _FADING = 3.0, 1.5
+# A reservoir in a trial is fitted to at most this many rows of a recording.
+_MOST_TRIAL_ROWS = 15_000
+MOST_LAGS = 20
 _FEWEST_ROWS_FOR_A_RESERVOIR = 200
 
 
@@ -45,9 +52,10 @@ class Trial(NamedTuple):
     """A candidate, its fit to the rows that were not held out, and its errors on the rest."""
 
     score: float
-    candidate: FreeRunner
-    fitted: FreeRunner
+    candidate: Any  # A FreeRunner or a Smoother.
+    fitted: Any
     errors: Floats
+    is_tamed: bool
 
 
 @dataclass
@@ -57,33 +65,43 @@ class Contest:
     recordings: list[Floats]
     horizon: int
     best: Trial | None = None
+    score_to_beat: float = math.inf
 
     @property
     def cuts(self) -> list[int]:
         """Where each recording's held-out end begins."""
         return [len(series) - int(HELD_OUT_SHARE * len(series)) for series in self.recordings]
 
-    def enter(self, candidate: FreeRunner) -> Trial:
+    def enter(self, candidate: FreeRunner | Smoother, *, is_tamed: bool = False) -> Trial:
         """Try a candidate."""
         pairs = list(zip(self.recordings, self.cuts, strict=True))
-        fitted = candidate.fit([series[:cut] for series, cut in pairs])
+        fitted = candidate.fit([series[:cut] for series, cut in pairs], _MOST_TRIAL_ROWS)
         errors = self._errors(fitted)
         deviation = np.concatenate(self.recordings)[:, : candidate.n_outputs].std(axis=0)
         score = _score(errors / np.where(deviation > 0, deviation, 1.0))
-        trial = Trial(score, candidate, fitted, errors)
-        if self.best is None or trial.score < (1 - _MARGIN) * self.best.score:
-            self.best = trial
+        return self.judge(Trial(score, candidate, fitted, errors, is_tamed))
+
+    def judge(self, trial: Trial) -> Trial:
+        """Keep a trial if it is clearly the best so far."""
+        if self.best is None or trial.score < self.score_to_beat:
+            self.best, self.score_to_beat = trial, (1 - _MARGIN) * trial.score
         return trial
+
+    def enter_favourite(self, candidate: Smoother) -> None:
+        """Try a candidate that the others must beat by more than few backtests' luck."""
+        n_tested = sum(map(len, self.recordings)) - sum(self.cuts)
+        self.enter(candidate)
+        self.score_to_beat *= math.exp(-_LUCK * (self.horizon / n_tested) ** _FADING)
 
     def enter_with_restraint(self, candidate: FreeRunner) -> None:
         """Try a candidate, and then tamer versions of it for as long as they do better."""
         trial = self.enter(candidate)
         for model in _tamer(candidate.model, trial.fitted.model):
-            previous, trial = trial, self.enter(replace(candidate, model=model))
+            previous, trial = trial, self.enter(replace(candidate, model=model), is_tamed=True)
             if previous.score < min(trial.score, 0.8):
                 break
 
-    def _errors(self, fitted: FreeRunner) -> Floats:
+    def _errors(self, fitted: FreeRunner | Smoother) -> Floats:
         horizon, most = self.horizon, max(1, _MOST_ORIGINS // len(self.recordings))
         try:
             runs = [
@@ -136,6 +154,14 @@ def candidate_patterns(
     return patterns
 
 
+def best_smoother(y: Floats, patterns: list[Pattern]) -> Smoother:
+    """A smoother with all the patterns' seasons, on the scale where it errs less."""
+    periods = max((pattern.periods for pattern in patterns), key=len)
+    scales = sorted({pattern.is_logarithmic for pattern in patterns})
+    options = [Smoother(y.shape[1], Pattern(False, periods, scale)) for scale in scales]
+    return min(options, key=lambda smoother: smoother.fit([y]).misfit(y))
+
+
 def search(
     contest: Contest,
     model: Any,
@@ -149,10 +175,17 @@ def search(
     ``taps_for(count)`` gives the taps, with ``count`` standing for any lags left automatic.
     """
     n_rows = min(contest.cuts)
-    linear = contest if model is None else Contest(contest.recordings, contest.horizon)
+    linear = Contest(contest.recordings, contest.horizon)
     if model is None or len(patterns) > 1:
-        for count, pattern in product(sorted({1, max(1, min(20, n_rows // 6))}), patterns):
-            linear.enter(FreeRunner(RidgeReadout(), taps_for(count), n_outputs, pattern))
+        taps = taps_for(count := max(1, min(MOST_LAGS, n_rows // 6)))
+        for pattern in patterns:
+            linear.enter(FreeRunner(RidgeReadout(), taps, n_outputs, pattern))
+        assert linear.best is not None
+        if count > 1:  # The simpler model needs no margin.
+            linear.score_to_beat = linear.best.score / (1 - _MARGIN)
+            linear.enter(replace(linear.best.candidate, taps=taps_for(1)))
+    if model is None and linear.best is not None:
+        contest.judge(linear.best)
     chosen = patterns[0] if linear.best is None else linear.best.candidate.pattern
     if model is None and sum(contest.cuts) >= _FEWEST_ROWS_FOR_A_RESERVOIR:
         model = ReservoirRegressor(degree="auto", random_state=seed)
@@ -161,7 +194,18 @@ def search(
         for pattern in [patterns[0]] + [chosen] * (chosen is not patterns[0]):
             contest.enter_with_restraint(FreeRunner(model, taps, n_outputs, pattern))
     assert contest.best is not None
-    return contest.best
+    return _for_all_rows(contest.best, max(contest.cuts))
+
+
+def _for_all_rows(trial: Trial, n_rows: int) -> Trial:
+    """Spare a reservoir its choice of degree, and keep a penalty in proportion to the rows."""
+    model = getattr(trial.candidate, "model", None)
+    if isinstance(model, ReservoirRegressor):
+        model = clone(model).set_params(degree=trial.fitted.model.degree_)
+        if trial.is_tamed:
+            model.readout.alpha *= max(1, n_rows / _MOST_TRIAL_ROWS)
+        return trial._replace(candidate=replace(trial.candidate, model=model))
+    return trial
 
 
 def automatic_lags(model: Any, n_rows: int) -> int:

@@ -18,6 +18,7 @@ from orthoecho.models.pattern import Pattern
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.models.series_format import SeriesFormat, as_matrix
+from orthoecho.models.smoother import Smoother
 from orthoecho.models.taps import Taps
 from orthoecho.polynomial.formula import variable
 
@@ -36,7 +37,7 @@ class Forecaster(Composite):
     Parameters
     ----------
     model : regressor, optional
-        By default, a linear model and a delay reservoir compete.
+        By default, exponential smoothing, a linear model and a delay reservoir compete.
     lags, input_lags : int, sequence of int or "auto"
         How far back the outputs and the outside inputs go, or the very lags to use. "auto" is 1
         (0 for inputs) with a reservoir, which remembers, and else 6.
@@ -116,6 +117,8 @@ class Forecaster(Composite):
         self._contest: Any = None
         if model is None or len(patterns) > 1 or search.is_tamable(model):
             seed = draw_seed(self.random_state)
+            if self._may_smooth(recordings):
+                contest.enter_favourite(search.best_smoother(recordings[0], patterns))
             best = search.search(contest, model, taps_for, patterns, n_outputs, seed)
             candidate, self._backtest = best.candidate, (best.score, best.errors)
         else:
@@ -125,13 +128,13 @@ class Forecaster(Composite):
         self.floors_ = self._floors(recordings)
         self.runner_ = candidate.fit(recordings)
         self.n_rows_ = len(recordings[-1])
-        self.recent_ = recordings[-1][-_KEPT_ROWS - self.runner_.taps.reach :].copy()
+        self.recent_ = recordings[-1][-_KEPT_ROWS - taps_for(search.MOST_LAGS).reach :].copy()
         return self
 
     @property
     def model_(self) -> Any:
-        """The fitted one-step model."""
-        return self.runner_.model
+        """The fitted one-step model, or the smoother that beat them all."""
+        return getattr(self.runner_, "model", self.runner_)
 
     @property
     def backtest_score_(self) -> float:
@@ -150,12 +153,16 @@ class Forecaster(Composite):
     def forecast_interval(
         self, horizon: int, X: Data = None, level: float = 0.9
     ) -> tuple[Any, Any]:
-        """The ends of an interval about the forecast that held this share of the backtests."""
+        """The ends of an interval about the forecast that should hold this share of the values."""
         check_number("level", level, 0, 1, above=True)
         values, n_tested = self._continue(horizon, X), search.HELD_OUT_SHARE * self.n_rows_
-        widths = half_widths(self.backtest_errors_, n_tested, horizon, level)
-        lower = np.maximum(values - widths, self.floors_)
-        return self.format_.future(lower), self.format_.future(values + widths)
+        if isinstance(self.runner_, Smoother):
+            ends = self.runner_.interval(self.recent_, horizon, self.n_rows_, level)
+        else:
+            widths = half_widths(self.backtest_errors_, n_tested, horizon, level)
+            ends = np.array([values - widths, values + widths])
+        lower, upper = map(self.format_.future, np.maximum(ends, self.floors_))
+        return lower, upper
 
     def simulate(self, X: Data, y_init: Data) -> Any:
         """Run free over outside inputs, from given first outputs.
@@ -201,8 +208,8 @@ class Forecaster(Composite):
         names = [variable(str(name)) for name in self.format_.outputs + self.format_.inputs]
         formulas = self.model_.formula(digits, self.runner_.taps.names(names))
         lines = [f"{name}[t] = {formula}" for name, formula in zip(names, formulas, strict=False)]
-        pattern = self.runner_.pattern
-        return "\n".join(lines + [f"# after taking out {pattern}"] * (not pattern.is_empty))
+        remark = self.runner_.pattern.phrase().removeprefix(",")
+        return "\n".join(lines + [f"#{remark}"] * bool(remark))
 
     def __getstate__(self) -> dict[str, Any]:
         if hasattr(self, "runner_"):
@@ -219,8 +226,9 @@ class Forecaster(Composite):
     def _continue(self, horizon: int, X: Data) -> Floats:
         check_is_fitted(self)
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
-        recent = self.recent_[len(self.recent_) - self.runner_.taps.reach :]
-        values = self.runner_.follow(recent, self.format_.future_inputs(X, horizon), self.n_rows_)
+        values = self.runner_.follow(
+            self.recent_, self.format_.future_inputs(X, horizon), self.n_rows_
+        )
         return np.maximum(values, self.floors_)
 
     def _horizon(self, n_rows: int) -> int:
@@ -232,6 +240,10 @@ class Forecaster(Composite):
         """Tell a record of amounts over time from a system that is to be identified."""
         is_driven = self.format_.inputs and not self.format_.calendar
         return not (is_driven or len(recordings) > 1 or isinstance(self.model, PolynomialRegressor))
+
+    def _may_smooth(self, recordings: list[Floats]) -> bool:
+        is_open = self.model is None and isinstance(self.lags, str) and self.trend == "auto"
+        return is_open and len(recordings) == 1 and not self.format_.inputs
 
     def _floors(self, recordings: list[Floats]) -> Floats:
         check_number("floor", self.floor, also=["auto", None])

@@ -28,12 +28,16 @@ class FreeRunner:
     pattern: Pattern
     ranges: Any = None  # Each column's least and greatest remainder, once fitted.
 
-    def fit(self, recordings: list[Floats]) -> Self:
-        """A fitted copy. No lag or state reaches from one recording into another."""
+    def fit(self, recordings: list[Floats], most_rows: int | None = None) -> Self:
+        """A fitted copy. No lag or state reaches from one recording into another.
+
+        A reservoir sees only the last ``most_rows`` rows of each.
+        """
         fitted = replace(self, pattern=self.pattern.fit(recordings[0][:, : self.n_outputs]))
         remainders = [fitted._remainder(series, 0) for series in recordings]
-        X = [self.taps.rows(series) for series in remainders]
-        y = [series[self.taps.reach :, : self.n_outputs] for series in remainders]
+        first = -most_rows - self.taps.reach if most_rows and self._has_memory else 0
+        X = [self.taps.rows(series[first:]) for series in remainders]
+        y = [series[first:][self.taps.reach :, : self.n_outputs] for series in remainders]
         model = clone(self.model)
         model.fit(*((X, y) if self._has_memory else map(np.concatenate, (X, y))))
         seen = np.concatenate(remainders)
@@ -42,7 +46,7 @@ class FreeRunner:
     def follow(self, recent: Floats, inputs: Floats, time: int) -> Floats:
         """Continue the last training recording, which ended with ``recent`` before ``time``."""
         stream = self.model.stream() if self._has_memory else None
-        known = self._remainder(recent, time - len(recent))
+        known = self._remainder(recent[len(recent) - self.taps.reach :], time - self.taps.reach)
         return self._run(self._machine(stream), known, inputs, time)
 
     def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
@@ -64,19 +68,21 @@ class FreeRunner:
     ) -> Floats:
         """Forecast less truth, from each origin: shape (n_origins, horizon, n_outputs)."""
         remainder, reach = self._remainder(series, first_time), self.taps.reach
-        stream, seen, errors = self._warm(remainder[: origins[0]]), origins[0], []
-        machine = self._machine(stream)
-        for origin in origins.tolist():
-            if stream:
+        runs = remainder[origins[:, None] + np.arange(-reach, horizon)]
+        limits = self._limits(runs, horizon / (first_time + origins))
+        stream, seen = self._warm(remainder[: origins[0]]), origins[0]
+        if stream is None:
+            run_free(self._machine(None), self.taps, runs, limits)
+        else:
+            for origin, run, own_limits in zip(origins, runs, limits, strict=True):
                 stream.run(self.taps.rows(remainder[seen - reach : origin]))
                 state, seen = stream.state, origin
-            truth, inputs = np.hsplit(series[origin : origin + horizon], [self.n_outputs])
-            errors.append(
-                self._run(machine, remainder[:origin], inputs, first_time + origin) - truth
-            )
-            if stream:
+                run_free(self._machine(stream), self.taps, run[None], own_limits[None])
                 stream.restore(state)
-        return np.array(errors)
+        forecasts = self.pattern.restore_runs(
+            runs[:, reach:, : self.n_outputs], first_time + origins
+        )
+        return forecasts - series[origins[:, None] + np.arange(horizon), : self.n_outputs]
 
     @property
     def _has_memory(self) -> bool:
@@ -109,19 +115,24 @@ class FreeRunner:
         reach, count = self.taps.reach, self.n_outputs
         series = np.zeros((reach + len(inputs), known.shape[1]))
         series[:reach], series[reach:, count:] = known[len(known) - reach :], inputs
-        run_free(machine, self.taps, series, self._limits(series, len(inputs) / time))
+        runs = series[None]
+        run_free(machine, self.taps, runs, self._limits(runs, np.array([len(inputs) / time])))
         return self.pattern.restore(series[reach:, :count], time)
 
-    def _limits(self, series: Floats, relative_length: float) -> Floats:
-        """Each output's least and greatest value, in a run this many times as long as its past."""
+    def _limits(self, runs: Floats, relative_lengths: Floats) -> Floats:
+        """Each output's least and greatest value, in runs so many times as long as their past."""
         count, (low, high) = self.n_outputs, self.ranges
         middle, half = (low + high) / 2, (high - low) / 2
-        distances = np.abs(series - middle)
-        n_halves = _RESERVOIR_REACH if self._has_memory else _REACH
+        n_halves = np.full(len(runs), _RESERVOIR_REACH if self._has_memory else _REACH)
         if getattr(self.model, "is_linear", False):  # It may carry a drift on.
-            n_halves += 4 * relative_length
+            n_halves += 4 * relative_lengths
         # Larger inputs, or a start further out, than in training widen the limits in proportion.
-        excess = (distances / np.where(half > 0, half, np.inf))[:, count:].max(initial=1)
-        start = distances[: self.taps.reach, :count].max(axis=0, initial=0)
-        room = n_halves * np.maximum(half[:count] * excess, start)
-        return np.array([middle[:count] - room, middle[:count] + room])
+        inputs = (
+            np.abs(runs[:, :, count:] - middle[count:]) / np.where(half > 0, half, np.inf)[count:]
+        )
+        excess = inputs.max(axis=(1, 2), initial=1)
+        start = np.abs(runs[:, : self.taps.reach, :count] - middle[:count]).max(axis=1, initial=0)
+        room = n_halves[:, None] * np.maximum(np.outer(excess, half[:count]), start)
+        return np.ascontiguousarray(
+            np.stack([middle[:count] - room, middle[:count] + room], axis=1)
+        )

@@ -29,15 +29,19 @@ class Composite(BaseEstimator):
         if given is not None and not isinstance(given, BaseEstimator):
             example = type(default()).__name__
             raise ValueError(f"{name} must be an estimator such as {example}(), not {given!r}.")
-        return seeded(default() if given is None else given, getattr(self, "random_state", None))
+        seed = getattr(self, "random_state", None)
+        return _with_seed(default(), seed) if given is None else seeded(given, seed)
 
 
 def seeded(estimator: Any, seed: Seed) -> Any:
     """An unfitted copy of an estimator, with this seed unless it has one of its own."""
-    copy = clone(estimator)
-    if getattr(copy, "random_state", 0) is None:
-        copy.random_state = seed
-    return copy
+    return _with_seed(clone(estimator), seed)
+
+
+def _with_seed(estimator: Any, seed: Seed) -> Any:
+    if getattr(estimator, "random_state", 0) is None:
+        estimator.random_state = seed
+    return estimator
 
 
 def _parameter_names(model: Any, prefix: str = "") -> Iterator[str]:

@@ -122,10 +122,38 @@ def _next_pool(chosen: Terms, sizes: Floats, start: Terms, caps: Integers, scope
     return pool[: max(scope.most_candidates, len(start))]
 
 
+def _rival_inputs(X: Floats, caps: Integers) -> np.ndarray | None:
+    """1 for each pair of two-valued inputs that lacks one of its four combinations, if any does.
+
+    Such are the indicators of one column's categories. Their product is a sum of the two, which
+    would pass for an interaction.
+    """
+    if len(binary := np.flatnonzero(caps == 1)) < 2:
+        return None
+    is_high, is_low = (
+        X[:, binary] == X[:, binary].max(axis=0),
+        X[:, binary] == X[:, binary].min(axis=0),
+    )
+    sides = np.hstack([is_high, is_low]).astype(np.float32)
+    is_absent = (sides.T @ sides == 0).reshape(2, len(binary), 2, -1).any(axis=(0, 2))
+    is_two_valued = (is_high | is_low).all(axis=0)
+    rivals = np.zeros((len(caps), len(caps)), dtype=np.float32)
+    rivals[np.ix_(binary, binary)] = np.triu(is_absent, 1) * np.outer(is_two_valued, is_two_valued)
+    return rivals
+
+
+def _without_rivals(terms: Terms, rivals: np.ndarray | None) -> Terms:
+    if rivals is None:
+        return terms
+    holds = (terms > 0).astype(np.float32)
+    return terms[~(holds @ rivals * holds).any(axis=1)]
+
+
 def search(recurrences: Sequence[Recurrence], data: Block, scope: Scope) -> Found:
     """Select the terms that explain these rows."""
     (X, y, weights), caps = data, highest_degrees(recurrences)
-    start = broad_start(caps, scope)
+    rivals = _rival_inputs(X, caps)
+    start = _without_rivals(broad_start(caps, scope), rivals)
     # Low degrees go first: where inputs have long tails, a high one can mimic them on the rows.
     pool = start[start.sum(axis=1) <= 2]
     chosen = start[:0]
@@ -151,5 +179,5 @@ def search(recurrences: Sequence[Recurrence], data: Block, scope: Scope) -> Foun
         if is_settled or is_exact or n_stalls >= _STALLS:
             break
         sizes = np.square(subset.inverse() @ subset.coordinates()).sum(axis=1)
-        pool = _next_pool(chosen, sizes, start, caps, scope)
+        pool = _without_rivals(_next_pool(chosen, sizes, start, caps, scope), rivals)
     return found

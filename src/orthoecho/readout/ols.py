@@ -5,12 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from orthoecho.arrays import Data, Floats
 from orthoecho.blocks import Source
 from orthoecho.checks import (
     all_or_nothing,
+    as_inputs,
     check_choice,
     check_number,
     check_targets,
@@ -80,7 +81,7 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         """Select columns of X, of shape (n_rows, n_features), for one or several outputs."""
-        X = validate_data(self, X, dtype=np.float64, ensure_all_finite=False)
+        X = as_inputs(self, X, reset=True)
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
         if self.n_terms == "auto" and self.tol is None:
             weights = merge_repeats(X, y, weights)

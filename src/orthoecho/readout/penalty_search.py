@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from orthoecho.arrays import Floats
+from orthoecho.arrays import Flags, Floats
 from orthoecho.readout.summaries import Summary, centred, total_gram
 from orthoecho.threads import in_threads
 
@@ -23,6 +23,8 @@ _MOST_OUTPUTS_SEARCHED = 8
 _TIE = 1.002
 # Columns whose deviations differ by more are taken to be in different units.
 _SAME_UNITS = 1e4
+# Up to this size, reflections are quickest applied one by one.
+_UNBLOCKED = 100
 _EPSILON = np.finfo(float).eps
 
 
@@ -134,23 +136,28 @@ def _fold_errors(
     return np.where(solved, errors.reshape(-1, n_mixes).sum(axis=1), np.inf)
 
 
-def _ridge_path(gram: Floats, right: Floats, alphas: Floats) -> tuple[Floats, list[bool]]:
+def _ridge_path(gram: Floats, right: Floats, alphas: Floats) -> tuple[Floats, Flags]:
     """Solve (gram + αI) w = right for each α, side by side, and say where that succeeded."""
     size = len(gram)
     if size == 1:
-        return np.hstack([right / (gram + alpha) for alpha in alphas]), [True] * len(alphas)
+        return np.hstack([right / (gram + alpha) for alpha in alphas]), np.ones(len(alphas), bool)
     packed, diagonal, off_diagonal, tau, _ = lapack.dsytrd(
         gram.T, lower=True, lwork=32 * size, overwrite_a=True
     )
     reflectors = np.asfortranarray(packed[1:, :-1])
 
     def rotate(vectors: Floats, way: str) -> Floats:
-        space = 64 * (vectors.shape[1] + 65)
-        return np.vstack(
-            [vectors[0], lapack.dormqr("L", way, reflectors, tau, vectors[1:], space)[0]]
-        )
+        space = 64 * (vectors.shape[1] + 65) if size > _UNBLOCKED else vectors.shape[1]
+        vectors[1:] = lapack.dormqr("L", way, reflectors, tau, vectors[1:], space)[0]
+        return vectors
 
-    right = rotate(right, "T")
-    answers = [lapack.dptsv(diagonal + alpha, off_diagonal, right)[2:] for alpha in alphas]
-    solutions, failures = zip(*answers, strict=True)
-    return rotate(np.hstack(solutions), "N"), [not failure for failure in failures]
+    # All the penalties' systems stand end to end in one, the largest penalty first.
+    diagonals = (diagonal + alphas[::-1, None]).ravel()
+    links = np.tile(np.append(off_diagonal, 0.0), len(alphas))
+    diagonals, links, failure = lapack.dpttrf(diagonals, links[:-1])
+    n_solved = (failure - 1) // size if failure else len(alphas)
+    length, solutions = n_solved * size, np.zeros((len(alphas) * size, right.shape[1]))
+    rights = np.tile(rotate(right, "T"), (n_solved, 1))
+    solutions[:length] = lapack.dpttrs(diagonals[:length], links[: length - 1], rights)[0]
+    side_by_side = solutions.reshape(len(alphas), size, -1)[::-1].swapaxes(0, 1).reshape(size, -1)
+    return rotate(np.asfortranarray(side_by_side), "N"), np.arange(len(alphas))[::-1] < n_solved

@@ -40,6 +40,7 @@ CLASSES = {
     "RidgeReadout": "readout.ridge",
     "Series": "polynomial.series",
     "SeriesFormat": "models.series_format",
+    "Smoother": "models.smoother",
     "Stream": "models.stream",
     "Taps": "models.taps",
 }

@@ -58,7 +58,8 @@ def _title(model: Any) -> str:
     if hasattr(model, "n_states_"):
         return f"{name} of {model.n_states_} nodes"
     if hasattr(model, "runner_"):
-        pattern, reach = model.runner_.pattern, model.runner_.taps.reach
-        after = "" if pattern.is_empty else f", after taking out {pattern}"
-        return f"{name} by {_title(model.model_)}, {reach} step(s) back{after}"
+        runner, method = model.runner_, str(model.runner_)
+        if hasattr(runner, "taps"):
+            method = f"{_title(runner.model)}, {runner.taps.reach} step(s) back"
+        return f"{name} by {method}{runner.pattern.phrase()}"
     return name

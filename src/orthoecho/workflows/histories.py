@@ -7,7 +7,7 @@ import pandas as pd
 
 from orthoecho.data import time_axis
 from orthoecho.data.columns import Table
-from orthoecho.data.dates import find_time_columns, read_times
+from orthoecho.data.dates import find_time_columns, oldest_first, read_times
 
 _FEWEST_ROWS = 20
 
@@ -33,6 +33,7 @@ class History:
 def read_history(table: Table, columns: list[str], inputs: list[str], time: list[str]) -> History:
     """Order, space and fill a table's series, noting each change on the table."""
     time = time or find_time_columns(table, columns + inputs)
+    table = table if time else oldest_first(table, columns + inputs)
     if not columns:
         columns = [n for n in table.names if n not in time + inputs and table.kind(n) == "number"]
         if len(columns) != 1:
@@ -46,7 +47,7 @@ def read_history(table: Table, columns: list[str], inputs: list[str], time: list
         frame = time_axis.regularise(frame.set_axis(read_times(table, time)), table.notes)
     elif len(table.names) > len(frame.columns):
         table.notes.append(
-            "Found no time column, so took the first row as the oldest; --time names one."
+            "Found no time column, so took the rows as even steps; --time names one."
         )
     return _filled(frame, columns, inputs, table.notes)
 

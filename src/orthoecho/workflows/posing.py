@@ -9,7 +9,7 @@ import pandas as pd
 
 from orthoecho.data.cells import key
 from orthoecho.data.columns import Table
-from orthoecho.data.dates import read_dates
+from orthoecho.data.dates import oldest_first
 from orthoecho.data.inputs import distinct_labels, label_key, make_inputs, plan_inputs
 from orthoecho.readout.classifier import MOST_CLASSES
 from orthoecho.workflows.problems import Classification, Regression, SeriesRegression
@@ -35,7 +35,7 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
         kind, y = Classification, _labels(table, targets)
         is_unknown = pd.isna(y)
     else:
-        table = _oldest_first(table, [*targets, *ignored]) if kind.in_time_order else table
+        table = oldest_first(table, [*targets, *ignored]) if kind.in_time_order else table
         y = np.column_stack([table.numbers(name) for name in targets])
         is_unknown = np.isnan(y.sum(axis=1))
         y = y[:, 0] if len(targets) == 1 else y
@@ -87,15 +87,3 @@ def _labels(table: Table, targets: list[str]) -> Any:
             "classes: choose another target, or --task regress for numbers."
         )
     return np.array([label and spellings[label_key(label)] for label in labels], dtype=object)
-
-
-def _oldest_first(table: Table, ignored: list[str]) -> Table:
-    """Turn a table over if its dates run backwards."""
-    for name in table.names:
-        if name not in ignored and table.kind(name) == "date":
-            steps = read_dates(table, name).dropna().diff().dt.total_seconds()
-            if (steps < 0).sum() > (steps > 0).sum():
-                table.notes.append(f"The dates in {name!r} run backwards: read from the last row.")
-                return table.rows(slice(None, None, -1))
-            break
-    return table
