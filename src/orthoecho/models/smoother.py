@@ -19,6 +19,7 @@ from orthoecho.models.pattern import Pattern, harmonics
 _GAINS = (0.03, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 _LEVELS = np.array([(gain, 0.0, 0.0) for gain in _GAINS])
 _TRENDS = np.array(list(product(_GAINS, (0.01, 0.05, 0.15, 0.4), (0.8, 0.9, 0.95, 0.98))))
+_SEASONS_REMEMBERED = 6
 _FILTERED_ROWS, _NOISE_ROWS = 2000, 200
 
 
@@ -79,17 +80,20 @@ def _seasons(pattern: Pattern, y: Floats, first: int) -> Floats:
     design, fits = pattern.design(first + np.arange(len(y))), []
     design[:, 1] = np.arange(len(y)) / len(y)
     columns = np.column_stack([design[:, 1:], y])
+    # Seasons change their shape, so the later ones count more.
+    roots = np.exp(-np.arange(len(y))[::-1] / (2 * _SEASONS_REMEMBERED * max(pattern.periods)))
     for gain in 0.05, 0.3, 1.0:
         filters = np.zeros((5, columns.shape[1]))
         filters[0] = gain
-        changes = _run(filters, columns)[1][1:]
+        changes = (_run(filters, columns)[1] * roots[:, None])[1:]
         gram = changes.T @ changes
         weights = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1], rcond=1e-10)[0]
         fits.append((np.square(changes[:, -1] - changes[:, :-1] @ weights).sum(), weights, gram))
     squares, weights, gram = min(fits, key=lambda fit: fit[0])
     sizes = gram.diagonal()[1:-1].reshape(2, -1)
     freedoms = (sizes > 1e-9).sum(axis=0)  # The fastest wave has no sine.
-    noise = freedoms * squares / max(len(y) - 2 - freedoms.sum(), 1)
+    n_rows = np.sum(roots**2) ** 2 / np.sum(roots**4)
+    noise = freedoms * squares / max(n_rows - 2 - freedoms.sum(), 1)
     waves = weights[1:].reshape(2, -1)
     powers = (np.square(waves) * sizes).sum(axis=0) + 1e-300
     shares = (1 - noise / powers).clip(0) / 2 + max(0, 1 - noise.sum() / powers.sum()) / 2
