@@ -36,6 +36,8 @@ class Source:
     n_rows: int
     n_features: int
     output_shape: tuple[int, ...]  # Of one row of the targets.
+    # All the targets and weights, where they are at hand without making the features.
+    labels: tuple[Floats, Floats | None] | None = None
 
     def __iter__(self) -> Iterator[Block]:
         return self.read()
@@ -45,9 +47,11 @@ class Source:
         """Serve arrays that are already in memory."""
         whole = Block(features, targets, weights)
         n_rows, width = features.shape
-        return cls(
-            lambda: map(whole.rows, spans(0, n_rows, width)), n_rows, width, targets.shape[1:]
-        )
+
+        def read() -> Iterator[Block]:
+            return map(whole.rows, spans(0, n_rows, width))
+
+        return cls(read, n_rows, width, targets.shape[1:], (targets, weights))
 
     def map(self, expand: Callable[[Floats], Floats], n_features: int) -> "Source":
         """Put each block's features through a function, a few megabytes of its output at a time."""
@@ -68,11 +72,13 @@ class Source:
 
     def targets_and_weights(self) -> tuple[Floats, Floats]:
         """Every row's target and weight."""
+        if self.labels is not None:
+            targets, weights = self.labels
+            return targets, np.ones(len(targets)) if weights is None else weights
         parts = [(y, np.ones(len(y)) if weights is None else weights) for _, y, weights in self]
-        targets, weights = map(np.concatenate, zip(*parts, strict=True))
-        return targets, weights
+        return np.concatenate([y for y, _ in parts]), np.concatenate([w for _, w in parts])
 
-    def relabelled(self, targets: Floats, weights: Floats | None) -> "Source":
+    def relabelled(self, targets: np.ndarray, weights: Floats | None) -> "Source":
         """The same features, with other targets and weights."""
 
         def read() -> Iterator[Block]:
@@ -82,7 +88,7 @@ class Source:
                 yield Block(block.features, targets[span], None if uneven is None else uneven[span])
 
         uneven = None if weights is None or np.all(weights == 1) else weights
-        return replace(self, read=read, output_shape=targets.shape[1:])
+        return replace(self, read=read, output_shape=targets.shape[1:], labels=(targets, uneven))
 
     def without_weightless_rows(self) -> "Source":
         """Leave out the rows whose weight is zero."""
@@ -94,7 +100,11 @@ class Source:
                 elif block.weights.any():
                     yield block.rows(np.flatnonzero(block.weights))
 
-        return replace(self, read=read)
+        targets, weights = self.targets_and_weights()
+        if weights.all():
+            return self
+        labels = targets[weights > 0], weights[weights > 0]
+        return replace(self, read=read, n_rows=len(labels[0]), labels=labels)
 
     def thinned(self, step: int) -> "Source":
         """Every ``step``-th row."""
@@ -104,7 +114,7 @@ class Source:
             while group := list(islice(pieces, step)):
                 yield _joined(group)
 
-        return replace(self, read=read, n_rows=self.n_rows // step)
+        return replace(self, read=read, n_rows=self.n_rows // step, labels=None)
 
     def gather(self) -> Block:
         """Join all the blocks, for a reader that cannot work in pieces."""

@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import special
+from scipy.linalg import helmert
 
 from orthoecho.arrays import Floats
 
@@ -16,15 +17,17 @@ class Terms(NamedTuple):
     """Rows' deviance, and the slope and curvature of half of it in the linear predictors."""
 
     deviance: Floats  # (n_rows,)
-    slopes: Floats  # (n_rows, n_predictors)
-    # Pairs (contrast, weights): the curvature is Σ weights · contrast · contrastᵀ.
-    curvatures: list[tuple[Floats, Floats]]
+    slopes: Floats  # (n_predictors, n_rows)
+    curvatures: Floats  # (n_contrasts, n_rows): the curvature is Σ these · contrast · contrastᵀ.
 
 
 class Likelihood(Protocol):
     """A model of the targets, given linear predictors."""
 
     has_dispersion: bool
+    contrasts: Floats  # (n_contrasts, n_predictors)
+    # If so, the contrasts are orthonormal scores, and only each score's own curvature is given.
+    is_blockwise: bool
     # The Newton decrement, over the deviance, at which to stop. Fisher scoring needs a lower one.
     tolerance: float
 
@@ -32,7 +35,7 @@ class Likelihood(Protocol):
         """The intercepts that fit best alone."""
 
     def terms(self, predictors: Floats, targets: Floats) -> Terms:
-        """Evaluate rows."""
+        """Evaluate rows, whose predictors have shape (n_predictors, n_rows)."""
 
 
 class Link(NamedTuple):
@@ -86,7 +89,7 @@ FAMILIES = {
         "log",
         "log",
         lambda mu: mu,
-        lambda y, mu: 2 * special.kl_div(y, mu),
+        lambda y, mu: 2 * (y * np.log(np.where(y > 0, y / mu, 1.0)) + mu - y),
         lambda y: y >= 0,
         "0 or more",
     ),
@@ -112,6 +115,8 @@ FAMILIES = {
 class Exponential:
     """One family with one link, fitted by Fisher scoring."""
 
+    contrasts, is_blockwise = np.ones((1, 1)), False
+
     def __init__(self, family: str, link: str) -> None:
         self.family, self.link = FAMILIES[family], LINKS[link]
         self.has_dispersion = family not in ("binomial", "poisson")
@@ -126,7 +131,7 @@ class Exponential:
             return self.link.forward(mean)
 
     def terms(self, predictors: Floats, targets: Floats) -> Terms:
-        eta = predictors[:, 0]
+        eta = predictors[0]
         mu, slope = self.link.mean(eta), self.link.slope(eta)
         if self._is_probability:
             # Beyond the edge, carry on as at the edge, so that a wrong row still pulls back.
@@ -136,30 +141,39 @@ class Exponential:
         variance = self.family.variance(mu)
         deviance = np.where(variance > 0, self.family.deviance(targets, mu), np.inf)
         ratio = slope / variance
-        return Terms(deviance, (ratio * (mu - targets))[:, None], [(np.ones(1), ratio * slope)])
+        return Terms(deviance, (ratio * (mu - targets))[None], (ratio * slope)[None])
 
 
 class Multinomial:
-    """Softmax over one predictor a class. Targets are class numbers."""
+    """Softmax over the classes' scores, ``basis`` · predictors. Targets are class numbers.
+
+    Adding to every score changes nothing, so there is one predictor fewer than classes: with two,
+    the log odds; with more, orthonormal contrasts, which leave a penalty on the scores as it is.
+    """
 
     has_dispersion, tolerance = False, 1e-8
 
-    def __init__(self, n_classes: int) -> None:
-        self._units = np.eye(n_classes)
+    def __init__(self, n_classes: int, *, is_blockwise: bool = False) -> None:
+        self.basis = np.array([[0.0], [1.0]]) if n_classes == 2 else helmert(n_classes).T
+        # diag(p) − ppᵀ is the sum over pairs of pₐ p_b (eₐ − e_b)(eₐ − e_b)ᵀ.
+        self._firsts, self._seconds = np.triu_indices(n_classes, 1)
+        self.is_blockwise = is_blockwise
+        self.contrasts = (
+            self.basis if is_blockwise else self.basis[self._firsts] - self.basis[self._seconds]
+        )
 
     def start(self, targets: Floats, weights: Floats) -> Floats:
-        counts = np.bincount(targets.astype(np.int64), weights, len(self._units))
+        counts = np.bincount(targets.astype(np.int64), weights, len(self.basis))
         logs = np.log((counts / counts.sum()).clip(_EDGE))
-        return logs - logs.mean()
+        return (logs - logs[0]) @ self.basis
 
     def terms(self, predictors: Floats, targets: Floats) -> Terms:
-        own = targets.astype(np.int64), np.arange(len(targets))
-        shifted = predictors.T - predictors.T.max(axis=0)
-        p = np.exp(shifted)
+        is_own = targets == np.arange(len(self.basis))[:, None]
+        scores = np.dot(self.basis, predictors)
+        scores -= scores.max(axis=0)
+        p = np.exp(scores)
         totals = p.sum(axis=0)
         p /= totals
-        # diag(p) − ppᵀ is the sum over pairs of pₐ p_b (eₐ − e_b)(eₐ − e_b)ᵀ.
-        units = self._units
-        pairs = [(units[a] - units[b], p[a] * p[b]) for a in range(len(p)) for b in range(a)]
-        p[own] -= 1
-        return Terms(2 * (np.log(totals) - shifted[own]), p.T, pairs)
+        deviance = 2 * (np.log(totals) - np.einsum("ij,ij->j", is_own, scores))
+        curvatures = p * (1 - p) if self.is_blockwise else p[self._firsts] * p[self._seconds]
+        return Terms(deviance, self.basis.T @ (p - is_own), curvatures)

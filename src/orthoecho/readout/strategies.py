@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from orthoecho.arrays import Floats, Integers
+from orthoecho.arrays import Flags, Floats, Integers
 from orthoecho.blocks import Source
 from orthoecho.readout import newton
 from orthoecho.readout.likelihoods import LINKS, Exponential, Multinomial
@@ -20,6 +20,8 @@ STRATEGIES = ("multinomial", "ova", "ava", "hierarchical")
 CLASS_LINKS = ("logit", "probit", "identity")
 # With more classes, the hierarchy is ordered once instead of at every step.
 _MOST_CLASSES_REORDERED = 10
+# Past both, steps from each class's own Hessian are so much cheaper that more of them pay.
+_MOST_COUPLED_CLASSES, _MOST_COUPLED_WEIGHTS = 4, 600
 _EDGE = 1e-15
 
 
@@ -44,11 +46,11 @@ class Task(NamedTuple):
 
     def split(self, ones: Sequence[Sequence[int]], among: Sequence[int]) -> list[newton.Fit]:
         """For each set of classes, a score that tells it from the rest of ``among``."""
-        weights = self.weights * np.isin(self.codes, among)
-        targets = np.column_stack([np.isin(self.codes, chosen) for chosen in ones]).astype(float)
+        weights = self.weights * self._is_among(among)
+        targets = np.column_stack([*map(self._is_among, ones)]).astype(float)
         if self.link == "identity":
             return self._least_squares(targets, weights)
-        likelihood = Exponential("binomial", self.link)
+        likelihood = Multinomial(2) if self.link == "logit" else Exponential("binomial", self.link)
         fits = []
         for y in targets.T:
             fit = newton.solve(self.source.relabelled(y, weights), likelihood, self.alpha)
@@ -56,6 +58,9 @@ class Task(NamedTuple):
             uncertainty = 2 * weights.sum() * special.entr([share, 1 - share]).sum()
             fits.append(fit._replace(deviance=fit.deviance / max(uncertainty, _EDGE)))
         return fits
+
+    def _is_among(self, classes: Sequence[int]) -> Flags:
+        return (np.bincount(classes, minlength=self.n_classes) > 0)[self.codes]
 
     def _least_squares(self, targets: Floats, weights: Floats) -> list[newton.Fit]:
         """Fit ±1, or −n/n₀ and +n/n₁, and scale the training scores into [−1, 1]."""
@@ -88,8 +93,11 @@ def fit_scores(task: Task, strategy: str, order: list[int] | None) -> Scores:
     if task.n_classes == 2:
         fits = task.split([[1]], classes)
     elif strategy == "multinomial" and task.link == "logit":
-        source = task.source.relabelled(task.codes.astype(float), task.weights)
-        fits = [newton.solve(source, Multinomial(task.n_classes), task.alpha)]
+        n_weights = (task.n_classes - 1) * task.source.n_features
+        is_large = task.n_classes > _MOST_COUPLED_CLASSES and n_weights > _MOST_COUPLED_WEIGHTS
+        likelihood = Multinomial(task.n_classes, is_blockwise=is_large)
+        fit = newton.solve(task.source.relabelled(task.codes, task.weights), likelihood, task.alpha)
+        return Scores(fit.slopes @ likelihood.basis.T, likelihood.basis @ fit.intercepts, classes)
     elif strategy == "ava":
         fits = [task.split([[a]], [a, b])[0] for a, b in combinations(classes, 2)]
     elif strategy == "hierarchical":
