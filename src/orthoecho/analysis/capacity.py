@@ -106,8 +106,11 @@ def processing_capacity(
     is_real = np.square(overlaps).sum(axis=0) > chance * (squares - sums**2 / n_rows).clip(1e-9)
     kept, capacities = np.flatnonzero(is_real)[: n_rows // 2], np.empty(0)
     if len(kept):
-        gram = sum(values.T @ values for _, values in blocks(terms[kept]))
-        gram -= np.outer(sums[kept], sums[kept]) / n_rows
+        gram = np.outer(-sums[kept], sums[kept] / n_rows).T
+        for _, values in blocks(terms[kept]):  # Into the lower triangle, in place.
+            gram = linalg.blas.dsyrk(
+                1.0, values, 1.0, gram, trans=True, lower=True, overwrite_c=True
+            )
         capacities = _capacities(gram, overlaps[:, kept], n_rows)
     terms, names = terms[kept], [f"u[t{-lag or ''}]" for lag in range(max_lag + 1)]
     lags = ((terms > 0) * np.arange(max_lag + 1)).max(axis=1)

@@ -17,6 +17,7 @@ from orthoecho.cli import (
     forecast,
     predict,
     show,
+    startup,
     study,
     sweep,
 )
@@ -51,6 +52,8 @@ _USAGE_ERROR, _INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. What the user can mend is one sentence on standard error."""
     try:
+        if arguments is None:
+            startup.hasten(sys.argv[1:])
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:

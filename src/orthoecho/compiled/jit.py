@@ -3,12 +3,15 @@
 import hashlib
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial, wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -30,15 +33,23 @@ def _cache_folder() -> str:
     return str(Path(root, "kernels", digest.hexdigest()[:16]))
 
 
+class _QuickCache(FunctionCache):
+    """Loads a kernel without first importing all of Numba's compiler, which takes 0.3 s."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
-    try:
-        return numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
-    except RuntimeError:  # No folder is writable.
-        return numba.njit(nogil=True, **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = previous
+    with suppress(RuntimeError):  # No folder is writable.
+        compiled._cache = _QuickCache(function)
+    numba.config.CACHE_DIR = previous
+    return compiled
 
 
 def inline(function: Function) -> Function:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, signal
 
-from orthoecho.arrays import Floats, Integers
+from orthoecho.arrays import Flags, Floats, Integers
 from orthoecho.ecg.signals import Trace, band, samples, windows
 
 _QRS_BAND, _QRS_SECONDS = (6.0, 22.0), 0.09
@@ -19,8 +19,8 @@ def _envelope(values: Floats) -> Floats:
     return np.sqrt(ndimage.gaussian_filter1d(energy, samples(_QRS_SECONDS) / 3))
 
 
-def _local_height(envelope: Floats, is_usable: np.ndarray) -> tuple[Floats, Floats]:
-    """At each sample, the usual height of the peaks about it, and of the troughs."""
+def _local_height(envelope: Floats, is_usable: Flags, at: Integers) -> list[Floats]:
+    """At some samples, the usual height of the peaks about them, and of the troughs."""
     length = samples(1.5)
     starts = np.arange(0, len(envelope), length)
     is_clean = np.logical_and.reduceat(is_usable, starts)
@@ -30,22 +30,20 @@ def _local_height(envelope: Floats, is_usable: np.ndarray) -> tuple[Floats, Floa
     troughs = ndimage.median_filter(np.quantile(pieces, 0.3, axis=1), 21, mode="mirror")
     # In a long pause, the noise must not become the measure.
     peaks = np.maximum(peaks, 0.15 * np.median(peaks))
-    everywhere = np.arange(len(envelope))
-    return tuple(np.interp(everywhere, starts + length / 2, v) for v in (peaks, troughs))
+    return [np.interp(at, starts + length / 2, heights) for heights in (peaks, troughs)]
 
 
 def detect(trace: Trace) -> Integers:
     """The position of each beat in a trace."""
     envelope = _envelope(trace.values)
-    usual, troughs = _local_height(envelope, trace.is_usable)
     peaks = signal.find_peaks(np.pad(envelope, 1), distance=samples(_REFRACTORY_SECONDS))[0] - 1
     peaks = peaks[trace.is_usable[peaks]]
-    if np.median(usual) <= 1e-5 * np.abs(trace.values).max():  # Nothing but rounding.
+    usual, troughs = _local_height(envelope, trace.is_usable, peaks)
+    if len(peaks) == 0 or np.median(usual) <= 1e-5 * np.abs(trace.values).max():  # Only rounding.
         return peaks[:0]
-    contrasts = usual[peaks] / troughs[peaks].clip(1e-300)
-    if len(peaks) == 0 or np.quantile(contrasts, 0.9) < _LEAST_CONTRAST:
+    if np.quantile(usual / troughs.clip(1e-300), 0.9) < _LEAST_CONTRAST:
         return peaks[:0]
-    heights = envelope[peaks] / usual[peaks]
+    heights = envelope[peaks] / usual
     is_beat = heights > _BEAT
     # A lower peak close behind a beat is its T wave, and one close ahead is its P wave or noise.
     beats = np.flatnonzero(is_beat)
@@ -57,7 +55,7 @@ def detect(trace: Trace) -> Integers:
     return centred(trace, peaks[is_beat])
 
 
-def _search_gaps(peaks: Integers, heights: Floats, is_beat: np.ndarray) -> None:
+def _search_gaps(peaks: Integers, heights: Floats, is_beat: Flags) -> None:
     """Where the rhythm skips, accept the best weaker peak in the gap."""
     beats = np.flatnonzero(is_beat)
     intervals = np.diff(peaks[beats])

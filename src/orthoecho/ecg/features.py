@@ -9,6 +9,7 @@ from scipy import ndimage
 from orthoecho.arrays import Floats, Integers
 from orthoecho.ecg.detection import centred
 from orthoecho.ecg.signals import RATE, Trace, samples, windows
+from orthoecho.threads import serial_blas
 
 _BEFORE, _AFTER = samples(0.3), samples(0.42)
 _P_WAVE = slice(_BEFORE - samples(0.26), _BEFORE - samples(0.07))
@@ -26,7 +27,8 @@ def describe_beats(trace: Trace, positions: Integers) -> Floats:
     positions = centred(trace, positions)
     timing = _timing(trace, positions)
     parts = np.array_split(np.arange(len(positions)), max(1, round(len(positions) / _STRETCH)))
-    return np.vstack([_describe_stretch(trace, positions[part], timing[part]) for part in parts])
+    with serial_blas():
+        return np.vstack([_describe_stretch(trace, positions[at], timing[at]) for at in parts])
 
 
 def _timing(trace: Trace, positions: Integers) -> Floats:
@@ -75,9 +77,9 @@ def _widths(shapes: Floats) -> Floats:
 
 def _typical(shapes: Floats, likeness: np.ndarray, widths: Floats, prematurity: Floats) -> Floats:
     """The median of the largest family of beats, preferring one that is narrow and on time."""
-    kin = likeness > 0.9
-    sizes = kin.sum(axis=1).clip(1)
-    merit = np.log(sizes) + kin @ (4 * prematurity.clip(-0.5, 0.05) - 2 * widths[:, 2]) / sizes
+    kin, own = likeness > 0.9, 4 * prematurity.clip(-0.5, 0.05) - 2 * widths[:, 2]
+    sizes, totals = np.array([np.ones_like(own), own], dtype=np.float32) @ kin.T.astype(np.float32)
+    merit = np.log(sizes.clip(1)) + totals / sizes.clip(1)
     family = kin[merit.argmax()]
     return np.median(shapes[family] if family.any() else shapes, axis=0)
 
@@ -102,10 +104,18 @@ def _departures(shapes: Floats, model: Floats, scale: float) -> Floats:
     return np.column_stack(columns)
 
 
+def _largest(values: np.ndarray, count: int) -> Integers:
+    """The columns of each row's few largest values: several times faster than ``argpartition``."""
+    left, rows, found = values.copy(), np.arange(len(values)), []
+    for _ in range(count):
+        found.append(left.argmax(axis=1))
+        left[rows, found[-1]] = -np.inf
+    return np.column_stack(found)
+
+
 def _family(telling: Floats, likeness: np.ndarray, p_waves: Floats) -> Floats:
     """Beats of one origin look alike, so a beat's family says more than the beat alone."""
-    count = min(_N_ALIKE, len(likeness) - 1)
-    alike = np.argpartition(-likeness, count, axis=1)[:, : count + 1]
+    alike = _largest(likeness, min(1 + _N_ALIKE, len(likeness)))
     kin = (likeness > 0.92).astype(np.float32)
     sizes = kin.sum(axis=1, keepdims=True).clip(1)
     nearest = np.take_along_axis(likeness, alike, axis=1).mean(axis=1)
@@ -119,12 +129,12 @@ def _family(telling: Floats, likeness: np.ndarray, p_waves: Floats) -> Floats:
 def _describe_stretch(trace: Trace, positions: Integers, timing: Floats) -> Floats:
     shapes = windows(trace.values, positions, _BEFORE, _AFTER)
     size = np.median(np.ptp(shapes, axis=1)) + 1e-300
-    shapes, trace = shapes / size, trace._replace(values=trace.values / size)
+    shapes /= size
     units, widths = _unit(shapes[:, _WHOLE]).astype(np.float32), _widths(shapes)
     likeness = units @ units.T
     typical = _typical(shapes, likeness, widths, timing[:, 0])
     scale, usual_widths = np.ptp(typical) + _TINY, _widths(typical[None])
-    aligned = _aligned(trace, positions, typical)
+    aligned = _aligned(trace, positions, typical) / size
     departures = _departures(aligned, typical, scale)
     own = np.column_stack([timing, departures, widths - usual_widths, widths[:, :4]])
 

@@ -4,7 +4,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import signal
 
 from orthoecho.arrays import Flags, Floats, Integers
 from orthoecho.ecg.records import Record
@@ -39,8 +39,12 @@ def band(values: Floats, low: float, high: float) -> Floats:
 
 
 def _long_runs(flags: Flags, length: float) -> Flags:
-    size = max(int(length), 1) | 1
-    return ndimage.maximum_filter1d(ndimage.minimum_filter1d(flags, size), size)
+    """Keep the runs of flags that are at least so long."""
+    starts, stops = np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).T
+    is_long, kept = stops - starts >= int(length) | 1, np.zeros_like(flags)
+    for start, stop in zip(starts[is_long], stops[is_long], strict=True):
+        kept[start:stop] = True
+    return kept
 
 
 def resampled(record: Record, rate: float) -> tuple[Floats, float]:

@@ -6,8 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy.fft import dct
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.metrics import precision_recall_curve
-from sklearn.model_selection import StratifiedKFold
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
@@ -172,6 +170,9 @@ def _fewest_features(source: Source) -> tuple[Source, Floats | None]:
 
 
 def _best_threshold(task: Task) -> float:
+    from sklearn.metrics import precision_recall_curve  # These two are slow to import.
+    from sklearn.model_selection import StratifiedKFold
+
     counts = np.bincount(task.codes)
     if counts.min() < 2:
         return 0.5

@@ -160,10 +160,11 @@ class DelayReservoir(Reservoir):
 
     def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
         deviations = float(self.settings_["input_noise"]), float(self.settings_["state_noise"])
-        keys = [0, 0]
+        noises: list[Noise | None] = [None, None]
         if any(deviations):
             keys = self._rng(_NOISE, noise_stream).integers(2**63, size=2).tolist()
-        line = line_at_rest(self, *map(Noise, deviations, keys))
+            noises = [*map(Noise, deviations, keys)]
+        line = line_at_rest(self, *noises)
         if state is not None:
             write_state(line, state)
         return assemble(advance_line, line, self.n_states_)

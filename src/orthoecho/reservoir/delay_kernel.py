@@ -45,7 +45,7 @@ class Converter(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """Gaussian noise, one number for each node's interval."""
+    """Gaussian noise, one number for each node's interval. None spares compiling it."""
 
     deviation: float
     key: int
@@ -62,7 +62,7 @@ class Drive(NamedTuple):
     signal: Floats
     gamma: float
     converter: Converter
-    noise: Noise
+    noise: Noise | None
 
 
 class DelayLine(NamedTuple):
@@ -72,7 +72,7 @@ class DelayLine(NamedTuple):
     node: Node
     scheme: Scheme
     drive: Drive
-    noise: Noise
+    noise: Noise | None
     converter: Converter
     separated: bool
     lap: int  # Intervals of history that the tape must keep.
@@ -93,8 +93,13 @@ def _convert(converter: Converter, value: Vector) -> Vector:
 
 
 @inline
-def _add_noise(noise: Noise, tick: int, values: Floats, first: int, stop: int) -> None:
-    if noise.deviation != 0:
+def _is_on(noise: Noise | None) -> bool:
+    return noise is not None
+
+
+@inline
+def _add_noise(noise: Noise | None, tick: int, values: Floats, first: int, stop: int) -> None:
+    if noise is not None and noise.deviation != 0:
         for node in range(first, stop, LANES):
             draw = gaussian(noise.key, tick + node)
             store(values, node, load(values, node) + noise.deviation * draw)
@@ -108,7 +113,7 @@ def _mask_row(drive: Drive, rows: Floats, row: int, n_nodes: int, tick: int) -> 
     for column in range(n_inputs):
         recent[column] = (rows[row, column] - drive.scaling[0, column]) * drive.scaling[1, column]
     newest = recent[0]
-    if len(taps) == 1 and drive.converter.step == 0 and drive.noise.deviation == 0:
+    if len(taps) == 1 and drive.converter.step == 0 and not _is_on(drive.noise):
         for node in range(0, n_nodes, LANES):
             store(signal, node, drive.gamma * newest * load(masks, node) + load(drive.bias, node))
         return
@@ -186,7 +191,7 @@ def advance_line(line: DelayLine, rows: Floats, out: Floats) -> int:
     forcing, width = line.forcing, line.forcing.shape[1]
     early, late = line.weights[0], line.weights[1] if len(line.weights) > 1 else 0.0
     recent, n_inputs = line.drive.recent, line.drive.scaling.shape[1]
-    has_more_pushes = len(line.weights) > 2 or line.noise.deviation != 0
+    has_more_pushes = len(line.weights) > 2 or _is_on(line.noise)
     for row in range(len(rows)):
         tick = line.position[CLOCK] * n_nodes
         _mask_row(line.drive, rows, row, n_nodes, tick)

@@ -33,7 +33,7 @@ def _converter(bits: int | None, limits: Floats | None) -> Converter:
     return Converter(low, high, (high - low) / (2**bits - 1))
 
 
-def _drive(reservoir: "DelayReservoir", noise: Noise) -> Drive:
+def _drive(reservoir: "DelayReservoir", noise: Noise | None) -> Drive:
     n_inputs, n_nodes = reservoir.n_features_in_, reservoir.n_states_
     lags = np.array([0, *reservoir.input_delays_], dtype=np.int64)
     n_taps = len(lags) * n_inputs
@@ -55,7 +55,9 @@ def _drive(reservoir: "DelayReservoir", noise: Noise) -> Drive:
     )
 
 
-def line_at_rest(reservoir: "DelayReservoir", input_noise: Noise, state_noise: Noise) -> DelayLine:
+def line_at_rest(
+    reservoir: "DelayReservoir", input_noise: Noise | None, state_noise: Noise | None
+) -> DelayLine:
     """Build the machine with the whole line at its rest value."""
     settings, n_nodes = reservoir.settings_, reservoir.n_states_
     oversampling, delay_steps = int(settings["oversampling"]), reservoir.delay_steps_
