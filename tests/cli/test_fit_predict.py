@@ -1,7 +1,6 @@
 import io
 import json
-import subprocess
-import sys
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -55,11 +54,6 @@ def test_errors_are_one_line(run, signal, arguments, message):
 def test_demo_draws_its_figure(run, tmp_path):
     assert "NMSE" in run("demo").out
     assert (tmp_path / "orthoecho-demo.png").read_bytes().startswith(b"\x89PNG")
-
-
-def test_help_imports_nothing_heavy():
-    program = "import sys, orthoecho.cli as c; c.main(['--help']); sys.exit('numpy' in sys.modules)"
-    assert b"forecast" in subprocess.check_output([sys.executable, "-c", program])
 
 
 def test_a_polynomial_on_a_messy_table(run, rng, tmp_path):
@@ -123,3 +117,28 @@ def test_markers_are_remembered_na_is_a_category_and_totals_are_no_row(run, tmp_
     (tmp_path / "new.csv").write_text("region,x\nNA,1\nEU,-200\n")
     run("fit", "t.csv", "--target", "y", "--missing", "-200", "-o", "m")
     np.testing.assert_allclose(as_frame(run("predict", "m", "new.csv").out).y, [51, 20])
+
+
+def test_codes_are_categories_and_identifiers_are_kept(run, tmp_path):
+    rooms, zones = {"1": 0, "2": 5, "3+": 2}, {"07": 30, "12": 0, "31": 10, "40": 70}
+    rows = [f"{r},{z},{rooms[r] + zones[z]}\n" for r in rooms for z in zones] * 4
+    (tmp_path / "t.csv").write_text("".join(["rooms,zone,y\n", *rows]))
+    (tmp_path / "new.csv").write_text("id,rooms,zone\n007,2,7.0\n\n=A1,1,40\n")
+    run("fit", "t.csv", "--target", "y", "--categorical", "zone", "-o", "m")
+    lines = [line.split(",") for line in run("predict", "m", "new.csv", "--keep", "ID").out.split()]
+    assert [line[0] for line in lines] == ["id", "007", "'=A1"]
+    np.testing.assert_allclose([float(line[1]) for line in lines[1:]], [35, 70])
+
+
+def test_predict_holds_only_a_piece_of_its_file(run, tmp_path, monkeypatch):
+    rows = "".join(f"{i / 7},{i % 9},{i / 7 + i % 9}\n" for i in range(100))
+    (tmp_path / "t.csv").write_text("a,b,y\n" + rows)
+    (tmp_path / "long.csv").write_text("a,b,y\n" + 2000 * rows)
+    run("fit", "t.csv", "--target", "y", "-o", "m")
+    monkeypatch.setattr(text_tables, "_PIECE_BYTES", 2**16)
+    tracemalloc.start()
+    run("predict", "m", "long.csv", "-o", "out.csv")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < (tmp_path / "long.csv").stat().st_size / 2
+    assert len(pd.read_csv("out.csv")) == 200_000

@@ -163,3 +163,34 @@ def test_public_tables_read_as_they_are(public, name, shape):
     table = read_table(public(name))
     assert table.frame.shape == shape
     assert np.isfinite(table.numbers(table.find("last"))).all()
+
+
+@pytest.mark.parametrize(
+    "footer", ["Total,45,90", ",45,90", "Summe,45,", "Total,45,90\n\nSource: the office"]
+)
+def test_totals_are_no_row(read, footer):
+    table = read("name,a,b\n" + "".join(f"n{i},{i},{2 * i}\n" for i in range(10)) + footer)
+    assert table.numbers("a").tolist() == list(range(10))
+    assert any("totals" in note for note in table.notes)
+
+
+def test_dates_and_numbers_without_a_header(read):
+    table = read("".join(f"2020-01-{day:02},{day}.5\n" for day in range(1, 9)))
+    assert table.numbers("c2").tolist() == [day + 0.5 for day in range(1, 9)]
+
+
+def test_doubling_is_no_total(read):
+    assert len(read("y\n" + "".join(f"{2**i}\n" for i in range(20)))) == 20
+
+
+def test_no_row_is_lost_at_the_end_of_a_piece(read, monkeypatch):
+    monkeypatch.setattr(text_tables, "_PIECE_BYTES", 64)
+    rows = [f"town {i},{i if i % 2 else ''}\n" for i in range(600)]
+    assert len(read("name,a\n" + "".join(rows))) == 600
+
+
+@pytest.mark.parametrize("name", ["level", None])
+def test_a_series_as_pandas_saves_it(read, name):
+    series = pd.Series(VALUES[:, 0], pd.date_range("2020", periods=12), name=name)
+    table = read(series.to_csv())
+    np.testing.assert_array_equal(table.numbers(table.find("last")), series)

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import KFold, cross_val_score
 
 from benchmarks.problems import FUNCTIONS, TABLES, load_table
@@ -111,6 +112,45 @@ def test_intervals_cover(name, n_rows):
         low, high = PolynomialRegressor().fit(X[:n_rows], y[:n_rows]).predict_interval(X[n_rows:])
         shares.append(np.mean((low < y[n_rows:]) & (y[n_rows:] < high)))
     assert 0.87 < np.mean(shares) < 0.93
+
+
+@pytest.mark.parametrize(("name", "n_rows"), [("borehole", 25), ("Friedman", 50), ("Ishigami", 12)])
+def test_intervals_cover_on_small_tables(name, n_rows):
+    shares = []
+    for seed in range(10):
+        X, y = FUNCTIONS[name].sample(n_rows + 500, 100 + seed, noise=0.1)
+        low, high = PolynomialRegressor().fit(X[:n_rows], y[:n_rows]).predict_interval(X[n_rows:])
+        shares.append(np.mean((low < y[n_rows:]) & (y[n_rows:] < high)))
+    assert 0.84 < np.mean(shares) < 0.99
+
+
+def test_a_small_linear_table_is_fitted_as_well_as_by_ridge(rng):
+    ratios = []
+    for _ in range(10):
+        X = rng.normal(size=(540, 8))
+        y = X.sum(axis=1) + 1.5 * rng.normal(size=540)
+        fits = (model.fit(X[:40], y[:40]) for model in (PolynomialRegressor(), RidgeCV()))
+        ratios.append(np.divide(*(nrmse(y[40:], fit.predict(X[40:])) for fit in fits)))
+    assert np.mean(ratios) < 1.08
+
+
+def test_the_indicators_of_one_column_are_never_multiplied(rng):
+    X = np.c_[np.eye(4)[rng.integers(4, size=400)], rng.normal(size=400)]
+    model = PolynomialRegressor().fit(X, (X[:, 0] + X[:, 1]) * (1 + X[:, 4]))
+    assert model.series_.terms[:, :4].sum(axis=1).max() == 1
+    np.testing.assert_allclose(model.predict([[0.25] * 4 + [1]]), 1)
+
+
+@pytest.mark.parametrize(
+    ("column", "message"),
+    [
+        (list("abcde"), "'b' of X holds more than numbers"),
+        (pd.date_range("2020", periods=5), "dates"),
+    ],
+)
+def test_a_column_that_is_not_numbers_is_named(column, message):
+    with pytest.raises(ValueError, match=message):
+        PolynomialRegressor().fit(pd.DataFrame({"a": range(5), "b": column}), range(5))
 
 
 def test_pure_noise_keeps_next_to_nothing(rng):

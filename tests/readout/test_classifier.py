@@ -30,6 +30,15 @@ def test_multinomial_matches_scikit_learn(n_rows, n_features, n_classes):
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("n_rows", "n_features", "n_classes"), [(9000, 40, 2), (6000, 30, 3), (700, 110, 7)]
+)
+def test_kept_and_blockwise_hessians_reach_the_same_answer(n_rows, n_features, n_classes):
+    X, y = data(n_rows, n_classes, n_features)
+    ours, theirs = ClassifierReadout(alpha=2).fit(X, y), logistic().fit(X, y)
+    np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-3)
+
+
 def test_one_versus_all_matches_scikit_learn():
     X, y = data(300, 4)
     expected = OneVsRestClassifier(logistic()).fit(X, y).predict_proba(X)

@@ -56,7 +56,8 @@ def make_all():
     plain += [oe.Forecaster(oe.ReservoirRegressor(delay()), trend=True, season=7).fit(dated)]
     plain += [ecg.BeatClassifier(4, random_state=0).fit([pulses()])]
     return {type(model).__name__: model for model in plain} | {
-        "JointBasis": oe.PolynomialBasis("joint").fit(X)
+        "JointBasis": oe.PolynomialBasis("joint").fit(X),
+        "Smoother": oe.Forecaster().fit(np.exp(dated[:40] / 9)),
     }
 
 

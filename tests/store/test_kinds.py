@@ -23,7 +23,9 @@ def test_every_kind_gives_identical_results_in_another_process(tmp_path):
         np.testing.assert_array_equal(kinds.output(model), notes["output"])
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.rglob("*.npz")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted(RELEASED.rglob("*.npz")), ids=lambda path: path.parent.name + path.stem
+)
 def test_files_of_released_formats_still_open(path, run):
     model, notes = load_with_notes(path)
     np.testing.assert_allclose(kinds.output(model), notes["output"], rtol=1e-6, atol=1e-8)

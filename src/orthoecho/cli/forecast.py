@@ -58,7 +58,8 @@ def forecast(
     time
         The column of dates or times, if it is not found; or several, such as year,month.
     model
-        "auto" lets a linear model and a reservoir compete. A polynomial prints its equation.
+        "auto" lets smoothing, a linear model and a reservoir compete.
+        A polynomial prints its equation.
     level
         The probability that the interval holds.
     output

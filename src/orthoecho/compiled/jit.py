@@ -46,8 +46,10 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     previous, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
-    with suppress(RuntimeError):  # No folder is writable.
-        compiled._cache = _QuickCache(function)
+    with suppress(OSError, RuntimeError):  # With nowhere to write, each process compiles anew.
+        Path(_cache_folder()).mkdir(parents=True, exist_ok=True)
+        if os.access(_cache_folder(), os.W_OK):
+            compiled._cache = _QuickCache(function)
     numba.config.CACHE_DIR = previous
     return compiled
 

@@ -31,12 +31,6 @@ _MONTHS = {name[:3].lower(): number for number, name in enumerate(calendar.month
 _MONTHS |= {"mär": 3, "mrz": 3, "mai": 5, "okt": 10, "dez": 12}
 # A two-digit year that would be further ahead than this is of the last century.
 _MOST_YEARS_AHEAD = 10
-# Quarters and months as statistical offices write them, and as pandas reads them.
-_RESPELLED = {
-    r"(?i)^(\d{4})[-\s:/]?q(\d)$": r"\1Q\2",
-    r"(?i)^q(\d)[-\s/]?(\d{4})$": r"\2Q\1",
-    r"(?i)^(\d{4})[-\s:/]?m(\d\d?)$": r"\1-\2",
-}
 # Dates written as one number: their format, and their range.
 _PACKED = ("%Y%m%d", 1800e4, 2200e4), ("%Y%m", 1800e2, 2200e2)
 # Dates counted from an origin, as spreadsheets and Unix do: its unit and origin, and their range.
@@ -120,12 +114,11 @@ def _parse_dates(cells: Any, day_first: bool) -> Any:
     if re.fullmatch(r"(?i)\d{4}\W?w\d\d?", first):
         weeks = cells.str.replace(r"\W?[wW]", " ", regex=True)
         return pd.to_datetime(weeks + " 1", format="%G %V %u", errors="coerce")
-    for spelled, plain in _RESPELLED.items():
-        if re.match(spelled, first):
-            cells, first = (
-                cells.str.replace(spelled, plain, regex=True),
-                re.sub(spelled, plain, first),
-            )
+    if re.fullmatch(r"(?i)\d{4}\W?[qm]\d\d?|q\d\W?\d{4}", first):
+        years = cells.str.extract(r"(\d{4})")[0].astype(float)
+        counts = cells.str.extract(r"(?i)(?:q(\d)|m(\d\d?))").astype(float)
+        fields = {"year": years, "month": counts[1].fillna(3 * counts[0] - 2), "day": 1}
+        return pd.to_datetime(pd.DataFrame(fields), errors="coerce")
     day_first = day_first and not re.match(r"\d{4}", first)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)

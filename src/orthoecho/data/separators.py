@@ -74,7 +74,7 @@ def find_separator(lines: list[str], n_body: int) -> str:
             return separator
     best = max(merits, key=merits.__getitem__)
     is_doubtful_comma = best == "," and not merits[best].has_header
-    if is_doubtful_comma and merits[SPACES].evenness and _has_decimal_commas(body):
+    if is_doubtful_comma and merits[SPACES].evenness == 1 and _has_decimal_commas(body):
         return SPACES
     return best
 

@@ -21,10 +21,11 @@ from orthoecho.checks import (
 )
 from orthoecho.compiled.machine import Machine, run
 from orthoecho.polynomial import families, formula, marginals, sobol
-from orthoecho.polynomial.fitting import Request, fit_series
+from orthoecho.polynomial.fitting import Request
 from orthoecho.polynomial.joint_fitting import fit_joint
 from orthoecho.polynomial.limits import with_limits
 from orthoecho.polynomial.series import Series
+from orthoecho.polynomial.small_tables import fit_checked
 from orthoecho.polynomial.terms import LETTERS, term_names
 from orthoecho.readout.problem import merge_repeats
 
@@ -123,7 +124,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
             marginals.polynomials_for(m, self.family, top, self.bounds is not None)
             for m in described
         ]
-        fitted = (fit_joint if self.family == "joint" else fit_series)(recurrences, data, request)
+        fitted = (fit_joint if self.family == "joint" else fit_checked)(recurrences, data, request)
 
         degrees = fitted.terms.max(axis=0).clip(1).tolist()
         recurrences = list(map(families.Recurrence.up_to, recurrences, degrees))

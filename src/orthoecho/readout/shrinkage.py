@@ -49,8 +49,8 @@ def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
         change = right.T @ (shares * (losses[choice] / values)[:, None]) * problem.scales
         weights += np.vstack([system[0, 1:] @ change / system[0, 0], -change])
         residual = residuals[choice]
-    # Picking terms uses up more freedom than fitting them.
-    n_fitted = len(weights) + (len(subset.chosen) / 2 if shrinks else 0)
+    # Picking terms uses up as much freedom as fitting them.
+    n_fitted = len(weights) + (len(subset.chosen) if shrinks else 0)
     freedom = max(problem.n_rows - n_fitted, min(problem.n_rows - len(weights), 1))
     mean_weight = system[0, 0] ** 2 / problem.n_rows
     noise = np.full(len(residual), np.inf)

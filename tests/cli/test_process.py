@@ -1,0 +1,108 @@
+"""The command line as a process of its own."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PROGRAM = "import sys, orthoecho.cli as cli; status = cli.main(); {}"
+
+
+def command(*arguments, then="sys.exit(status)"):
+    return [sys.executable, "-c", PROGRAM.format(then), *arguments]
+
+
+@pytest.fixture
+def table(tmp_path, monkeypatch, rng):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame(rng.random((300, 2)), columns=["a", "b"]).eval("y = a * b")
+    frame.to_csv("t.csv", index=False)
+    return frame
+
+
+def test_help_imports_nothing_heavy():
+    output = subprocess.check_output(command("--help", then="sys.exit('numpy' in sys.modules)"))
+    assert b"forecast" in output
+
+
+def test_a_pipe_works_and_the_deferred_module_is_real_when_it_is_needed(table):
+    check = (
+        "assert 'scipy.stats' not in sys.modules; from sklearn.metrics import roc_auc_score; "
+        "assert roc_auc_score([0, 1], [0, 1]) == 1; import scipy.stats.qmc; "
+        "from sklearn.preprocessing import quantile_transform as q; "
+        "assert q([[1], [2], [3]], n_quantiles=3, output_distribution='normal')[1] == 0"
+    )
+    text = Path("t.csv").read_text().encode("utf-16")
+    subprocess.run(
+        command("fit", "-", "--target", "y", "-o", "m", then=check), input=text, check=True
+    )
+    output = subprocess.check_output(command("predict", "m", "-"), input=text)
+    np.testing.assert_allclose([*map(float, output.split()[1:])], table.y, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "fit t.csv --target y --model reservoir --tune --trials 9999 -o old",
+        "fit t.csv --target y --model reservoir --folds 100 --set n_nodes=1500 -o old",
+        "forecast t.csv --column y --horizon 5 --tune --trials 9999 -o old",
+        "study -o .",
+    ],
+)
+def test_ctrl_c_stops_long_work_and_spoils_no_file(table, arguments):
+    Path("old").write_text("kept")
+    # A process started in the background inherits SIGINT as ignored.
+    begin = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    program = begin + PROGRAM.replace("status =", "print(flush=True); status =").format(
+        "sys.exit(status)"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", program, *arguments.split()], **pipes) as process:
+        process.stdout.readline()
+        time.sleep(3)
+        process.send_signal(signal.SIGINT)
+        try:
+            errors = process.communicate(timeout=60)[1]
+        finally:
+            process.kill()
+    assert (process.returncode, errors.splitlines()[-1]) == (130, b"error: Interrupted.")
+    assert b"Traceback" not in errors
+    assert {path.name: path.read_text()[:4] for path in Path().iterdir()} == {
+        "t.csv": "a,b,",
+        "old": "kept",
+    }
+
+
+def test_the_wheel_is_whole_and_writes_nothing_into_its_install(table, tmp_path):
+    source = tmp_path / "source"
+    shutil.copytree(
+        ROOT / "src", source / "src", ignore=shutil.ignore_patterns("*.egg-info", "__pycache__")
+    )
+    for name in "pyproject.toml", "README.md", "LICENSE":
+        shutil.copy(ROOT / name, source)
+    install = [
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+        "--target",
+        "site",
+    ]
+    subprocess.run([sys.executable, "-m", "pip", *install, source], check=True)
+    installed = set(Path("site").rglob("*"))
+    nowhere = str(tmp_path / "t.csv/cache")  # Not even root can write beneath a file.
+    places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], nowhere)
+    environment = os.environ | places | {"PYTHONPATH": "site", "PYTHONDONTWRITEBYTECODE": "1"}
+    then = "assert 'site' in cli.__file__.split('/'); sys.exit(status)"
+    for arguments in "fit t.csv --target y -o m", "export m -o m.c", "study greedy -o report":
+        subprocess.run(command(*arguments.split(), then=then), env=environment, check=True)
+    assert set(Path("site").rglob("*")) == installed
