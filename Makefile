@@ -17,13 +17,13 @@ lint: .venv/has-lint
 	$(BIN)/lint-imports
 
 # ONLY names some of the benchmarks: make bench ONLY=reservoir
-bench: .venv/has-peers .venv/has-sysidentpy
+bench: .venv/has-peers .venv/has-unpinned
 	$(BIN)/python -m benchmarks $(ONLY)
 
 docs: .venv/has-docs
 	$(BIN)/mkdocs build --strict --quiet
 
-setup: .venv/has-docs .venv/has-test .venv/has-lint .venv/has-peers .venv/has-sysidentpy
+setup: .venv/has-docs .venv/has-test .venv/has-lint .venv/has-peers .venv/has-unpinned
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -32,9 +32,10 @@ $(BIN)/python:
 	$(INSTALL) .
 	@touch $@
 
-# It declares a ceiling on NumPy that would hold everything else back, and runs without it.
-.venv/has-sysidentpy: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-deps sysidentpy==0.9.0
+# These peers declare ceilings on NumPy or pandas that would hold all else back, and run without them.
+.venv/has-unpinned: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --no-deps sysidentpy==0.9.0 statsforecast==2.1.1 \
+		coreforecast==0.0.20 utilsforecast==0.2.17 fugue==0.9.9 triad==1.0.4 adagio==0.2.6 six
 	@touch $@
 
 .venv/has-%: pyproject.toml constraints.txt | $(BIN)/python

@@ -6,7 +6,16 @@ import platform
 import sys
 from pathlib import Path
 
-SUITES = ["reservoir", "polynomial", "classification", "timeseries", "sweeps", "scaling"]
+SUITES = [
+    "reservoir",
+    "polynomial",
+    "classification",
+    "timeseries",
+    "competitions",
+    "sweeps",
+    "scaling",
+    "commands",
+]
 
 
 def processor():

@@ -15,7 +15,8 @@ from benchmarks.harness import duration, heading, ratio, row, timed
 from benchmarks.problems import load_vowels
 from orthoecho import ecg
 from orthoecho.data.public import locate
-from orthoecho.ecg.signals import windows
+from orthoecho.ecg.detection import detect
+from orthoecho.ecg.signals import clean, windows
 
 
 def logistic():
@@ -111,16 +112,23 @@ def heartbeats():
                 *(scores["by_class"][label][key] for key in ("f1", "tn", "fn", "fp", "tp")),
             )
 
+
+def labelling():
+    folder = locate("mitdb")
+    model = ecg.BeatClassifier(random_state=0).fit(ecg.read_records(folder, ["106", "118", "207"]))
+
     def read_and_detect():
         signal = wfdb.read_record(folder / "208", layout="uniform").signals.values[:, 0]
         return processing.xqrs_detect(signal, 360, verbose=False)
 
-    heading("A 30-minute record", "ours: read, detect and label", "wfdb: read and detect", "ratio")
-    ours, theirs = (
-        timed(lambda: model.label(ecg.read_record(folder / "208")))[0],
-        timed(read_and_detect)[0],
-    )
-    row(duration(ours), duration(theirs), ratio(theirs, ours))
+    heading("A 30-minute record", "our work", "ours", "wfdb: read and detect", "ratio")
+    theirs = timed(read_and_detect)[0]
+    for name, work in (
+        ("read and detect", lambda r: detect(clean(r))),
+        ("read, detect and label", model.label),
+    ):
+        ours = timed(lambda work=work: work(ecg.read_record(folder / "208")))[0]
+        row(name, duration(ours), duration(theirs), ratio(theirs, ours))
 
 
-MEASURES = [logistic, sequences, heartbeats]
+MEASURES = [logistic, sequences, heartbeats, labelling]

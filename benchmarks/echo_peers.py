@@ -2,13 +2,14 @@
 
 import numpy as np
 import rclib
-from reservoirpy.nodes import Reservoir, Ridge
 
 WASHOUT = 100
 
 
 class ReservoirPy:
     def __init__(self, n_nodes, radius=0.9, leak=1.0, scaling=0.5, ridge=1e-7, seed=0):
+        from reservoirpy.nodes import Reservoir, Ridge  # Scripts that time rclib skip this import.
+
         reservoir = Reservoir(n_nodes, sr=radius, lr=leak, input_scaling=scaling, seed=seed)
         self.model = reservoir >> Ridge(ridge=ridge)
 
@@ -24,11 +25,11 @@ class ReservoirPy:
 
 
 class Rclib:
-    def __init__(self, n_nodes, radius=0.9, leak=1.0, scaling=0.5, ridge=1e-7, seed=0):
+    def __init__(self, n_nodes, radius=0.9, leak=1.0, scaling=0.5, ridge=1e-7, seed=0, n_layers=1):
         self.model = rclib.ESN()
-        self.model.add_reservoir(
-            rclib.reservoirs.RandomSparse(n_nodes, radius, 0.1, leak, scaling, seed=seed)
-        )
+        for _ in range(n_layers):
+            layer = rclib.reservoirs.RandomSparse(n_nodes, radius, 0.1, leak, scaling, seed=seed)
+            self.model.add_reservoir(layer)
         self.model.set_readout(rclib.readouts.Ridge(ridge, include_bias=True))
 
     def fit(self, X, y):

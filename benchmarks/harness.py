@@ -4,7 +4,10 @@ import subprocess
 import sys
 import time
 
+SIZES = 1000, 100_000, 1_000_000
 _BUDGET_SECONDS = 1.5
+# A peer that takes longer is not given ten times the rows.
+_MOST_PEER_SECONDS = 10
 
 
 def timed(work, most_runs=15):
@@ -41,6 +44,24 @@ def row(*cells):
     print("| " + " | ".join(texts) + " |", flush=True)
 
 
+def growth_table(title, contenders, cost):
+    """Print ``cost(work, n_rows)`` at each size, for each name's (work, peer, peer's work)."""
+    heading(title, "", *(f"{n_rows:,} rows" for n_rows in SIZES))
+    for name, (work, peer, their_work) in contenders.items():
+        ours, theirs, seconds = [], [], 0
+        for n_rows in SIZES:
+            own_seconds, megabytes = cost(work, n_rows)
+            ours.append(f"{duration(own_seconds)}, {megabytes:.0f} MB")
+            if peer and seconds < _MOST_PEER_SECONDS:
+                seconds, megabytes = cost(their_work, n_rows)
+                theirs.append(
+                    f"{duration(seconds)}, {megabytes:.0f} MB: {ratio(seconds, own_seconds)}"
+                )
+        row(name, *ours)
+        if peer:
+            row(f"… {peer}", *theirs, *["not run"] * (len(SIZES) - len(theirs)))
+
+
 def in_new_process(program, **options):
     """Run a program, and return the numbers that it prints."""
     output = subprocess.check_output([sys.executable, "-c", program], text=True, **options)
@@ -55,7 +76,10 @@ def megabytes(field):
     return int(open("/proc/self/status").read().split(field)[1].split()[0]) / 1024
 {setup}
 open("/proc/self/clear_refs", "w").write("5")
-before, started = megabytes("VmRSS:"), time.perf_counter()
-{work}
-print(time.perf_counter() - started, megabytes("VmHWM:") - before)
+before, times = megabytes("VmRSS:"), []
+while len(times) < 15 and sum(times) < {_BUDGET_SECONDS}:
+    started = time.perf_counter()
+    {work}
+    times.append(time.perf_counter() - started)
+print(min(times), megabytes("VmHWM:") - before)
 """)

@@ -66,6 +66,8 @@ def regressor():
 
     for n_nodes, n_rows in (400, 100_000), (400, 3000), (50, 3000):
         race("Delay reservoir", make, n_nodes, n_rows)
+    fixed = partial(oe.ReservoirRegressor, readout=oe.RidgeReadout(1e-7), random_state=0)
+    race("Delay reservoir with a fixed penalty", lambda n: fixed(oe.DelayReservoir(n)), 50, 3000)
 
 
 def costs():

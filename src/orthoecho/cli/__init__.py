@@ -15,6 +15,7 @@ from orthoecho.cli import (
     export,
     fit,
     forecast,
+    interrupts,
     predict,
     show,
     startup,
@@ -52,10 +53,7 @@ _USAGE_ERROR, _INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. What the user can mend is one sentence on standard error."""
     try:
-        if arguments is None:
-            startup.hasten(sys.argv[1:])
-        app(arguments, exit_on_error=False, print_error=False)
-        sys.stdout.flush()
+        _run(arguments)
     except CycloptsError as error:
         return _fail(f"{error} See `orthoecho --help`.", _USAGE_ERROR)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
@@ -70,6 +68,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return _fail("Interrupted.", _INTERRUPTED)
     return 0
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    try:
+        if arguments is None:  # This process is the program's own.
+            interrupts.watch()
+            startup.hasten(sys.argv[1:])
+        app(arguments, exit_on_error=False, print_error=False)
+        sys.stdout.flush()
+    finally:
+        if interrupts.has_come.is_set():
+            raise KeyboardInterrupt
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -25,9 +25,7 @@ def fit_checked(recurrences: list[Recurrence], data: Block, request: Request) ->
     """``fit_series``, or the linear model if that is better, with an honest noise level."""
     fitted, n_rows = fit_series(recurrences, data, request), len(data.features)
     is_automatic = request.n_terms == "auto" and request.degree != 0
-    if not (is_automatic and _FEWEST_ROWS <= n_rows <= _MOST_ROWS) or _is_beyond_luck(
-        fitted, n_rows
-    ):
+    if not (is_automatic and _FEWEST_ROWS <= n_rows <= _MOST_ROWS):
         return fitted
     if _is_beyond_luck(fitted, n_rows) or not column_scaling(data.targets)[1].all():
         return fitted
