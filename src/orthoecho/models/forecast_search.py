@@ -18,6 +18,7 @@ from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.models.smoother import Smoother
 from orthoecho.models.taps import Taps
 from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.reservoir.delay import DelayReservoir
 
 HELD_OUT_SHARE = 0.25
 _MOST_ORIGINS, _MOST_BACKTEST_STEPS = 100, 20_000
@@ -29,6 +30,8 @@ _LUCK, _FADING = 3.0, 1.5
 _MOST_TRIAL_ROWS = 15_000
 MOST_LAGS = 20
 _FEWEST_ROWS_FOR_A_RESERVOIR = 200
+# A full reservoir is tried only if a small one has this share of the linear model's error.
+_PROBE_NODES, _PROMISING = 120, 0.97
 
 
 def spread_origins(
@@ -55,7 +58,7 @@ class Trial(NamedTuple):
     candidate: Any  # A FreeRunner or a Smoother.
     fitted: Any
     errors: Floats
-    is_tamed: bool
+    is_tamed: bool = False
 
 
 @dataclass
@@ -72,14 +75,18 @@ class Contest:
         """Where each recording's held-out end begins."""
         return [len(series) - int(HELD_OUT_SHARE * len(series)) for series in self.recordings]
 
-    def enter(self, candidate: FreeRunner | Smoother, *, is_tamed: bool = False) -> Trial:
-        """Try a candidate."""
+    def trial(self, candidate: FreeRunner | Smoother) -> Trial:
+        """Fit and backtest a candidate."""
         pairs = list(zip(self.recordings, self.cuts, strict=True))
         fitted = candidate.fit([series[:cut] for series, cut in pairs], _MOST_TRIAL_ROWS)
         errors = self._errors(fitted)
         deviation = np.concatenate(self.recordings)[:, : candidate.n_outputs].std(axis=0)
         score = _score(errors / np.where(deviation > 0, deviation, 1.0))
-        return self.judge(Trial(score, candidate, fitted, errors, is_tamed))
+        return Trial(score, candidate, fitted, errors)
+
+    def enter(self, candidate: FreeRunner | Smoother) -> Trial:
+        """Try a candidate, and keep it if it is clearly the best so far."""
+        return self.judge(self.trial(candidate))
 
     def judge(self, trial: Trial) -> Trial:
         """Keep a trial if it is clearly the best so far."""
@@ -97,7 +104,8 @@ class Contest:
         """Try a candidate, and then tamer versions of it for as long as they do better."""
         trial = self.enter(candidate)
         for model in _tamer(candidate.model, trial.fitted.model):
-            previous, trial = trial, self.enter(replace(candidate, model=model), is_tamed=True)
+            previous, trial = trial, self.trial(replace(candidate, model=model))
+            self.judge(trial._replace(is_tamed=True))
             if previous.score < min(trial.score, 0.8):
                 break
 
@@ -174,27 +182,43 @@ def search(
 
     ``taps_for(count)`` gives the taps, with ``count`` standing for any lags left automatic.
     """
-    n_rows = min(contest.cuts)
-    linear = Contest(contest.recordings, contest.horizon)
+    n_rows, linear = min(contest.cuts), None
     if model is None or len(patterns) > 1:
-        taps = taps_for(count := max(1, min(MOST_LAGS, n_rows // 6)))
-        for pattern in patterns:
-            linear.enter(FreeRunner(RidgeReadout(), taps, n_outputs, pattern))
-        assert linear.best is not None
-        if count > 1:  # The simpler model needs no margin.
-            linear.score_to_beat = linear.best.score / (1 - _MARGIN)
-            linear.enter(replace(linear.best.candidate, taps=taps_for(1)))
-    if model is None and linear.best is not None:
-        contest.judge(linear.best)
-    chosen = patterns[0] if linear.best is None else linear.best.candidate.pattern
-    if model is None and sum(contest.cuts) >= _FEWEST_ROWS_FOR_A_RESERVOIR:
+        linear = _best_linear(contest, taps_for, patterns, n_outputs)
+        patterns = [patterns[0], linear.candidate.pattern]
+        patterns = patterns[: 1 + (patterns[0] is not patterns[1])]
+    if model is None and linear is not None:
+        contest.judge(linear)
         model = ReservoirRegressor(degree="auto", random_state=seed)
-    if model is not None:
+        small = ReservoirRegressor(DelayReservoir(_PROBE_NODES), degree=2, random_state=seed)
+        probes = (FreeRunner(small, taps_for(1), n_outputs, pattern) for pattern in patterns)
+        is_long = sum(contest.cuts) >= _FEWEST_ROWS_FOR_A_RESERVOIR
+        if not (is_long and any(_is_promising(contest.trial(probe), linear) for probe in probes)):
+            patterns = []
+    for pattern in patterns:
         taps = taps_for(automatic_lags(model, n_rows))
-        for pattern in [patterns[0]] + [chosen] * (chosen is not patterns[0]):
-            contest.enter_with_restraint(FreeRunner(model, taps, n_outputs, pattern))
+        contest.enter_with_restraint(FreeRunner(model, taps, n_outputs, pattern))
     assert contest.best is not None
     return _for_all_rows(contest.best, max(contest.cuts))
+
+
+def _best_linear(
+    contest: Contest, taps_for: Callable[[int], Taps], patterns: list[Pattern], n_outputs: int
+) -> Trial:
+    """The best pattern for a linear model of many lags, or of one if that is about as good."""
+    taps = taps_for(max(1, min(MOST_LAGS, min(contest.cuts) // 6)))
+    linear = Contest(contest.recordings, contest.horizon)
+    for pattern in patterns:
+        linear.enter(FreeRunner(RidgeReadout(), taps, n_outputs, pattern))
+    assert linear.best is not None
+    simple = linear.trial(replace(linear.best.candidate, taps=taps_for(1)))
+    return linear.best if linear.best.score < (1 - _MARGIN) * simple.score else simple
+
+
+def _is_promising(probe: Trial, linear: Trial) -> bool:
+    """Whether a reservoir finds something that a linear model misses, over one step or many."""
+    ours, theirs = (np.abs(trial.errors[:, 0]).mean(axis=0) for trial in (probe, linear))
+    return bool(np.any(ours < _PROMISING * theirs)) or probe.score < _PROMISING * linear.score
 
 
 def _for_all_rows(trial: Trial, n_rows: int) -> Trial:

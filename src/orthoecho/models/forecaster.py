@@ -219,7 +219,7 @@ class Forecaster(Composite):
     def _held_out(self) -> tuple[float, Floats]:
         check_is_fitted(self)
         if (contest := self._contest) is not None:
-            trial = contest.enter(self.runner_)
+            trial = contest.trial(self.runner_)
             self._backtest, self._contest = (trial.score, trial.errors), None
         return self._backtest
 

@@ -1,6 +1,7 @@
 """Orthogonal polynomials as a transformer."""
 
 import warnings
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from orthoecho.polynomial import families
 from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import LETTERS, term_names, term_set
+from orthoecho.threads import in_threads
 
 
 class PolynomialBasis(TransformerMixin, BaseEstimator):
@@ -82,7 +84,8 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
         check_number("norm", 1 if self.norm == np.inf else self.norm, 0, above=True)
         check_number("interactions", self.interactions, 1, whole=True, also=[None])
         bounds = families.check_bounds(self.bounds, X.shape[1])
-        columns = [families.distinct_points(column, weights) for column in X.T]
+        work = 200 * X.size
+        columns = list(in_threads(partial(families.distinct_points, weights=weights), X.T, work))
         possible = np.minimum([len(points) - 1 for points, _ in columns], self.degree)
         self.recurrences_, self.joint_, self.letter_ = [], None, LETTERS.get(self.family, "P")
         shape = self.degree, self.norm, self.interactions
@@ -93,7 +96,9 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
             self.terms_ = self.joint_.terms
         else:
             pairs = zip(columns, bounds, strict=True)
-            self.recurrences_ = [self._recurrence(*column, pair) for column, pair in pairs]
+            self.recurrences_ = list(
+                in_threads(lambda p: self._recurrence(*p[0], p[1]), pairs, work)
+            )
             self.terms_ = term_set(families.highest_degrees(self.recurrences_), *shape)
         self.degrees_ = self.terms_.max(axis=0).astype(np.int64)
         if (capped := np.flatnonzero(self.degrees_ < possible)).size:

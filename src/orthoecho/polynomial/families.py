@@ -14,6 +14,8 @@ from numpy.polynomial.legendre import leggauss
 
 from orthoecho.arrays import Data, Floats, Integers
 from orthoecho.checks import check_number
+from orthoecho.compiled.jit import kernel
+from orthoecho.compiled.machine import dot
 
 FAMILIES = ("data", "joint", "chebyshev", "legendre", "hermite")
 MOST_DEGREE = 1000
@@ -74,28 +76,49 @@ def from_points(points: Floats, masses: Floats, degree: int) -> Recurrence:
     low, high = float(points.min()), float(points.max())
     centre, scale = low / 2 + high / 2, (high / 2 - low / 2) or 1.0
     z, degree = (points - centre) / scale, min(degree, len(points) - 1)
-    basis = np.empty((degree + 1, len(z)))
-    basis[0] = np.sqrt(masses / masses.sum())
+    basis, replays = np.zeros((degree + 2, len(z))), np.zeros((2, len(z)))
+    basis[1] = replays[0] = np.sqrt(masses / masses.sum())
     shifts, links = np.zeros(degree), np.zeros(degree + 1)
-    earlier, replay = 0 * z, basis[0]
-    for k in range(degree):
-        vector = z * basis[k]
-        shifts[k] = vector @ basis[k]
-        vector -= shifts[k] * basis[k] + (links[k] * basis[k - 1] if k else 0)
-        vector -= (basis[: k + 1] @ vector) @ basis[: k + 1]
-        links[k + 1] = np.linalg.norm(vector)
-        if links[k + 1] > EXHAUSTED:
-            basis[k + 1] = vector / links[k + 1]
-            earlier, replay = replay, ((z - shifts[k]) * replay - links[k] * earlier) / links[k + 1]
-        if links[k + 1] <= EXHAUSTED or np.linalg.norm(replay - basis[k + 1]) > DRIFT:
-            return Recurrence(centre, scale, shifts[:k], links[: k + 1])
-    return Recurrence(centre, scale, shifts, links)
+    reached = _lanczos(z, basis, replays, shifts, links)
+    return Recurrence(centre, scale, shifts[:reached], links[: reached + 1])
+
+
+@kernel
+def _lanczos(z: Floats, basis: Floats, replays: Floats, shifts: Floats, links: Floats) -> int:
+    """Fill in the coefficients, and return the degree reached. Row k + 1 of the basis is φₖ."""
+    n = len(z)
+    for k in range(len(shifts)):
+        earlier, latest, vector = basis[k], basis[k + 1], basis[k + 2]
+        for i in range(n):
+            vector[i] = z[i] * latest[i]
+        shift, link = dot(vector, 0, latest, 0, n), links[k]
+        for i in range(n):
+            vector[i] -= shift * latest[i] + link * earlier[i]
+        for row in range(1, k + 2):
+            other = basis[row]
+            overlap = dot(vector, 0, other, 0, n)
+            for i in range(n):
+                vector[i] -= overlap * other[i]
+        norm = math.sqrt(dot(vector, 0, vector, 0, n))
+        if norm <= EXHAUSTED:
+            return k
+        replay, following, drift = replays[k % 2], replays[1 - k % 2], 0.0
+        for i in range(n):
+            vector[i] /= norm
+            following[i] = ((z[i] - shift) * replay[i] - link * following[i]) / norm
+            drift += (following[i] - vector[i]) ** 2
+        if drift > DRIFT**2:
+            return k
+        shifts[k], links[k + 1] = shift, norm
+    return len(shifts)
 
 
 def distinct_points(column: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """A column's different values in rising order, and the weight on each."""
     if weights is None:
-        points, counts = np.unique(column, return_counts=True)
+        if np.diff(points := np.sort(column)).all():
+            return points, np.ones(len(points))
+        points, counts = np.unique(points, return_counts=True)
         return points, counts.astype(np.float64)
     points, inverse = np.unique(column[weights > 0], return_inverse=True)
     return points, np.bincount(inverse, weights[weights > 0]).astype(np.float64)

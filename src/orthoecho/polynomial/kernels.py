@@ -25,9 +25,11 @@ from orthoecho.compiled.vector import (
 )
 from orthoecho.polynomial.families import Recurrence
 from orthoecho.polynomial.terms import Terms
+from orthoecho.threads import in_threads
 
 # Rows expanded together, so that each term's values are written in a long run.
 _TILE = 8 * LANES
+_ROWS_A_THREAD = 2**15
 
 
 class Plan(NamedTuple):
@@ -96,10 +98,10 @@ def _product(plan: Plan, term: int, at: int) -> Vector:
 
 
 @kernel
-def _expand(plan: Plan, rows: Floats, out: Floats) -> None:
+def _expand(plan: Plan, rows: Floats, start: int, stop: int, out: Floats) -> None:
     n_rows = len(rows)
-    for first in range(0, n_rows, _TILE):
-        count = min(_TILE, n_rows - first)
+    for first in range(start, stop, _TILE):
+        count = min(_TILE, stop - first)
         whole = count - count % LANES
         for at in range(0, count, LANES):
             _fill_slots(plan, rows, first + at, at)
@@ -124,7 +126,16 @@ def expand(
     size = len(terms) * len(X)
     out = (np.empty(size) if room is None else room[:size]).reshape(len(terms), len(X))
     rows = np.require(X, np.float64, ["C", "W", "A"])
-    _expand(make_plan(recurrences, terms, limits, _TILE), rows, out)
+    plan = make_plan(recurrences, terms, limits, _TILE)
+
+    def fill(start: int) -> None:
+        own = plan._replace(slots=buffer(*plan.slots.shape))
+        _expand(own, rows, start, min(start + _ROWS_A_THREAD, len(X)), out)
+
+    if len(X) <= _ROWS_A_THREAD:
+        _expand(plan, rows, 0, len(X), out)
+    else:
+        list(in_threads(fill, range(0, len(X), _ROWS_A_THREAD), 50 * size))
     return out.T
 
 

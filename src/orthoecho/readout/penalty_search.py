@@ -19,6 +19,8 @@ from orthoecho.threads import in_threads
 _PENALTIES = np.logspace(-14, 2, 33)
 _FEWEST_ROWS_FOR_FOLDS = 64
 _MOST_OUTPUTS_SEARCHED = 8
+# With this many features the factorisations take most of the time, so folds are joined.
+_COSTLY_FEATURES, _COSTLY_FOLDS = 200, 4
 # Of penalties whose errors are this close, the largest is the safest.
 _TIE = 1.002
 # Columns whose deviations differ by more are taken to be in different units.
@@ -61,6 +63,10 @@ def solve_with_best_penalty(summary: Summary, n_features: int, forward: bool = F
         alpha = _choose(alphas, errors)
         weights = scale[:, None] * (vectors @ (right / (values + alpha)[:, None]))
         return Choice(weights, mean, alpha, float(errors.min() * n_rows**2 / squares))
+
+    if not forward and n_features >= _COSTLY_FEATURES and len(folds) > _COSTLY_FOLDS:
+        groups = np.array_split(np.arange(len(folds))[::-1], _COSTLY_FOLDS)
+        folds = [reduce(np.add, (folds[index] for index in group)) for group in groups]
 
     def fold_errors(index: int) -> Floats:
         others = reduce(np.add, folds[:index]) if forward else total - folds[index]

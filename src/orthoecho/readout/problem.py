@@ -90,16 +90,15 @@ def merge_repeats(X: Floats, y: Floats, weights: Floats | None) -> Floats | None
 
     A copy of a row is no new evidence, and leaving a row out proves nothing while its copy stays.
     """
-    multipliers = (
-        2 * np.random.default_rng(0).integers(2**62, size=X.shape[1] + y.size // len(y)) + 1
-    )
+    width = X.shape[1] + y.size // len(y)
+    multipliers = 2 * np.random.default_rng(0).integers(2**62, size=width) + 1
     keys = np.empty(len(X), dtype=np.int64)
     for span in spans(0, *X.shape):
         bits = np.column_stack([X[span], y[span]]).view(np.int64)
         keys[span] = (bits + bits.byteswap()) @ multipliers
-    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    if len(firsts) == len(X):
+    if np.diff(np.sort(keys)).all():
         return weights
+    _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
     return np.bincount(firsts[places], weights, len(X)).astype(np.float64)
 
 

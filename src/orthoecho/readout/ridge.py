@@ -27,7 +27,7 @@ class RidgeReadout(LinearReadout):
     ----------
     alpha : float or "auto"
         α. 0 gives the minimum-norm least-squares answer, even on nearly singular features.
-        "auto" leaves out 5 to 8 stretches of consecutive rows in turn, which suits time series;
+        "auto" leaves out 4 to 8 stretches of consecutive rows in turn, which suits time series;
         below 64 rows it uses generalised cross-validation, where unequal whole-number weights count
         as repeated rows. If the columns' deviations differ more than 10,000-fold,
         "auto" penalises the weights of the standardised columns.

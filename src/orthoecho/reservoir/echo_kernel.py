@@ -16,7 +16,7 @@ from orthoecho.compiled.machine import copy_values
 from orthoecho.compiled.vector import LANES, Vector, buffer, load, padded, splat, store
 
 _LINKS_AT_ONCE = 4
-_DENSE_NODES = 100
+_DENSE_NODES = 60
 _POWER = 32
 
 
