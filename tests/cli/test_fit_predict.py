@@ -142,3 +142,15 @@ def test_predict_holds_only_a_piece_of_its_file(run, tmp_path, monkeypatch):
     tracemalloc.stop()
     assert peak < (tmp_path / "long.csv").stat().st_size / 2
     assert len(pd.read_csv("out.csv")) == 200_000
+
+
+def test_keeping_a_column_changes_no_prediction(run, tmp_path):
+    levels = [(v, g) for v in ("1.50", "2.50", "3.00") for g in ("NA", "01", "1", "x", "y", "z")]
+    rows = "".join(f"{v},{g},{i // 6 + 10 * (i % 6)}\n" for i, (v, g) in enumerate(levels))
+    (tmp_path / "t.csv").write_text("v,g,y\n" + 3 * rows)
+    run("fit", "t.csv", "--target", "y", "--categorical", "v", "-o", "m")
+    output = run("predict", "m", "t.csv", "--keep", "v,g").out
+    kept, given = (
+        pd.read_csv(f, dtype={"v": str}, na_filter=False) for f in (io.StringIO(output), "t.csv")
+    )
+    pd.testing.assert_frame_equal(kept, given, check_dtype=False, atol=1e-9)

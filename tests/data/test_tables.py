@@ -179,7 +179,8 @@ def test_dates_and_numbers_without_a_header(read):
     assert table.numbers("c2").tolist() == [day + 0.5 for day in range(1, 9)]
 
 
-def test_doubling_is_no_total(read):
+def test_doubling_or_one_chance_sum_is_no_total(read):
+    assert len(read("x,y\n" + "".join(f"{i},3\n" for i in range(10)) + "10,30")) == 11
     assert len(read("y\n" + "".join(f"{2**i}\n" for i in range(20)))) == 20
 
 

@@ -52,3 +52,12 @@ def test_a_floor(floor, least):
 
 def test_a_series_that_was_negative_has_no_floor():
     assert oe.Forecaster(trend=True).fit(np.arange(58.0, -2, -1)).forecast(20).min() < -20
+
+
+def test_one_season_of_rows_does_not_collapse_the_intervals(rng):
+    hits = []
+    for _ in range(10):
+        y = 50 + 8 * np.sin(np.arange(25) * np.pi / 6) + rng.normal(size=25)
+        low, high = oe.Forecaster(season=12).fit(y[:13]).forecast_interval(12)
+        hits.append((low < y[13:]) & (y[13:] < high))
+    assert np.mean(hits) > 0.8

@@ -13,15 +13,19 @@ from orthoecho.arrays import Floats
 MISSING = frozenset({
     "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "<na>", "?", "-", "--", "–", "—",
 })  # fmt: skip
+# The parser takes these, so that a column of numbers with gaps is still read at its speed.
+PARSED_AS_MISSING = ("", "NA", "NaN", "nan")
 _MINUS = str.maketrans({"−": "-", "–": "-"})
 # Currency signs and a percent sign are units: the number is what stands beside them.
 _UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
 _GAPS = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _BRACKETED = re.compile(r"^\((.*\d.*)\)$|^([\d.,]+)-$")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DATE = re.compile(
     r"^\d{4}[-/.]\d\d?([-/.]\d\d?(?![\d.])|$)|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
     r"|^\d\d?[-/]\d{4}$|^\d{4}[-\s:/]?(q[1-4]|[mw]\d\d?)$|^q[1-4][-\s/]?\d{4}$"
-    r"|(^|[\s\d/.-])(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?[\s,/-]*'?\d\d?",
+    rf"|(^|[\s\d/.-]){_MONTH}[a-z]*\.?[\s,/-]*'?\d\d?"
+    rf"|^\d\d-{_MONTH}$",
     re.IGNORECASE,
 )
 TIME_OF_DAY = re.compile(r"^\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)\s*([ap]m)?$", re.IGNORECASE)

@@ -29,7 +29,7 @@ _PART_NAMES = {
 }
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(calendar.month_name) if name}
 _MONTHS |= {"mär": 3, "mrz": 3, "mai": 5, "okt": 10, "dez": 12}
-# A two-digit year that would be further ahead than this is of the last century.
+# Two-digit years that would begin further ahead than this are of the last century.
 _MOST_YEARS_AHEAD = 10
 # Dates written as one number: their format, and their range.
 _PACKED = ("%Y%m%d", 1800e4, 2200e4), ("%Y%m", 1800e2, 2200e2)
@@ -46,15 +46,20 @@ def find_time_columns(table: Table, used: Collection[str]) -> list[str]:
     parts = {_part(name): name for name in free if _part(name)}
     if "year" in parts and parts.keys() & {"quarter", "month", "week"}:
         with suppress(ValueError):
-            _joined_dates(table, list(parts.values()))
-            return list(parts.values())
+            # A fiscal year, or rows finer than the parts, would put the rows out of their order.
+            if _is_steady(_joined_dates(table, list(parts.values()))):
+                return list(parts.values())
     for name in free if len(table.names) > 1 else []:
         is_named = _is_named_time(name) or name == table.names[0]
-        if is_named and table.kind(name) == "number":
-            times = pd.Index(_numbered(replace(table, notes=[]), name))
-            if times.is_unique and (times.is_monotonic_increasing or times.is_monotonic_decreasing):
-                return [name]
+        is_number = is_named and table.kind(name) == "number"
+        if is_number and _is_steady(_numbered(replace(table, notes=[]), name)):
+            return [name]
     return []
+
+
+def _is_steady(times: Any) -> bool:
+    index = pd.Index(times)
+    return index.is_unique and (index.is_monotonic_increasing or index.is_monotonic_decreasing)
 
 
 def oldest_first(table: Table, used: Collection[str]) -> Table:
@@ -97,13 +102,24 @@ def read_dates(table: Table, name: str) -> Any:
         clock = clock.str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
         text = text.str.replace(r"[ T]00:00:00$", "", regex=True) + " " + clock
     dates = _parse_dates(text, _is_day_first(table, name, text.dropna()))
-    is_far_ahead = dates.dt.year > pd.Timestamp.now().year + _MOST_YEARS_AHEAD
-    if is_far_ahead.any() and not text[is_far_ahead].str.contains(r"\d{4}").any():
-        dates = dates.mask(is_far_ahead, dates - pd.DateOffset(years=100))
+    if dates.min().year > 1 and not text.str.contains(r"\d{4}").any():
+        dates = _in_one_century(dates)
         table.notes.append(f"Took the two-digit years in {name!r} to begin in {dates.min().year}.")
     table.refuse(name, text[dates.isna() & text.notna()], "a date")
     if text.str.contains(r":\d\d(?:\.\d+)?\s*[-+]\d\d:?\d\d$").any():
         table.notes.append(f"Converted the times in {name!r} to UTC.")
+    return dates
+
+
+def _in_one_century(dates: Any) -> Any:
+    """Let two-digit years run on without a break, from a start that is not far ahead."""
+    years = np.unique(dates.dt.year.dropna() % 100)
+    first = years[np.diff(years, prepend=years[-1] - 100).argmax()]
+    latest = pd.Timestamp.now().year + _MOST_YEARS_AHEAD
+    start = latest - (latest - first) % 100
+    shifts = start + (dates.dt.year - start) % 100 - dates.dt.year
+    for shift in shifts.dropna().unique():
+        dates = dates.mask(shifts == shift, dates + pd.DateOffset(years=int(shift)))
     return dates
 
 
@@ -119,6 +135,11 @@ def _parse_dates(cells: Any, day_first: bool) -> Any:
         counts = cells.str.extract(r"(?i)(?:q(\d)|m(\d\d?))").astype(float)
         fields = {"year": years, "month": counts[1].fillna(3 * counts[0] - 2), "day": 1}
         return pd.to_datetime(pd.DataFrame(fields), errors="coerce")
+    if re.fullmatch(r"(?i)[a-z]{3,9}\W{1,2}\d\d|\d\d\W[a-z]{3,9}", first):
+        months = cells.str.extract(r"([a-zA-Z]{3})")[0]
+        if (months != months.shift()).mean() > 0.5:  # So Jan-15 is no day of January.
+            spelled = months + cells.str.extract(r"(\d\d)")[0]
+            return pd.to_datetime(spelled, format="%b%y", errors="coerce")
     day_first = day_first and not re.match(r"\d{4}", first)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
@@ -188,7 +209,7 @@ def _joined_dates(table: Table, names: list[str]) -> Any:
     parts = {kind: _part_numbers(table, name) for kind, name in zip(kinds, names, strict=False)}
     parts["year"] = pd.Series(parts["year"]).ffill().to_numpy()  # It is often written only once.
     quarter, week = parts.pop("quarter", 1), parts.pop("week", None)
-    if week is not None and "month" not in parts:
+    if week is not None and not parts.keys() >= {"month", "day"}:
         fourths = pd.to_datetime(pd.DataFrame({"year": parts["year"], "month": 1, "day": 4}))
         # An ISO year's first week holds 4 January.
         days = 7 * (week - 1) + parts.get("day", 1) - 1 - fourths.dt.day_of_week

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from orthoecho.arrays import Floats
-from orthoecho.data.cells import decimal_marks, key
+from orthoecho.data.cells import PARSED_AS_MISSING, decimal_marks, key
 from orthoecho.data.columns import Table
 
 # One column's treatment, in plain values so that a model file can hold it: "name", and either
@@ -17,7 +17,7 @@ from orthoecho.data.columns import Table
 Recipe: TypeAlias = dict[str, Any]
 
 _MOST_LEVELS, _MOST_STATED_LEVELS, _MOST_CODES = 50, 500, 20
-_PLAIN_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
+_PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*)?")
 _IDENTIFIER = re.compile(
     r"(.*[ _.-])?(id|idx|index)|#|no\.?|nr\.?|row|serial|unnamed: \d+|_*index_level_\d+_*"
 )
@@ -78,26 +78,25 @@ def _plan_categories(table: Table, name: str, stated_limit: int | None) -> Recip
     if not stated_limit and len(levels) > min(_MOST_LEVELS, max(2, len(table) // 2)):
         return f"its {len(levels):,} different texts look like identifiers (see --categorical)"
     table.notes.append(f"The {len(levels)} values of column {name!r} are categories.")
-    shares = pd.Series(labels).map(label_key).value_counts(normalize=True)
-    recipe = {"levels": levels, "shares": [shares[label_key(level)] for level in levels]}
+    shares = pd.Series(labels).map(key).value_counts(normalize=True)
+    recipe = {"levels": levels, "shares": [shares[key(level)] for level in levels]}
     return recipe | {"skipped": int(len(levels) == 2)}
 
 
-def label_key(label: str) -> str:
-    """The form in which labels are compared. A file may spell the code 7 as 07 or as 7.0."""
-    number = _PLAIN_NUMBER.fullmatch(label)
-    return number[1] if number else key(label)
+def _number_or_key(label: str) -> float | str:
+    """Another file may spell the code 7 as 07 or as 7.0."""
+    return float(label) if _PLAIN_NUMBER.fullmatch(label) else key(label)
 
 
 def _with_blanks(labels: Any) -> Any:
     """Make empty cells, and those that read NA, a category of their own."""
-    return np.where(pd.isna(labels), "(none)", labels)
+    return np.where(pd.isna(labels) | pd.Series(labels).isin(PARSED_AS_MISSING), "(none)", labels)
 
 
 def distinct_labels(labels: Any) -> dict[str, str]:
     """Each label's commonest spelling, by the form in which labels are compared."""
     counts = pd.Series(labels).value_counts()
-    return {label_key(label): label for label in reversed(counts.index)}
+    return {key(label): label for label in reversed(counts.index)}
 
 
 def make_inputs(
@@ -157,8 +156,11 @@ def _indicators(table: Table, name: str, recipe: Recipe) -> dict[str, Floats]:
     """One column for each level. An unknown value gets each level's share of the training rows."""
     levels = recipe["levels"]
     codes, spellings = pd.factorize(_with_blanks(table.labels(name)))
-    positions = {label_key(level): position for position, level in enumerate(levels)}
-    found = np.array([*(positions.get(label_key(label), -1) for label in spellings), -1])[codes]
+    positions = {form(level): i for form in (_number_or_key, key) for i, level in enumerate(levels)}
+    places = [
+        positions.get(key(text), positions.get(_number_or_key(text), -1)) for text in spellings
+    ]
+    found = np.array(places, dtype=np.int64)[codes]
     if (is_unknown := found < 0).any():
         table.notes.append(
             f"{is_unknown.sum():,} cell(s) of {name!r}, the first on "

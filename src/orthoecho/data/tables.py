@@ -53,7 +53,7 @@ def _ends_in_sums(table: Table) -> bool:
                 above, last = np.nan_to_num(values[:-1]), values[-1]
                 is_far_out = abs(last) > 2.5 * np.abs(above).max(initial=0) > 0
                 are_sums.append(is_far_out and math.isclose(above.sum(), last, rel_tol=1e-3))
-    return 2 * sum(are_sums) >= len(are_sums) > 0
+    return 2 * sum(are_sums) > len(are_sums)
 
 
 def read_pieces(

@@ -9,7 +9,7 @@ from typing import IO, Any
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from orthoecho.data.cells import key
+from orthoecho.data.cells import PARSED_AS_MISSING, key
 from orthoecho.data.columns import Table, check_width
 from orthoecho.data.layout import ASIDE_MARKS, Layout, find_layout
 from orthoecho.data.options import ReadOptions, Spelling
@@ -96,14 +96,16 @@ def _parse(
 ) -> Any:
     """Parse lines into a frame indexed by line number."""
     engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
+    # Spare columns take trailing separators, and show rows that are too long.
+    columns = range(max(layout.width, lines[0].count(layout.separator) + 1) + 2)
+    markers = [*PARSED_AS_MISSING, *spelling.missing]
     try:
         frame = pd.read_csv(
             io.BytesIO("".join(lines).encode()),
             sep=layout.separator,
-            # Spare columns take trailing separators, and show rows that are too long.
-            names=range(max(layout.width, lines[0].count(layout.separator) + 1) + 2),
+            names=columns,
             decimal=spelling.decimal or ("," if spelling.prefers_comma else "."),
-            na_values=["", "NA", "NaN", "nan", *spelling.missing],
+            na_values={column: [""] if column in verbatim else markers for column in columns},
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,

@@ -16,7 +16,7 @@ def half_widths(errors: Floats, n_tested_rows: float, horizon: int, level: float
     widths = (np.maximum.accumulate(widths) + np.minimum.accumulate(widths[::-1])[::-1]) / 2
     # Long runs overlap, so few of them are independent and their spread is less sure.
     freedom = 1 + n_tested_rows / np.arange(1, len(widths) + 1)
-    tail = (1 + min(level, 0.999)) / 2
+    tail = (1 + level) / 2
     return _extended(widths * (stdtrit(freedom, tail) / ndtri(tail))[:, None], horizon)
 
 

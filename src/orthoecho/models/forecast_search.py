@@ -162,12 +162,14 @@ def candidate_patterns(
     return patterns
 
 
-def best_smoother(y: Floats, patterns: list[Pattern]) -> Smoother:
-    """A smoother with all the patterns' seasons, on the scale where it errs less."""
-    periods = max((pattern.periods for pattern in patterns), key=len)
+def enter_smoother(contest: Contest, patterns: list[Pattern]) -> None:
+    """Enter a smoother with all the patterns' seasons, on the scale where it errs less."""
+    (y,), periods = contest.recordings, max((pattern.periods for pattern in patterns), key=len)
+    if len(y) < 2 * max(periods, default=0):  # The waves would leave no errors to go by.
+        return
     scales = sorted({pattern.is_logarithmic for pattern in patterns})
     options = [Smoother(y.shape[1], Pattern(False, periods, scale)) for scale in scales]
-    return min(options, key=lambda smoother: smoother.fit([y]).misfit(y))
+    contest.enter_favourite(min(options, key=lambda smoother: smoother.fit([y]).misfit(y)))
 
 
 def search(

@@ -24,6 +24,7 @@ from orthoecho.polynomial.formula import variable
 
 MOST_STEPS = 10_000_000
 _FEWEST_ROWS = 8
+_HIGHEST_LEVEL = 0.999
 _KEPT_ROWS = 2000
 
 
@@ -49,7 +50,8 @@ class Forecaster(Composite):
         "auto" tries them on a single recording that has dates or no outside inputs, unless the
         model is a polynomial.
     floor : float, None or "auto"
-        Forecasts and their intervals go no lower. Where "auto" would try a trend, it is 0 for a
+        Forecasts and their intervals go no lower; ``simulate`` may.
+        Where "auto" would try a trend, it is 0 for a
         variable that was never negative.
     random_state : int, optional
 
@@ -118,7 +120,7 @@ class Forecaster(Composite):
         if model is None or len(patterns) > 1 or search.is_tamable(model):
             seed = draw_seed(self.random_state)
             if self._may_smooth(recordings):
-                contest.enter_favourite(search.best_smoother(recordings[0], patterns))
+                search.enter_smoother(contest, patterns)
             best = search.search(contest, model, taps_for, patterns, n_outputs, seed)
             candidate, self._backtest = best.candidate, (best.score, best.errors)
         else:
@@ -156,6 +158,7 @@ class Forecaster(Composite):
         """The ends of an interval about the forecast that should hold this share of the values."""
         check_number("level", level, 0, 1, above=True)
         values, n_tested = self._continue(horizon, X), search.HELD_OUT_SHARE * self.n_rows_
+        level = min(level, _HIGHEST_LEVEL)
         if isinstance(self.runner_, Smoother):
             ends = self.runner_.interval(self.recent_, horizon, self.n_rows_, level)
         else:

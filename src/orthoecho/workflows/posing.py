@@ -10,7 +10,7 @@ import pandas as pd
 from orthoecho.data.cells import key
 from orthoecho.data.columns import Table
 from orthoecho.data.dates import oldest_first
-from orthoecho.data.inputs import distinct_labels, label_key, make_inputs, plan_inputs
+from orthoecho.data.inputs import distinct_labels, make_inputs, plan_inputs
 from orthoecho.readout.classifier import MOST_CLASSES
 from orthoecho.workflows.problems import Classification, Regression, SeriesRegression
 
@@ -86,4 +86,4 @@ def _labels(table: Table, targets: list[str]) -> Any:
             f"Column {targets[0]!r} has {len(spellings):,} different values, too many to be "
             "classes: choose another target, or --task regress for numbers."
         )
-    return np.array([label and spellings[label_key(label)] for label in labels], dtype=object)
+    return np.array([label and spellings[key(label)] for label in labels], dtype=object)
