@@ -68,7 +68,7 @@ def in_new_process(program, **options):
     return [float(word) for word in output.split()]
 
 
-def time_and_memory(setup, work):
+def time_and_memory(setup, work, most_runs=1):
     """Seconds, and megabytes above what the set-up holds, in a process of its own. Linux only."""
     return in_new_process(f"""
 import time, numpy as np, orthoecho as oe
@@ -77,7 +77,7 @@ def megabytes(field):
 {setup}
 open("/proc/self/clear_refs", "w").write("5")
 before, times = megabytes("VmRSS:"), []
-while len(times) < 15 and sum(times) < {_BUDGET_SECONDS}:
+while len(times) < {most_runs} and sum(times) < {_BUDGET_SECONDS}:
     started = time.perf_counter()
     {work}
     times.append(time.perf_counter() - started)

@@ -95,8 +95,11 @@ _ESTIMATORS = {
 
 def _cost(work, n_rows):
     imports = "\n".join(line for name, line in _IMPORTS.items() if name in work)
+    if "LogisticRegression" in work:
+        # NumPy's and SciPy's thread pools fight inside L-BFGS, which is up to ten times slower.
+        imports = "import threadpoolctl; threadpoolctl.threadpool_limits(1)"
     setup = _SETUP.format(n=n_rows, work=work, imports=imports)
-    return time_and_memory(setup, "work(X, y, labels, counts, wave)")
+    return time_and_memory(setup, "work(X, y, labels, counts, wave)", most_runs=15)
 
 
 def estimators():
