@@ -59,8 +59,8 @@ def describe(column: Floats, weights: Floats | None, bounds: Floats | None) -> M
             reach = max(high - centre, centre - low)
             low, high = centre - reach, centre + reach
     if count > _MOST_POINTS:  # Merge neighbours, keeping both ends.
-        groups = np.rint(np.linspace(0, 1, count) * (_MOST_POINTS - 3)).astype(np.int64) + 1
-        groups[[0, -1]] = 0, _MOST_POINTS - 1
+        groups = 1 + np.arange(-1, count - 1) * (_MOST_POINTS - 2) // (count - 2)
+        groups[0] = 0
         offsets = np.bincount(groups, masses * (points - points[0]))
         masses = np.bincount(groups, masses).astype(np.float64)
         points = points[0] + offsets / masses
