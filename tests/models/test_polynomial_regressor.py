@@ -174,6 +174,16 @@ def test_holds_nearby_and_levels_off_far_away_and_in_gaps(rng):
     np.testing.assert_allclose(free.predict(50 * X), cubic(50 * X), rtol=1e-7)
 
 
+def test_a_straight_fit_follows_a_long_tail_and_then_levels_off(rng):
+    X = rng.pareto(1, size=(200, 2))
+    model = PolynomialRegressor().fit(X, X.sum(axis=1))
+    record = 4 * X.max(axis=0, keepdims=True)
+    assert model.predict(record) == pytest.approx(record.sum())
+    assert model.predict(1e6 * record) < 12 * X.sum(axis=1).max()
+    even = rng.random((80, 2))
+    assert PolynomialRegressor().fit(even, even.sum(axis=1)).predict([[50, 50]]) < 5
+
+
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("n_terms", ["auto", 500])
 def test_awkward_columns(family, n_terms, rng):

@@ -11,6 +11,8 @@ from orthoecho.polynomial.series import Series, values_at
 # Outside its range an input runs on until the polynomial has grown this many times.
 _GROWTH = 3.0
 _REACHES = np.geomspace(0.002, 1.0, 28)
+# A target has a long tail if its range is this many times that of its middle 80%.
+_LONG_TAIL, _FURTHEST_TAIL = 3.0, 10.0
 
 
 def with_limits(series: Series, data: Block, domain: Floats, noise: Floats) -> Series:
@@ -24,15 +26,34 @@ def with_limits(series: Series, data: Block, domain: Floats, noise: Floats) -> S
     deviation = np.maximum(column_scaling(y)[1], 1e-30 * np.abs(y).max(axis=0) + 1e-300)
     is_trusted = noise <= 0.02 * deviation
     is_trusted &= np.linalg.norm(series.weights[1:] / deviation, axis=0) <= 3
-    low, high = y.min(axis=0), y.max(axis=0)
-    margin = np.where(is_trusted, 3.0, 0.5) * (high - low)
-    output_limits = np.column_stack([low - margin, high + margin])
-    return replace(series, input_limits=_safe_inputs(series, ranges), output_limits=output_limits)
+    inputs, margins = _safe_inputs(series, ranges), np.where(is_trusted, 3.0, 0.5)
+
+    # New rows of a long tail fall far outside the old, where a straight line still holds.
+    is_curved, energy = series.terms.sum(axis=1) > 1, np.square(series.weights[1:] / deviation)
+    is_straight = energy[is_curved[1:]].sum(axis=0) < 0.1 * energy.sum(axis=0)
+    if (is_straight & (noise <= 0.3 * deviation)).all() and (reach := _tail_reach(y)).all():
+        is_linear = ~series.terms[is_curved].any(axis=0)
+        inputs[is_linear] = _widened(ranges[is_linear], _FURTHEST_TAIL)
+        margins = reach
+    outputs = _widened(np.column_stack([y.min(axis=0), y.max(axis=0)]), margins)
+    return replace(series, input_limits=inputs, output_limits=outputs)
+
+
+def _widened(ranges: Floats, widths: Floats | float) -> Floats:
+    return ranges + np.outer(widths * (ranges[:, 1] - ranges[:, 0]), [-1, 1])
+
+
+def _tail_reach(columns: Floats) -> Floats:
+    """How many ranges' widths past its ends a new value may fall; 0 without a long tail."""
+    low, high = np.quantile(columns[:: len(columns) // 5000 + 1], [0.1, 0.9], axis=0)
+    span = np.ptp(columns, axis=0)
+    ratio = span / np.maximum(high - low, span / _FURTHEST_TAIL + 1e-300)
+    return np.where(ratio > _LONG_TAIL, ratio, 0.0)
 
 
 def _safe_inputs(series: Series, ranges: Floats) -> Floats:
     """How far past each input's range, by at most its width, the polynomial stays modest."""
-    limits = ranges + (ranges[:, 1:] - ranges[:, :1]) * [-1, 1]
+    limits = _widened(ranges, 1.0)
     energy = np.square(series.weights[1:] / np.abs(series.weights[1:]).max(axis=0, initial=1e-300))
     for column in series.inputs_used():
         recurrence, (low, high) = series.recurrences[column], ranges[column]
