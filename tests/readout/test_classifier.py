@@ -6,6 +6,9 @@ from sklearn.metrics import f1_score, log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
 from orthoecho import ClassifierReadout
+from orthoecho.blocks import Source
+from orthoecho.readout import newton
+from orthoecho.readout.likelihoods import Multinomial
 
 STRATEGIES = ["multinomial", "ova", "ava", "hierarchical"]
 
@@ -37,6 +40,18 @@ def test_kept_and_blockwise_hessians_reach_the_same_answer(n_rows, n_features, n
     X, y = data(n_rows, n_classes, n_features)
     ours, theirs = ClassifierReadout(alpha=2).fit(X, y), logistic().fit(X, y)
     np.testing.assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-3)
+
+
+def test_many_rare_classes_converge_in_few_steps():
+    rng = np.random.default_rng(0)
+    y = np.r_[np.arange(60), rng.geometric(0.07, 700) % 60]
+    X = rng.normal(size=(60, 12))[y] + 0.3 * rng.standard_t(2, size=(len(y), 12))
+    fit = newton.solve(Source.of(X, y), Multinomial(60, is_blockwise=True), 0.05)
+    assert fit.n_steps < 72
+    theirs = logistic().set_params(C=20).fit(X, y)
+    assert fit.deviance == pytest.approx(
+        2 * len(y) * log_loss(y, theirs.predict_proba(X)), rel=1e-2
+    )
 
 
 def test_one_versus_all_matches_scikit_learn():

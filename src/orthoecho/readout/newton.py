@@ -67,16 +67,16 @@ def _start(deviance: Deviance, alpha: float | None, may_whiten: bool) -> tuple[P
 
 
 def _advance(
-    deviance: Deviance, penalty: Penalty, start: Point, step: Step, renew: bool
+    deviance: Deviance, penalty: Penalty, stepper: Stepper, start: Point, step: Step, renew: bool
 ) -> Point | None:
     """Take the step, or part of it. A step that must be cut shows that the Hessian was poor."""
     allowed = penalty.objective(start) * (1 + 1e-13)
     for n_cuts in range(_MOST_CUTS):
-        point = deviance.at(
-            start.weights + step.change / 3**n_cuts, with_hessian=renew or n_cuts > 0
-        )
+        weights = start.weights + step.change / 3**n_cuts
+        point = deviance.at(weights, with_hessian=renew and n_cuts == 0)
         if penalty.objective(point) <= allowed:
-            return point
+            stepper.learn(start, point, was_cut=n_cuts > 0)
+            return deviance.at(weights) if n_cuts else point
         deviance.is_sampling &= start.hessian is None or n_cuts == 0
     return None
 
@@ -118,11 +118,10 @@ def _solve(
             or step.decrement > _NEAR * objective
         )
         deviance.is_sampling &= not (is_slow and step.decrement < 1e-4 * objective)
-        better, promised = _advance(deviance, penalty, point, step, renew), step.decrement
+        better = _advance(deviance, penalty, stepper, point, step, renew)
         if better is None:  # Rounding, or the edge of the link's range, allows no better.
             break
-        stepper.learn(point, better)
-        point = better
+        point, promised = better, step.decrement
     else:
         warnings.warn("Newton's method did not converge: raise alpha.", ConvergenceWarning, 2)
     slopes = point.weights[:, 1:].T

@@ -84,11 +84,13 @@ class Stepper:
             change += move * (shares.pop() - response @ change / (move @ response))
         return Step(change.reshape(point.weights.shape), float(-gradient @ change))
 
-    def learn(self, before: Point, after: Point) -> None:
-        """Note how the gradient answered a move."""
+    def learn(self, before: Point, after: Point, *, was_cut: bool) -> None:
+        """Note how the gradient answered a move. One that was cut discredits those noted."""
         move = (after.weights - before.weights).ravel()
         response = (after.gradient - before.gradient).ravel()
-        if move @ response > 0:
+        if was_cut:
+            self._moves.clear()
+        elif move @ response > 0:
             self._moves.append((move, response))
 
     def is_ill_conditioned(self) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
+from orthoecho.arrays import Flags, Floats, Integers
 
 _LOOKAHEAD = 24
 # A matrix this small stays in the cache, where a pass for each step is quickest.
@@ -18,7 +18,7 @@ _SMALL_MATRIX = 150_000
 # An updated quantity that has shrunk by this factor has lost too many digits, and is recomputed.
 _STALE = 1e-7
 # A column is dependent if the chosen ones leave less of its squared norm than this.
-_DEPENDENT = 1e-26
+_DEPENDENT, _DOUBTFUL = 1e-26, 1e-18
 _CACHED_VALUES = 2**15
 _RECOMPUTED_VALUES = 2**20
 
@@ -208,7 +208,20 @@ class Subset:
             outside = self._outside(self.columns(which))
             exact = np.einsum("ij,ij->i", outside, outside)
             self._trusted[which] = _STALE * exact
-            self.remaining[which] = np.where(exact > _DEPENDENT * self.norms[which], exact, np.inf)
+            self.remaining[which] = np.where(self._is_new(which, exact), exact, np.inf)
+
+    def _is_new(self, which: Integers, remaining: Floats) -> Flags:
+        """Whether these columns, with so much outside the basis, are no sums of the chosen ones."""
+        norms = self.norms[which]
+        is_new = remaining > _DEPENDENT * norms
+        is_doubtful = is_new & (remaining < _DOUBTFUL * norms)
+        if self.chosen and is_doubtful.any():
+            # Dropping columns lets the basis drift from those it spans, so ask them instead.
+            which = which[is_doubtful]
+            weights = self.inverse() @ self.loadings[self.n_fixed :, which]
+            left = self._outside(self.columns(which) - weights.T @ self.columns(self.chosen))
+            is_new[is_doubtful] = np.square(left).sum(axis=1) > _DEPENDENT * norms[is_doubtful]
+        return is_new
 
     def _outside(self, vectors: Floats, basis: Floats | None = None) -> Floats:
         """Remove the part within the basis: twice, unless little cancelled the first time."""
