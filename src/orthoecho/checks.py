@@ -124,7 +124,7 @@ def check_labels(y: Data, n_rows: int) -> np.ndarray:
         for row, label in enumerate(labels):
             if not isinstance(label, str) and isinstance(labels[0], str):
                 raise ValueError(f"y has {label!r} among its text labels at row {row}: mend it.")
-    if not is_plain:
+    if not (is_plain or isinstance(labels[0], str)):
         check_classification_targets(labels)
     return labels
 

@@ -195,3 +195,69 @@ def test_a_series_as_pandas_saves_it(read, name):
     series = pd.Series(VALUES[:, 0], pd.date_range("2020", periods=12), name=name)
     table = read(series.to_csv())
     np.testing.assert_array_equal(table.numbers(table.find("last")), series)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1999", "2000", "2001"],
+        ["id", "2010", "2020"],
+        ["2021", "2020", "total"],
+        ["margin1", "margin2", "sepal3"],
+        ["2018-19", "2019-20", "2020-21"],
+        ["1100", "1102", "1104", "1106", "1108", "fat"],
+        ["850.0", "852.02", "854.04", "856.06", "858.08", "860.1"],
+    ],
+)
+def test_names_that_look_like_values(read, names):
+    values = np.resize(VALUES, (6, len(names)))
+    table = read(pd.DataFrame(values, columns=names).to_csv(index=False))
+    assert table.names == names
+    np.testing.assert_array_equal(matrix(table), values)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1999, 2050], [2000, 2101], [2001, 2300]],
+        [[1, 2, 3, 4, 5], [2, 2, 1, 5, 3], [4, 1, 1, 2, 2]],
+        [[100 * row + 7 * column for column in range(6)] for row in range(3)],
+    ],
+)
+def test_a_regular_first_row_is_still_data(read, rows):
+    table = read("".join(" ".join(map(str, row)) + "\n" for row in rows))
+    np.testing.assert_array_equal(matrix(table), rows)
+
+
+def test_numeric_names_that_are_asked_for_mark_the_header(tmp_path):
+    (path := tmp_path / "bands.csv").write_text("450,1,675\n1,2,3\n4,5,7\n")
+    assert read_table(path, wanted=["450", "675"]).names == ["450", "1", "675"]
+    assert len(read_table(path, wanted=["1"])) == 3
+
+
+@given(cell=st.text('a,;"# -\n', max_size=60), row=st.integers(0, 11))
+def test_any_quoted_cell_keeps_the_rows_and_their_line_numbers(read, cell, row):
+    frame = pd.DataFrame(VALUES, columns=NAMES).assign(remark="none")
+    frame.loc[row, "remark"] = f"a{cell}"
+    table = read(frame.to_csv(index=False, lineterminator="\n"))
+    assert table.frame["remark"].tolist() == frame["remark"].tolist()
+    np.testing.assert_array_equal(table.numbers("y"), VALUES[:, 2])
+    assert table.where(-1) == f"line {13 + (row < 11) * cell.count(chr(10))}"
+
+
+def test_a_row_of_the_most_columns(read):
+    values = np.random.default_rng(0).normal(size=(3, 10_000))
+    table = read(pd.DataFrame(values).add_prefix("x").to_csv(index=False))
+    np.testing.assert_allclose(table.frame, values)
+
+
+def test_codes_among_numbers_are_left_out_or_name_the_cure(read):
+    rows = "".join(f"{i}{'A' * (i == 7)},{i % 3}\n" for i in range(30))
+    assert [recipe["name"] for recipe in plan_inputs(read("ID,x\n" + rows), [])] == ["x"]
+    with pytest.raises(ValueError, match=r"'7A' on line 9.*--categorical or --ignore"):
+        plan_inputs(read("family,x\n" + rows), [])
+
+
+def test_words_that_begin_like_months_are_categories(read):
+    table = read("place,y\n" + "".join(f"market{i % 3},{i}\n" for i in range(30)))
+    assert plan_inputs(table, ["y"])[0]["levels"] == ["market0", "market1", "market2"]

@@ -20,11 +20,15 @@ _MINUS = str.maketrans({"−": "-", "–": "-"})
 _UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
 _GAPS = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
 _BRACKETED = re.compile(r"^\((.*\d.*)\)$|^([\d.,]+)-$")
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH = (
+    "(jan(uary?)?|feb(ruary?)?|mar(ch)?|apr(il)?|may|jun[ei]?|jul[yi]?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
 _DATE = re.compile(
-    r"^\d{4}[-/.]\d\d?([-/.]\d\d?(?![\d.])|$)|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
+    r"^\d{4}[-/.](\d\d?[-/.]\d\d?(?![\d.])|(0?[1-9]|1[0-2])$)"
+    r"|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
     r"|^\d\d?[-/]\d{4}$|^\d{4}[-\s:/]?(q[1-4]|[mw]\d\d?)$|^q[1-4][-\s/]?\d{4}$"
-    rf"|(^|[\s\d/.-]){_MONTH}[a-z]*\.?[\s,/-]*'?\d\d?"
+    rf"|(^|[\s\d/.-]){_MONTH}\.?[\s,/-]*'?\d+(st|nd|rd|th)?(?![^\Wt_])"
     rf"|^\d\d-{_MONTH}$",
     re.IGNORECASE,
 )

@@ -20,6 +20,10 @@ _SAMPLE_CELLS = 2000
 _USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 
 
+class CellError(ValueError):
+    """A cell that is not what its column holds."""
+
+
 def check_width(n_columns: int) -> None:
     """Refuse a table with too many columns."""
     if n_columns > MOST_COLUMNS:
@@ -166,7 +170,7 @@ class Table:
     def refuse(self, name: str, bad: Any, wanted: str) -> None:
         """Name the first of a column's bad cells, if there are any."""
         if len(bad):
-            raise ValueError(
+            raise CellError(
                 f"Column {name!r} has {str(bad.iloc[0])[:40]!r} on {self.unit} {bad.index[0]}, "
                 f"which is not {wanted}: mend that line, or name a marker with --missing."
             )

@@ -7,6 +7,7 @@ from itertools import dropwhile
 from typing import TypeAlias
 
 from orthoecho.data.cells import MISSING, is_value, key
+from orthoecho.data.numeric_headers import names_by_number
 from orthoecho.data.separators import mostly_values, usual_width
 
 Row: TypeAlias = list[str]
@@ -66,7 +67,8 @@ def find_header(rows: Rows, comments: Rows, body: Body, wanted: Sequence[str]) -
         fits = number in rows or len(row) == body.usual_width
         if is_words and fits and key(row[-1]) not in MISSING:
             return number if body.value_columns else min(full)
-    return first_data if _counts_columns(rows, first_data) else 0
+    candidates = [number for number in rows if number <= first_data][-2:]
+    return next((n for n in candidates if names_by_number(rows, n, wanted)), 0)
 
 
 def find_first_row(rows: Rows, header: int, body: Body) -> int:
@@ -86,18 +88,6 @@ def find_first_row(rows: Rows, header: int, body: Body) -> int:
 def _count_names(row: Row) -> int:
     """The cells that are filled, and an empty corner above the labels of the rows."""
     return len(row) if all(row[1:]) else sum(map(bool, row))
-
-
-def _counts_columns(rows: Rows, number: int) -> bool:
-    """Whether a row reads 0, 1, 2, …, the names that pandas writes for an array."""
-    top = [cell for cell in rows[number] if cell]
-    below = (cell for later, row in rows.items() if later > number for cell in row)
-    if not top or top != [str(column) for column in range(len(top))]:
-        return False
-    has_corner = not rows[number][0] and all(
-        row[:1] != [""] for n, row in rows.items() if n > number
-    )
-    return has_corner or (len(top) > 2 and not all(cell.isdigit() for cell in below))
 
 
 def _is_units(row: Row) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from orthoecho.arrays import Floats
 from orthoecho.data.cells import PARSED_AS_MISSING, decimal_marks, key
-from orthoecho.data.columns import Table
+from orthoecho.data.columns import CellError, Table
 
 # One column's treatment, in plain values so that a model file can hold it: "name", and either
 # "fill" (for missing numbers) or "levels" (of text) with their "shares" and how many of them
@@ -19,7 +19,8 @@ Recipe: TypeAlias = dict[str, Any]
 _MOST_LEVELS, _MOST_STATED_LEVELS, _MOST_CODES = 50, 500, 20
 _PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*)?")
 _IDENTIFIER = re.compile(
-    r"(.*[ _.-])?(id|idx|index)|#|no\.?|nr\.?|row|serial|unnamed: \d+|_*index_level_\d+_*"
+    r"(.*[ _.-])?(id|idx|index)|#|no\.?|nr\.?|row([ _.]?names?)?|serial"
+    r"|unnamed: \d+|_*index_level_\d+_*"
 )
 
 
@@ -47,10 +48,16 @@ def _plan_column(table: Table, name: str, is_categorical: bool) -> Recipe | str:
         return {"empty": "it is empty", "date": "it holds dates", "time": "it holds times"}[kind]
     if key(name) in ("date", "datetime", "timestamp"):
         return "it holds dates"
-    values = table.numbers(name)
+    is_named_so = _IDENTIFIER.fullmatch(key(name)) or name.endswith(("Id", "ID"))
+    try:
+        values = table.numbers(name)
+    except CellError as error:
+        if is_named_so:  # Such as 15A, among plain numbers.
+            return _plan_categories(table, name, None)
+        cure = "for a column of codes, use --categorical or --ignore"
+        raise ValueError(f"{str(error).removesuffix('.')}; {cure}.") from error
     if (share := np.isnan(values).mean()) > 0.5:
         return f"{share:.0%} of it is missing"
-    is_named_so = _IDENTIFIER.fullmatch(key(name)) or name.endswith(("Id", "ID"))
     is_unlabelled = table.has_header and name in table.unnamed
     if (is_named_so or is_unlabelled) and not np.any(values % 1) and pd.Index(values).is_unique:
         return "it numbers the rows"

@@ -1,9 +1,9 @@
 """Find a text table's separator, header and first row from its opening lines."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import compress, pairwise
 
 from orthoecho.data.headers import Body, Rows, find_first_row, find_header
 from orthoecho.data.separators import count_body_lines, find_separator, named_separator, split
@@ -12,6 +12,7 @@ from orthoecho.data.separators import count_body_lines, find_separator, named_se
 ASIDE_MARKS = "#%/=+|:_ -`"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#|%|//)+(?!n/a)\s*", re.IGNORECASE)
+_OPEN_CELL = re.compile(r'(^|[,;\t|]) *"([^"]|"")*+$')
 _RULE = re.compile(r"[-=+|:_\s]*[-=_]{3}[-=+|:_\s]*$|```")
 
 
@@ -42,7 +43,7 @@ def find_layout(
     """
     numbered = {
         number: line.strip("\r\n")
-        for number, line in _join_quoted(lines)
+        for number, line in zip(*join_quoted(lines, 1), strict=True)
         if line.strip(' \t\r\n,;"') and not _RULE.match(line)
     }
     if lines and (declared := _DECLARED.match(lines[0])):
@@ -79,13 +80,15 @@ def _comment_rows(lines: dict[int, str], rows: Rows, separator: str) -> Rows:
     return comments
 
 
-def _join_quoted(lines: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """Number the lines, joining the few that a quoted cell spans."""
-    start = 0
-    while start < len(lines):
-        quotes = accumulate(line.count('"') for line in lines[start : start + 10])
-        length = next((n for n, count in enumerate(quotes, 1) if count % 2 == 0), 1)
-        if length > 1 and not re.search(r'(^|[,;\t|])"[^"]*$', lines[start]):
-            length = 1  # A mark for inches, say, opens no cell.
-        yield start + 1, " ".join(line.rstrip("\r\n") for line in lines[start : start + length])
-        start += length
+def join_quoted(lines: Sequence[str], first: int) -> tuple[Sequence[int], list[str]]:
+    """Join the lines that a quoted cell spans. Gives each row's line number, and the rows."""
+    # An odd mark opens a cell, unless it is one for inches, say.
+    odd = [index for index, line in enumerate(lines) if '"' in line and line.count('"') % 2]
+    numbers, rows, end = range(first, first + len(lines)), list(lines), -1
+    for start, stop in pairwise(odd):
+        if start > end and _OPEN_CELL.search(lines[start]):
+            rows[start : stop + 1] = ["".join(lines[start : stop + 1]), *[""] * (stop - start)]
+            end = stop
+    if end < 0:
+        return numbers, rows
+    return list(compress(numbers, rows)), list(filter(None, rows))

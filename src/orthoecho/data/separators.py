@@ -25,12 +25,16 @@ class _Merit(NamedTuple):
 
 def split(line: str, separator: str) -> list[str]:
     """A line's cells, less padding and empty cells at the end."""
+    line = line.replace("\n", " ")
     if separator == WIDE_SPACES:
         cells = re.split(separator, line.strip())
     else:
         if separator == SPACES:
             line, separator = line.strip().replace("\t", " "), " "
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        try:
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        except csv.Error:  # A cell too long for it, as a wide row is with the wrong separator.
+            cells = line.split(separator)
     cells = [cell.strip() for cell in cells]
     while cells and not cells[-1]:
         cells.pop()

@@ -9,9 +9,9 @@ from typing import IO, Any
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from orthoecho.data.cells import PARSED_AS_MISSING, key
+from orthoecho.data.cells import PARSED_AS_MISSING, is_value, key
 from orthoecho.data.columns import Table, check_width
-from orthoecho.data.layout import ASIDE_MARKS, Layout, find_layout
+from orthoecho.data.layout import ASIDE_MARKS, Layout, find_layout, join_quoted
 from orthoecho.data.options import ReadOptions, Spelling
 from orthoecho.data.separators import SPACES, WIDE_SPACES, split
 
@@ -48,32 +48,38 @@ def text_pieces(
     if any(len(line) == _LONGEST_LINE or "\0" in line for line in opening):
         raise ValueError("The file is not a text table: save it as CSV, or name its --encoding.")
     opening[:1] = [line.removeprefix("\ufeff") for line in opening[:1]]
+    opening = _closed(opening, text)
     layout = find_layout(opening, options.separator, options.header, wanted)
     check_width(layout.width)
     if layout.n_skipped:
         notes.append(f"Skipped {layout.n_skipped} line(s) above the table.")
+    if options.header is None and sum(map(is_value, layout.names or [])) > 1:
+        notes.append("Took a row of numbers as the columns' names; --header 0 changes that.")
     number, lines = layout.first_line, opening[layout.first_line - 1 :]
-    sample = [cell for line in lines for cell in split(line, layout.separator)]
+    sample = [cell for row in join_quoted(lines, 1)[1] for cell in split(row, layout.separator)]
     spelling = options.spelling().informed_by(sample, prefers_comma=layout.separator == ";")
     names = (layout.names or []) + [""] * (layout.width - len(layout.names or []))
     kept = set(map(key, options.verbatim))
     verbatim = [i for i, name in enumerate(names) if kept & {key(name), str(i + 1), f"c{i + 1}"}]
-    table, lines = None, _next_batch(text, lines)
+    table, lines = None, _closed(lines + text.readlines(_PIECE_BYTES), text)
     while lines:
-        following = _next_batch(text, [])
-        frame = _parse(_without_asides(lines, layout, notes), number, layout, spelling, verbatim)
-        frame = _without_empty_rows(frame, lines, notes)
+        following = _closed(text.readlines(_PIECE_BYTES), text)
+        numbers, rows = join_quoted(lines, number)
+        if len(rows) < len(lines):
+            first = next(n for n, row in zip(numbers, rows, strict=True) if "\n" in row[:-1])
+            notes.append(f"A quoted cell runs over several lines, the first from line {first}.")
+        rows = pd.Series(_without_asides(rows, layout, notes), numbers, dtype=object)
+        frame = _without_empty_rows(_parse(rows, layout, spelling, verbatim), rows, notes)
         frame = frame if following else _without_footer(frame, notes)
-        _refuse_short_rows(frame, lines, number, layout)
+        _refuse_short_rows(frame, rows, layout)
         if table is None:
             table = Table.of(frame, names, layout.names is not None, spelling, notes, "line")
         yield table.holding(frame)
         number, lines = number + len(lines), following
 
 
-def _next_batch(text: IO[str], begun: list[str]) -> list[str]:
-    """More lines, which do not end inside a quoted cell."""
-    lines = begun + text.readlines(_PIECE_BYTES)
+def _closed(lines: list[str], text: IO[str]) -> list[str]:
+    """Read on, where these lines end inside a quoted cell."""
     if "".join(lines).count('"') % 2:
         for line in islice(text, _OPENING_LINES):
             lines.append(line)
@@ -91,10 +97,9 @@ def _without_asides(lines: list[str], layout: Layout, notes: list[str]) -> list[
     return lines
 
 
-def _parse(
-    lines: list[str], first: int, layout: Layout, spelling: Spelling, verbatim: list[int]
-) -> Any:
-    """Parse lines into a frame indexed by line number."""
+def _parse(rows: Any, layout: Layout, spelling: Spelling, verbatim: list[int]) -> Any:
+    """Parse a Series of rows into a frame with the same line numbers."""
+    lines = rows.tolist()
     engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
     # Spare columns take trailing separators, and show rows that are too long.
     columns = range(max(layout.width, lines[0].count(layout.separator) + 1) + 2)
@@ -116,17 +121,17 @@ def _parse(
         widths = [len(split(line, layout.separator)) for line in lines]
         if max(widths) <= layout.width:
             raise ValueError("A quotation mark in the file is never closed: remove it.") from error
-        raise _wrong_width(first + widths.index(max(widths)), "more", layout) from error
-    frame.index = pd.RangeIndex(first, first + len(frame))
+        raise _wrong_width(rows.index[widths.index(max(widths))], "more", layout) from error
+    frame.index = rows.index[: len(frame)]
     if (is_long := frame.iloc[:, layout.width :].notna().any(axis=1)).any():
         raise _wrong_width(is_long.idxmax(), "more", layout)
     return frame.iloc[:, : layout.width]
 
 
-def _without_empty_rows(frame: Any, lines: list[str], notes: list[str]) -> Any:
+def _without_empty_rows(frame: Any, rows: Any, notes: list[str]) -> Any:
     """A row that spells its missing values out, as NA say, is a row all the same."""
     missing = frame.index[frame.isna().all(axis=1)]
-    empty = [n for n in missing if not lines[n - frame.index[0]].strip(' \t\r\n,;|"')]
+    empty = [n for n in missing if not rows[n].strip(' \t\r\n,;|"')]
     if not empty:
         return frame
     notes.append(f"Skipped {len(empty):,} empty row(s), the first on line {empty[0]}.")
@@ -150,11 +155,11 @@ def _without_footer(frame: Any, notes: list[str]) -> Any:
     return frame.iloc[: len(cells)]
 
 
-def _refuse_short_rows(frame: Any, lines: list[str], first: int, layout: Layout) -> None:
+def _refuse_short_rows(frame: Any, rows: Any, layout: Layout) -> None:
     """Between spaces, no mark shows which cell a short row lacks."""
     if layout.separator in (SPACES, WIDE_SPACES):
         for number in frame.index[frame.iloc[:, -1].isna()]:
-            if len(split(lines[number - first], layout.separator)) < layout.width:
+            if len(split(rows[number], layout.separator)) < layout.width:
                 raise _wrong_width(number, "fewer", layout)
 
 

@@ -63,7 +63,12 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
 def _holds_labels(table: Table, targets: list[str]) -> bool:
     """Text is labels. So are two whole numbers, and a few under a name such as "class"."""
     if len(targets) > 1 or table.kind(targets[0]) != "number":
-        return table.kind(targets[0]) == "text"
+        if (kind := table.kind(targets[0])) in ("date", "time"):
+            raise ValueError(
+                f"Column {targets[0]!r} holds {kind}s: choose another target, or take them as "
+                "labels with --task classify."
+            )
+        return kind == "text"
     values = pd.Series(table.numbers(targets[0])).dropna().unique()
     if np.any(values % 1) or not 2 <= len(values) <= min(_FEW_VALUES, len(table) // 3):
         return False
@@ -81,6 +86,10 @@ def _labels(table: Table, targets: list[str]) -> Any:
         raise ValueError("A classifier predicts one column: give one --target.")
     labels = table.labels(targets[0])
     spellings = distinct_labels(labels)
+    if len(spellings) == 1:
+        raise ValueError(
+            f"Column {targets[0]!r} has one value in every row: choose another target."
+        )
     if len(spellings) > min(MOST_CLASSES, max(2, len(table) // 2)):
         raise ValueError(
             f"Column {targets[0]!r} has {len(spellings):,} different values, too many to be "
