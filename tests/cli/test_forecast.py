@@ -66,3 +66,12 @@ def test_packed_and_wandering_dates(run, frequency, spelling, following):
     pd.DataFrame({"date": dates, "v": np.arange(60.0)}).to_csv("t.csv", index=False)
     date, value, *_ = run("forecast", "t.csv", "--horizon", 1).out.splitlines()[1].split(",")
     assert (date, float(value)) == (following, pytest.approx(60))
+
+
+def test_ten_years_are_enough_and_codes_are_no_time(run):
+    codes = [f"{i}{'A' * (i == 4)}" for i in range(10)]
+    frame = pd.DataFrame({"ID": codes, "year": range(2010, 2020), "y": range(100, 150, 5)})
+    frame.to_csv("t.csv", index=False)
+    rows = pd.read_csv(io.StringIO(run("forecast", "t.csv", "--column", "y", "--horizon", 2).out))
+    assert rows.year.tolist() == [2020, 2021]
+    np.testing.assert_allclose(rows.y, [150, 155], rtol=0.03)

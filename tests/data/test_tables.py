@@ -203,6 +203,7 @@ def test_a_series_as_pandas_saves_it(read, name):
         ["1999", "2000", "2001"],
         ["id", "2010", "2020"],
         ["2021", "2020", "total"],
+        ["Mg", "Ca", "Na"],
         ["margin1", "margin2", "sepal3"],
         ["2018-19", "2019-20", "2020-21"],
         ["1100", "1102", "1104", "1106", "1108", "fat"],
@@ -261,3 +262,16 @@ def test_codes_among_numbers_are_left_out_or_name_the_cure(read):
 def test_words_that_begin_like_months_are_categories(read):
     table = read("place,y\n" + "".join(f"market{i % 3},{i}\n" for i in range(30)))
     assert plan_inputs(table, ["y"])[0]["levels"] == ["market0", "market1", "market2"]
+
+
+def test_a_hash_before_every_row_is_no_comment(read):
+    table = read("# Orders\n#,y\n" + "".join(f"#{i},{i}.5\n" for i in range(9)))
+    assert table.names == ["#", "y"]
+    assert table.numbers("y").tolist() == [i + 0.5 for i in range(9)]
+
+
+@pytest.mark.parametrize("separator", ";\t")
+def test_a_table_of_text_with_commas_and_spaces(read, separator):
+    frame = pd.DataFrame({"agent": ["2,4-D", "2,4-DB"] * 5, "age": ["under 50", "over 50"] * 5})
+    table = read(frame.to_csv(sep=separator, index=False))
+    assert table.frame.to_dict("list") == frame.to_dict("list")

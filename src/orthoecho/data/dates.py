@@ -14,7 +14,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from orthoecho.arrays import Floats
 from orthoecho.data.cells import key
-from orthoecho.data.columns import Table
+from orthoecho.data.columns import CellError, Table
 
 _TIME_NAME = re.compile(r"(t|time|date|year|day|month|step|index|sample|timestamp|seconds?)\b.*")
 _DATE_NAME = re.compile(r"(date|datetime|timestamp|epoch|unix)\b.*")
@@ -52,8 +52,9 @@ def find_time_columns(table: Table, used: Collection[str]) -> list[str]:
     for name in free if len(table.names) > 1 else []:
         is_named = _is_named_time(name) or name == table.names[0]
         is_number = is_named and table.kind(name) == "number"
-        if is_number and _is_steady(_numbered(replace(table, notes=[]), name)):
-            return [name]
+        with suppress(CellError):  # Codes among the numbers.
+            if is_number and _is_steady(_numbered(replace(table, notes=[]), name)):
+                return [name]
     return []
 
 

@@ -33,6 +33,11 @@ class Body:
         """In how many of the body's columns of values a row has one too."""
         return sum(is_value(row[column]) for column in self.value_columns if column < len(row))
 
+    def has_words(self, row: Row) -> bool:
+        """Whether a row has a word where the body has values, unlike a row of missing ones."""
+        cells = [row[column] for column in self.value_columns if column < len(row)]
+        return any(key(cell) not in MISSING and not is_value(cell) for cell in cells)
+
     def is_data(self, row: Row) -> bool:
         """Values or blanks wherever the body has values, and not just a label beside one value."""
         n_blank = sum(i >= len(row) or key(row[i]) in MISSING for i in self.value_columns)
@@ -65,7 +70,7 @@ def find_header(rows: Rows, comments: Rows, body: Body, wanted: Sequence[str]) -
             continue  # Units, under the header.
         is_words = 2 * body.count_values(row) < max(len(body.value_columns), 1)
         fits = number in rows or len(row) == body.usual_width
-        if is_words and fits and key(row[-1]) not in MISSING:
+        if is_words and fits and (key(row[-1]) not in MISSING or body.has_words(row)):
             return number if body.value_columns else min(full)
     candidates = [number for number in rows if number <= first_data][-2:]
     return next((n for n in candidates if names_by_number(rows, n, wanted)), 0)

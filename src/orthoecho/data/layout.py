@@ -49,7 +49,7 @@ def find_layout(
     if lines and (declared := _DECLARED.match(lines[0])):
         separator = separator or declared[1]
         numbered.pop(1)
-    uncommented = {n: line for n, line in numbered.items() if not _COMMENT.match(line)} or numbered
+    uncommented = _without_comments(numbered)
     if not uncommented:
         raise ValueError("The file holds no table: check that it is the right one.")
     n_body = count_body_lines(list(uncommented.values()))
@@ -67,6 +67,18 @@ def find_layout(
         names = names[1:]  # A label before the names, such as "Data:".
     n_skipped = sum(number < first_line and number != header for number in numbered)
     return Layout(separator, names, first_line, max(len(names or []), body.width), n_skipped)
+
+
+def _without_comments(lines: dict[int, str]) -> dict[int, str]:
+    """Where most closing lines begin like #12, the mark is part of their first cell."""
+    closing = list(lines.values())[len(lines) // 2 :]
+    is_in_cells = 2 * sum(bool(re.match(r"#\w", line)) for line in closing) > len(closing)
+    kept = {
+        number: line
+        for number, line in lines.items()
+        if not _COMMENT.match(line) or (is_in_cells and re.match(r"#\S", line))
+    }
+    return kept or lines
 
 
 def _comment_rows(lines: dict[int, str], rows: Rows, separator: str) -> Rows:

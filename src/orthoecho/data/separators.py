@@ -76,6 +76,9 @@ def find_separator(lines: list[str], n_body: int) -> str:
     for separator in _SEPARATORS[:3]:  # These never stand inside a number or a date.
         if merits[separator].evenness == 1 and merits[separator].has_values:
             return separator
+        widths = {len(split(line, separator)) for line in lines}
+        if len(widths) == 1 and widths != {1} and len(lines) > 2:  # A table of text alone.
+            return separator
     best = max(merits, key=merits.__getitem__)
     is_doubtful_comma = best == "," and not merits[best].has_header
     if is_doubtful_comma and merits[SPACES].evenness == 1 and _has_decimal_commas(body):

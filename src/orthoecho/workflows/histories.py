@@ -9,7 +9,7 @@ from orthoecho.data import time_axis
 from orthoecho.data.columns import Table
 from orthoecho.data.dates import find_time_columns, oldest_first, read_times
 
-_FEWEST_ROWS = 20
+_FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True)
