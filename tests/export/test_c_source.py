@@ -165,3 +165,20 @@ def test_the_commands(run):
     assert "C name" in run("export", "m", "-o", "m.c", "--name", "a;b", fails=True).err
     run("export", "m", "-o", "m.c")
     assert run("show", "m", "--formula").out.startswith("y = ")
+
+
+@pytest.mark.parametrize("family", ["auto", "joint"])
+def test_float_is_refused_where_close_inputs_cancel(family, tmp_path):
+    close = np.c_[X[:, 0], X[:, 0] + 1e-5 * X[:, 1]]
+    model = oe.PolynomialRegressor(family, 1, n_terms="all").fit(close, X[:, 1])
+    with pytest.raises(ValueError, match="export in double"):
+        oe.export_c(model, tmp_path / "model.c", precision="float")
+    oe.export_c(model.fit(X, X[:, 1]), tmp_path / "model.c", precision="float")
+
+
+def test_float_is_refused_where_a_classifier_needs_cancelling_inputs(tmp_path):
+    close = np.c_[X[:, 0], X[:, 0] + 1e-7 * X[:, 1]]
+    model = oe.PolynomialClassifier(degree=1, readout=oe.ClassifierReadout(alpha=1e-16))
+    model.fit(close, X[:, 1] + 0.3 * np.roll(X[:, 1], 1) > 0)
+    with pytest.raises(ValueError, match="export in double"):
+        oe.export_c(model, tmp_path / "model.c", precision="float")

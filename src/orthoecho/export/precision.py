@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from orthoecho.arrays import Floats
 from orthoecho.compiled.machine import identity, run
@@ -13,6 +14,8 @@ _ROUNDING = 6e-7
 _N_PROBES = 400
 # Rounding may reach this share of the model's own error, or else of the output's deviation.
 _OF_OWN_ERROR, _OF_DEVIATION = 0.3, 1e-3
+# Larger class scores all mean certainty.
+_DECISIVE_SCORE = 10.0
 
 
 def _probes(model: Any) -> Floats:
@@ -44,6 +47,20 @@ def _scores(model: Any, X: Floats) -> tuple[Floats, Floats]:
     return read_out(states), read_out(states + noise) - read_out(states)
 
 
+def _deviation(model: Any, scores: Floats) -> Floats:
+    """The scores' deviation, as it is on real rows.
+
+    Probes ignore how the inputs go together, and off the rows a polynomial can be vast.
+    """
+    if not isinstance(model, PolynomialRegressor):
+        return scores.std(axis=0).clip(max=_DECISIVE_SCORE if is_classifier(model) else np.inf)
+    # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
+    weights = np.column_stack([np.eye(len(model.series_.weights))[0], model.series_.weights])
+    coordinates = np.linalg.lstsq(model.sensitivity_, weights)[0]
+    on_rows = np.linalg.norm(coordinates[1:, 1:], axis=0) / abs(coordinates[0, 0])
+    return np.minimum(scores.std(axis=0), on_rows)
+
+
 def check_float_suffices(model: Any) -> None:
     """Raise if rounding the inputs and the arithmetic would move the scores too far."""
     X = _probes(model)
@@ -52,7 +69,7 @@ def check_float_suffices(model: Any) -> None:
         rounded = X.astype(np.float32).astype(np.float64)
     moved = _scores(model, rounded)[0] - scores if np.isfinite(rounded).all() else np.inf + scores
     errors = np.sqrt(np.mean(np.square(rounding) + np.square(moved), axis=0))
-    deviation = scores.std(axis=0)
+    deviation = _deviation(model, scores)
     own = getattr(model, "noise_", 0.0)
     if hasattr(getattr(model, "readout_", None), "validation_error_"):
         own = np.sqrt(min(model.readout_.validation_error_, 1.0)) * deviation
