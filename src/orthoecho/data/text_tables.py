@@ -11,7 +11,7 @@ from charset_normalizer import from_bytes
 
 from orthoecho.data.cells import PARSED_AS_MISSING, is_value, key
 from orthoecho.data.columns import Table, check_width
-from orthoecho.data.layout import ASIDE_MARKS, Layout, find_layout, join_quoted
+from orthoecho.data.layout import ASIDE_MARKS, Layout, Records, find_layout, join_quoted
 from orthoecho.data.options import ReadOptions, Spelling
 from orthoecho.data.separators import SPACES, WIDE_SPACES, split
 
@@ -56,7 +56,7 @@ def text_pieces(
     if options.header is None and sum(map(is_value, layout.names or [])) > 1:
         notes.append("Took a row of numbers as the columns' names; --header 0 changes that.")
     number, lines = layout.first_line, opening[layout.first_line - 1 :]
-    sample = [cell for row in join_quoted(lines, 1)[1] for cell in split(row, layout.separator)]
+    sample = [cell for row in join_quoted(lines, 1).texts for cell in split(row, layout.separator)]
     spelling = options.spelling().informed_by(sample, prefers_comma=layout.separator == ";")
     names = (layout.names or []) + [""] * (layout.width - len(layout.names or []))
     kept = set(map(key, options.verbatim))
@@ -64,11 +64,11 @@ def text_pieces(
     table, lines = None, _closed(lines + text.readlines(_PIECE_BYTES), text)
     while lines:
         following = _closed(text.readlines(_PIECE_BYTES), text)
-        numbers, rows = join_quoted(lines, number)
-        if len(rows) < len(lines):
-            first = next(n for n, row in zip(numbers, rows, strict=True) if "\n" in row[:-1])
+        rows = join_quoted(lines, number)
+        if len(rows.texts) < len(lines):
+            first = next(n for n, text in zip(*rows, strict=True) if "\n" in text[:-1])
             notes.append(f"A quoted cell runs over several lines, the first from line {first}.")
-        rows = pd.Series(_without_asides(rows, layout, notes), numbers, dtype=object)
+        _blank_asides(rows.texts, layout, notes)
         frame = _without_empty_rows(_parse(rows, layout, spelling, verbatim), rows, notes)
         frame = frame if following else _without_footer(frame, notes)
         _refuse_short_rows(frame, rows, layout)
@@ -88,18 +88,17 @@ def _closed(lines: list[str], text: IO[str]) -> list[str]:
     return lines
 
 
-def _without_asides(lines: list[str], layout: Layout, notes: list[str]) -> list[str]:
+def _blank_asides(lines: list[str], layout: Layout, notes: list[str]) -> None:
     """Blank the comments and ruled lines in place, which keeps the lines' numbers."""
     for index, line in enumerate(lines):
         if line[0] in ASIDE_MARKS and layout.is_aside(line):
             lines[index] = "\n"
             notes.append("Skipped comment lines among the rows.")
-    return lines
 
 
-def _parse(rows: Any, layout: Layout, spelling: Spelling, verbatim: list[int]) -> Any:
-    """Parse a Series of rows into a frame with the same line numbers."""
-    lines = rows.tolist()
+def _parse(rows: Records, layout: Layout, spelling: Spelling, verbatim: list[int]) -> Any:
+    """Parse rows into a frame indexed by line number."""
+    numbers, lines = rows
     engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
     # Spare columns take trailing separators, and show rows that are too long.
     columns = range(max(layout.width, lines[0].count(layout.separator) + 1) + 2)
@@ -121,17 +120,17 @@ def _parse(rows: Any, layout: Layout, spelling: Spelling, verbatim: list[int]) -
         widths = [len(split(line, layout.separator)) for line in lines]
         if max(widths) <= layout.width:
             raise ValueError("A quotation mark in the file is never closed: remove it.") from error
-        raise _wrong_width(rows.index[widths.index(max(widths))], "more", layout) from error
-    frame.index = rows.index[: len(frame)]
+        raise _wrong_width(numbers[widths.index(max(widths))], "more", layout) from error
+    frame.index = numbers[: len(frame)]
     if (is_long := frame.iloc[:, layout.width :].notna().any(axis=1)).any():
         raise _wrong_width(is_long.idxmax(), "more", layout)
     return frame.iloc[:, : layout.width]
 
 
-def _without_empty_rows(frame: Any, rows: Any, notes: list[str]) -> Any:
+def _without_empty_rows(frame: Any, rows: Records, notes: list[str]) -> Any:
     """A row that spells its missing values out, as NA say, is a row all the same."""
     missing = frame.index[frame.isna().all(axis=1)]
-    empty = [n for n in missing if not rows[n].strip(' \t\r\n,;|"')]
+    empty = [n for n in missing if not rows.at(n).strip(' \t\r\n,;|"')]
     if not empty:
         return frame
     notes.append(f"Skipped {len(empty):,} empty row(s), the first on line {empty[0]}.")
@@ -155,11 +154,11 @@ def _without_footer(frame: Any, notes: list[str]) -> Any:
     return frame.iloc[: len(cells)]
 
 
-def _refuse_short_rows(frame: Any, rows: Any, layout: Layout) -> None:
+def _refuse_short_rows(frame: Any, rows: Records, layout: Layout) -> None:
     """Between spaces, no mark shows which cell a short row lacks."""
     if layout.separator in (SPACES, WIDE_SPACES):
         for number in frame.index[frame.iloc[:, -1].isna()]:
-            if len(split(rows[number], layout.separator)) < layout.width:
+            if len(split(rows.at(number), layout.separator)) < layout.width:
                 raise _wrong_width(number, "fewer", layout)
 
 
