@@ -257,6 +257,8 @@ def test_codes_among_numbers_are_left_out_or_name_the_cure(read):
     assert [recipe["name"] for recipe in plan_inputs(read("ID,x\n" + rows), [])] == ["x"]
     with pytest.raises(ValueError, match=r"'7A' on line 9.*--categorical or --ignore"):
         plan_inputs(read("family,x\n" + rows), [])
+    with pytest.raises(ValueError, match="'oops' on line 3"):
+        plan_inputs(read("refractive index\n1.33\noops\n1.5\n1.7\n"), [])
 
 
 def test_words_that_begin_like_months_are_categories(read):

@@ -52,8 +52,9 @@ def _plan_column(table: Table, name: str, is_categorical: bool) -> Recipe | str:
     try:
         values = table.numbers(name)
     except CellError as error:
-        if is_named_so:  # Such as 15A, among plain numbers.
-            return _plan_categories(table, name, None)
+        labels = pd.Series(table.labels(name), dtype="string")
+        if is_named_so and labels.is_unique and labels.str.isalnum().all():  # Such as 14, 15A.
+            return "it numbers the rows"
         cure = "for a column of codes, use --categorical or --ignore"
         raise ValueError(f"{str(error).removesuffix('.')}; {cure}.") from error
     if (share := np.isnan(values).mean()) > 0.5:
