@@ -71,12 +71,14 @@ def _advance(
 ) -> Point | None:
     """Take the step, or part of it. A step that must be cut shows that the Hessian was poor."""
     allowed = penalty.objective(start) * (1 + 1e-13)
+    # Blockwise steps are often cut several times, so their Hessian waits for the one that holds.
+    is_eager = not deviance.likelihood.is_blockwise
     for n_cuts in range(_MOST_CUTS):
         weights = start.weights + step.change / 3**n_cuts
-        point = deviance.at(weights, with_hessian=renew and n_cuts == 0)
+        point = deviance.at(weights, with_hessian=is_eager if n_cuts else renew)
         if penalty.objective(point) <= allowed:
             stepper.learn(start, point, was_cut=n_cuts > 0)
-            return deviance.at(weights) if n_cuts else point
+            return deviance.at(weights) if n_cuts and point.hessian is None else point
         deviance.is_sampling &= start.hessian is None or n_cuts == 0
     return None
 
