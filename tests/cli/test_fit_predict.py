@@ -154,3 +154,12 @@ def test_keeping_a_column_changes_no_prediction(run, tmp_path):
         pd.read_csv(f, dtype={"v": str}, na_filter=False) for f in (io.StringIO(output), "t.csv")
     )
     pd.testing.assert_frame_equal(kept, given, check_dtype=False, atol=1e-9)
+
+
+@pytest.mark.parametrize(("target", "cause"), [("day", "holds dates"), ("site", "one value")])
+def test_a_target_that_cannot_be_fitted_is_named(run, target, cause):
+    frame = pd.DataFrame({"day": pd.date_range("2020", periods=30), "site": "a", "x": range(30)})
+    frame.to_csv("t.csv", index=False)
+    error = run("fit", "t.csv", "--target", target, fails=True).err
+    assert repr(target) in error
+    assert cause in error

@@ -40,9 +40,8 @@ class Body:
 
     def is_data(self, row: Row) -> bool:
         """Values or blanks wherever the body has values, and not just a label beside one value."""
-        n_blank = sum(i >= len(row) or key(row[i]) in MISSING for i in self.value_columns)
         is_wordy = len(row) > self.usual_width and not all(map(is_value, row))
-        is_filled = 0 < self.count_values(row) == len(self.value_columns) - n_blank
+        is_filled = self.count_values(row) > 0 and not self.has_words(row)
         return is_filled and 2 * len(row) > self.usual_width and not is_wordy
 
     def is_title(self, row: Row) -> bool:

@@ -1,22 +1,17 @@
 """Find a text table's separator, header and first row from its opening lines."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress, pairwise, repeat
-from typing import NamedTuple
-
-import numpy as np
 
 from orthoecho.data.headers import Body, Rows, find_first_row, find_header
+from orthoecho.data.records import join_quoted
 from orthoecho.data.separators import count_body_lines, find_separator, named_separator, split
 
 # Only a line that begins with one of these can be a comment or a ruled line.
 ASIDE_MARKS = "#%/=+|:_ -`"
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(#|%|//)+(?!n/a)\s*", re.IGNORECASE)
-_OPEN_CELL = re.compile(r'(^|[,;\t|]) *"([^"]|"")*+$')
 _RULE = re.compile(r"[-=+|:_\s]*[-=_]{3}[-=+|:_\s]*$|```")
 
 
@@ -94,29 +89,3 @@ def _comment_rows(lines: dict[int, str], rows: Rows, separator: str) -> Rows:
             # A first column named "#" makes its header look like a comment.
             comments[number] = split(line, separator) if cells[:1] == [""] else cells
     return comments
-
-
-class Records(NamedTuple):
-    """The text of each row, and the number of the line on which it begins."""
-
-    numbers: Sequence[int]
-    texts: list[str]
-
-    def at(self, number: int) -> str:
-        """The row that begins on this line."""
-        return self.texts[bisect_left(self.numbers, number)]
-
-
-def join_quoted(lines: Sequence[str], first: int) -> Records:
-    """Join the lines that a quoted cell spans."""
-    numbers, texts, end = range(first, first + len(lines)), list(lines), -1
-    if '"' in "".join(lines):
-        # An odd mark opens a cell, unless it is one for inches, say.
-        odd = np.flatnonzero(np.fromiter(map(str.count, lines, repeat('"')), int) % 2)
-        for start, stop in pairwise(odd.tolist()):
-            if start > end and _OPEN_CELL.search(lines[start]):
-                texts[start : stop + 1] = ["".join(lines[start : stop + 1]), *[""] * (stop - start)]
-                end = stop
-    if end < 0:
-        return Records(numbers, texts)
-    return Records(list(compress(numbers, texts)), list(filter(None, texts)))

@@ -74,10 +74,8 @@ def find_separator(lines: list[str], n_body: int) -> str:
         return _comma_or_none(lines)
     merits = {mark: _merit(mark, lines, n_body) for mark in (*_SEPARATORS, _NO_SEPARATOR)}
     for separator in _SEPARATORS[:3]:  # These never stand inside a number or a date.
-        if merits[separator].evenness == 1 and merits[separator].has_values:
-            return separator
-        widths = {len(split(line, separator)) for line in lines}
-        if len(widths) == 1 and widths != {1} and len(lines) > 2:  # A table of text alone.
+        merit = merits[separator]
+        if merit.evenness == 1 and (merit.has_values or _is_rectangle(lines, separator)):
             return separator
     best = max(merits, key=merits.__getitem__)
     is_doubtful_comma = best == "," and not merits[best].has_header
@@ -99,6 +97,12 @@ def _merit(separator: str, lines: list[str], n_body: int) -> _Merit:
     is_even = has_values and sum(len(row) == width for row in body) >= 0.9 * len(body)
     is_plausible = is_even or separator not in (SPACES, WIDE_SPACES)
     return _Merit(int(is_plausible), has_values, has_header and not is_none)
+
+
+def _is_rectangle(lines: list[str], separator: str) -> bool:
+    """Whether every line has as many cells, which is all that shows a table of text alone."""
+    widths = {len(split(line, separator)) for line in lines}
+    return len(widths) == 1 and widths != {1} and len(lines) > 2
 
 
 def _is_one_number(line: str) -> bool:

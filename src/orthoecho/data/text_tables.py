@@ -11,8 +11,9 @@ from charset_normalizer import from_bytes
 
 from orthoecho.data.cells import PARSED_AS_MISSING, is_value, key
 from orthoecho.data.columns import Table, check_width
-from orthoecho.data.layout import ASIDE_MARKS, Layout, Records, find_layout, join_quoted
+from orthoecho.data.layout import ASIDE_MARKS, Layout, find_layout
 from orthoecho.data.options import ReadOptions, Spelling
+from orthoecho.data.records import Records, join_quoted
 from orthoecho.data.separators import SPACES, WIDE_SPACES, split
 
 _PIECE_BYTES = 2**23

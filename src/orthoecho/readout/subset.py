@@ -18,7 +18,9 @@ _SMALL_MATRIX = 150_000
 # An updated quantity that has shrunk by this factor has lost too many digits, and is recomputed.
 _STALE = 1e-7
 # A column is dependent if the chosen ones leave less of its squared norm than this.
-_DEPENDENT, _DOUBTFUL = 1e-26, 1e-18
+_DEPENDENT = 1e-26
+# Up to this share, what seems left of it may be the basis's own drift.
+_DOUBTFUL = 1e-18
 _CACHED_VALUES = 2**15
 _RECOMPUTED_VALUES = 2**20
 

@@ -62,12 +62,13 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
 
 def _holds_labels(table: Table, targets: list[str]) -> bool:
     """Text is labels. So are two whole numbers, and a few under a name such as "class"."""
-    if len(targets) > 1 or table.kind(targets[0]) != "number":
-        if (kind := table.kind(targets[0])) in ("date", "time"):
-            raise ValueError(
-                f"Column {targets[0]!r} holds {kind}s: choose another target, or take them as "
-                "labels with --task classify."
-            )
+    kind = table.kind(targets[0])
+    if kind in ("date", "time"):
+        raise ValueError(
+            f"Column {targets[0]!r} holds {kind}s: choose another target, or take them as "
+            "labels with --task classify."
+        )
+    if len(targets) > 1 or kind != "number":
         return kind == "text"
     values = pd.Series(table.numbers(targets[0])).dropna().unique()
     if np.any(values % 1) or not 2 <= len(values) <= min(_FEW_VALUES, len(table) // 3):
