@@ -7,8 +7,8 @@ import pandas as pd
 
 from orthoecho import Forecaster
 from orthoecho.data.public import data_folder
-from orthoecho.data.tables import read_table
-from orthoecho.models.forecast_search import spread_origins
+from orthoecho.forecast.search import spread_origins
+from orthoecho.tables.reading import read_table
 
 
 def ishigami(x1, x2, x3):

@@ -10,7 +10,7 @@ import orthoecho as oe
 from benchmarks.echo_peers import WASHOUT, Rclib, ReservoirPy
 from benchmarks.harness import duration, heading, in_new_process, ratio, row, time_and_memory, timed
 from benchmarks.scalar_loop import scalar_states
-from orthoecho.compiled.machine import bind
+from orthoecho.core.compiled.machine import bind
 
 
 def _kernel_row(X, **settings):

@@ -8,6 +8,8 @@ from .analysis.ranks import generalisation_rank as generalisation_rank
 from .analysis.ranks import kernel_rank as kernel_rank
 from .analysis.ranks import rank_inputs as rank_inputs
 from .analysis.traces import Setup as Setup
+from .core.metrics import nmse as nmse
+from .core.metrics import nrmse as nrmse
 from .data.generators import channel_equalisation as channel_equalisation
 from .data.generators import lorenz63 as lorenz63
 from .data.generators import lorenz_haken as lorenz_haken
@@ -16,9 +18,7 @@ from .data.generators import narma10 as narma10
 from .data.generators import rings as rings
 from .data.public import load_santafe as load_santafe
 from .export.c_source import export_c as export_c
-from .metrics import nmse as nmse
-from .metrics import nrmse as nrmse
-from .models.forecaster import Forecaster as Forecaster
+from .forecast.forecaster import Forecaster as Forecaster
 from .models.polynomial_classifier import PolynomialClassifier as PolynomialClassifier
 from .models.polynomial_regressor import PolynomialRegressor as PolynomialRegressor
 from .models.reservoir_classifier import ReservoirClassifier as ReservoirClassifier

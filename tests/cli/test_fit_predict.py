@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import orthoecho as oe
-from orthoecho.data import text_tables
+from orthoecho.tables import text_tables
 
 
 def as_frame(text):

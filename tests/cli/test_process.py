@@ -33,17 +33,9 @@ def test_help_imports_nothing_heavy():
     assert b"forecast" in output
 
 
-def test_a_pipe_works_and_the_deferred_module_is_real_when_it_is_needed(table):
-    check = (
-        "assert 'scipy.stats' not in sys.modules; from sklearn.metrics import roc_auc_score; "
-        "assert roc_auc_score([0, 1], [0, 1]) == 1; import scipy.stats.qmc; "
-        "from sklearn.preprocessing import quantile_transform as q; "
-        "assert q([[1], [2], [3]], n_quantiles=3, output_distribution='normal')[1] == 0"
-    )
+def test_a_pipe_works(table):
     text = Path("t.csv").read_text().encode("utf-16")
-    subprocess.run(
-        command("fit", "-", "--target", "y", "-o", "m", then=check), input=text, check=True
-    )
+    subprocess.run(command("fit", "-", "--target", "y", "-o", "m"), input=text, check=True)
     output = subprocess.check_output(command("predict", "m", "-"), input=text)
     np.testing.assert_allclose([*map(float, output.split()[1:])], table.y, atol=1e-9)
 

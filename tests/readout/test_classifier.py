@@ -6,9 +6,9 @@ from sklearn.metrics import f1_score, log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
 from orthoecho import ClassifierReadout
-from orthoecho.blocks import Source
-from orthoecho.readout import newton
-from orthoecho.readout.likelihoods import Multinomial
+from orthoecho.core.blocks import Source
+from orthoecho.solvers import newton
+from orthoecho.solvers.likelihoods import Multinomial
 
 STRATEGIES = ["multinomial", "ova", "ava", "hierarchical"]
 

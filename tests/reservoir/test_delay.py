@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from orthoecho import DelayReservoir
-from orthoecho.compiled.machine import run
+from orthoecho.core.compiled.machine import run
 from tests.reservoir import naive
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import orthoecho as oe
-from orthoecho.compiled.machine import run
+from orthoecho.core.compiled.machine import run
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 
 # The traces are matched in pieces of about this many virtual nodes.
 _PIECE_NODES = 20_000

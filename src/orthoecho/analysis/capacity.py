@@ -10,9 +10,9 @@ import pandas as pd
 from scipy import linalg, special
 
 from orthoecho.analysis.responses import input_and_states
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.blocks import spans
-from orthoecho.checks import check_number
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.blocks import spans
+from orthoecho.core.checks import check_number
 from orthoecho.polynomial.families import distinct_points, from_points
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms, term_names, term_set

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.checks import check_number
-from orthoecho.compiled.machine import run
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.checks import check_number
+from orthoecho.core.compiled.machine import run
 from orthoecho.models.parts import seeded
 from orthoecho.reservoir.base import State
 from orthoecho.reservoir.delay import DelayReservoir

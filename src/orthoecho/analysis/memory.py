@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from orthoecho.analysis.responses import count_states, input_and_states
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.checks import check_number
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.checks import check_number
 from orthoecho.readout.ridge import RidgeReadout
 
 # A squared correlation of unrelated series exceeds this, over the number of rows, once in 10,000.

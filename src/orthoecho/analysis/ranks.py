@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from orthoecho.analysis.responses import count_states, is_simulated, respond
-from orthoecho.arrays import Floats, Seed
-from orthoecho.checks import check_choice, check_number, check_targets, draw_seed
+from orthoecho.core.arrays import Floats, Seed
+from orthoecho.core.checks import check_choice, check_number, check_targets, draw_seed
 
 _RUN_LENGTH = 30
 

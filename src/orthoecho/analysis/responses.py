@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.checks import check_number, check_targets, draw_seed
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.checks import check_number, check_targets, draw_seed
 from orthoecho.models.parts import seeded
 
 _SETTLING_ROWS = 300

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from orthoecho.analysis.alignment import align
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.checks import check_number, check_targets
-from orthoecho.files import PathLike, atomic_write
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.checks import check_number, check_targets
+from orthoecho.core.files import PathLike, atomic_write
 from orthoecho.reservoir.delay import DelayReservoir
 
 _MOST_SAMPLES = 500_000_000
@@ -109,7 +109,7 @@ class Setup:
         with the twin's response to X. The states keep the trace's units, the right way up.
         """
         if isinstance(trace, str | os.PathLike):
-            from orthoecho.data.tables import read_table
+            from orthoecho.tables.reading import read_table
 
             table = read_table(trace)
             trace = table.numbers(table.find("last"))

@@ -1,5 +1,7 @@
 """The command line: one module a command, each importing what is heavy only when it runs."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -18,10 +20,10 @@ from orthoecho.cli import (
     interrupts,
     predict,
     show,
-    startup,
     study,
     sweep,
 )
+from orthoecho.cli.flags import worded_error
 
 app = App(
     name="orthoecho",
@@ -62,7 +64,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         is_plain = error.filename is not None and error.strerror
         return _fail(f"{error.filename}: {error.strerror}." if is_plain else str(error))
     except (ValueError, ImportError) as error:
-        return _fail(str(error))
+        return _fail(worded_error(error))
     except MemoryError:
         return _fail("There is not enough memory: use fewer rows, nodes or terms.")
     except KeyboardInterrupt:
@@ -74,7 +76,10 @@ def _run(arguments: Sequence[str] | None) -> None:
     try:
         if arguments is None:  # This process is the program's own.
             interrupts.watch()
-            startup.hasten(sys.argv[1:])
+            # Imports make a million objects and no garbage, so collecting during them, or at
+            # exit, is waste.
+            gc.set_threshold(300_000)
+            atexit.register(gc.freeze)
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     finally:

@@ -49,7 +49,7 @@ def train(
         Follow the published protocol, with both its readouts.
     """
     from orthoecho import ecg, save
-    from orthoecho.files import check_destination
+    from orthoecho.core.files import check_destination
 
     folder = _folder(folder)
     inputs = [path for ending in ("hea", "dat", annotator) for path in folder.glob(f"*.{ending}")]
@@ -142,8 +142,8 @@ def label(
         A table's sampling rate, in hertz.
     """
     from orthoecho import ecg, plots
+    from orthoecho.core.files import check_destination
     from orthoecho.ecg.records import check_annotation_path
-    from orthoecho.files import check_destination
     from orthoecho.plots.canvas import literal
 
     classifier, signal = _load(model)[0], _read_signal(record, fs, lead, reading)

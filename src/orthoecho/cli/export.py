@@ -30,7 +30,7 @@ def export(
         Begins every name in the file.
     """
     from orthoecho import export_c, load
-    from orthoecho.files import check_destination
+    from orthoecho.core.files import check_destination
 
     check_destination(output, model)
     export_c(load(model), output, precision=precision, name=name)

@@ -65,9 +65,9 @@ def fit(
     folds
         Folds of the cross-validation, or 0 to skip it.
     """
-    from orthoecho.files import check_destination
+    from orthoecho.cli.steps import fitting, posing
+    from orthoecho.core.files import check_destination
     from orthoecho.store import save
-    from orthoecho.workflows import fitting, posing
 
     if output:
         check_destination(output, file)

@@ -70,12 +70,12 @@ def forecast(
     from sklearn.base import clone
 
     import orthoecho as oe
-    from orthoecho.checks import check_number
-    from orthoecho.files import check_destination
-    from orthoecho.models.forecaster import MOST_STEPS
-    from orthoecho.workflows import forecasting
-    from orthoecho.workflows.describing import describe
-    from orthoecho.workflows.histories import read_history
+    from orthoecho.cli.steps import forecasting
+    from orthoecho.cli.steps.describing import describe
+    from orthoecho.cli.steps.histories import read_history
+    from orthoecho.core.checks import check_number
+    from orthoecho.core.files import check_destination
+    from orthoecho.forecast.forecaster import MOST_STEPS
 
     check_number("--horizon", horizon, 1, MOST_STEPS)
     check_number("--level", level, 0, 1, above=True)

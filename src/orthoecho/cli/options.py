@@ -2,15 +2,16 @@
 
 import ast
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from orthoecho.tables.options import ReadOptions
+
 if TYPE_CHECKING:
-    from orthoecho.data.columns import Table
-    from orthoecho.data.options import ReadOptions
+    from orthoecho.tables.columns import Table
 
 TableFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
@@ -34,46 +35,18 @@ Settings = Annotated[
 
 @Parameter(name="*", group="Reading the table")
 @dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How to read a table where it is ambiguous.
+class Reading(ReadOptions):
+    __doc__ = ReadOptions.__doc__
 
-    Parameters
-    ----------
-    separator
-        What stands between cells: one character, or tab, space or none.
-    decimal
-        The decimal mark: . or ,
-    header
-        The header's line number, or 0 if there is none.
-    missing
-        A marker for missing cells, such as -200. May be repeated.
-    day_first
-        How to read a date such as 01/02/2024.
-    sheet
-        The sheet of a workbook, or the variable of a MATLAB file.
-    encoding
-        The text encoding, such as cp1251.
-    """
-
-    separator: str | None = None
-    decimal: str | None = None
-    header: int | None = None
+    # These two need more than a plain flag.
     missing: Annotated[Columns, Parameter(allow_leading_hyphen=True)] = ()
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
-    sheet: str | None = None
-    encoding: str | None = None
-
-    def options(self) -> "ReadOptions":
-        """The same, for the table reader."""
-        from orthoecho.data.options import ReadOptions
-
-        return ReadOptions(**asdict(self))
 
     def read(self, path: Path, wanted: Sequence[str | None] = ()) -> "Table":
         """Read a whole table, in which the ``wanted`` columns are expected."""
-        from orthoecho.data.tables import read_table
+        from orthoecho.tables.reading import read_table
 
-        return read_table(path, self.options(), [name for name in wanted if name])
+        return read_table(path, self, wanted)
 
 
 AS_FOUND = Reading()

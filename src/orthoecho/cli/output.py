@@ -9,6 +9,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, TextIO
 
+from orthoecho.cli.flags import worded_note
+
 _FORMULA = re.compile(r"\s*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?", re.IGNORECASE)
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -23,7 +25,7 @@ def say(text: str = "", file: TextIO | None = None) -> None:
 
 def note(*lines: str) -> None:
     """Tell the user something that is not a result."""
-    for line in dict.fromkeys(lines):
+    for line in dict.fromkeys(map(worded_note, lines)):
         say(line, sys.stderr)
 
 
@@ -63,7 +65,7 @@ def _as_text(cell: Any) -> Any:
 
 def write_csv(frames: Iterable[Any], path: Path | None) -> None:
     """Write DataFrames as one CSV table, to a file or to standard output."""
-    from orthoecho.files import atomic_write
+    from orthoecho.core.files import atomic_write
 
     if path and path.suffix.lower() in (".xlsx", ".xls", ".ods", ".parquet", ".npy", ".mat"):
         raise ValueError(f"The output is CSV: end its name in .csv, not {path.suffix}.")

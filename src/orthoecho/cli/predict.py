@@ -34,10 +34,10 @@ def predict(
     from_rest
         Start a reservoir from rest, rather than where its training data ended.
     """
-    from orthoecho.data.tables import read_pieces
-    from orthoecho.files import check_destination
+    from orthoecho.cli.steps.predicting import TablePredictor
+    from orthoecho.core.files import check_destination
     from orthoecho.store import load_with_notes
-    from orthoecho.workflows.predicting import TablePredictor
+    from orthoecho.tables.reading import read_pieces
 
     if output:
         check_destination(output, model, file)
@@ -45,10 +45,10 @@ def predict(
     predictor = TablePredictor(estimator, notes, from_rest=from_rest)
     missing = *reading.missing, *notes.get("missing", ())
     verbatim = [name for given in keep for name in (given, *given.split(","))]
-    options = replace(reading.options(), missing=missing, verbatim=verbatim)
+    options = replace(reading, missing=missing)
 
     def predictions() -> Iterator[Any]:
-        for table in read_pieces(file, options, predictor.wanted):
+        for table in read_pieces(file, options, predictor.wanted, verbatim):
             frame = predictor.predict(table)
             for name in reversed(find_columns(table, keep)):
                 frame.insert(0, name, table.frame[name].array, allow_duplicates=True)

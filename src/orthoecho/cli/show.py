@@ -17,8 +17,8 @@ def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> N
     formula
         Print only a polynomial's formula, whole and with all its digits.
     """
+    from orthoecho.cli.steps.describing import describe, formulas
     from orthoecho.store import load_with_notes
-    from orthoecho.workflows.describing import describe, formulas
 
     estimator, notes = load_with_notes(model)
     estimator = getattr(estimator, "model", estimator) if hasattr(estimator, "step") else estimator

@@ -66,8 +66,8 @@ def sweep(
         The address of a Dask scheduler to run on.
     """
     import orthoecho as oe
-    from orthoecho.files import check_destination
-    from orthoecho.workflows.posing import Roles, pose
+    from orthoecho.cli.steps.posing import Roles, pose
+    from orthoecho.core.files import check_destination
 
     if (file is None) == (task is None) or (file and not target):
         raise ValueError("Give either a table and its --target, or a built-in --task.")

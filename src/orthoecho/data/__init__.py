@@ -1,1 +1,1 @@
-"""Data: generated benchmark series, public data sets, and users' tables."""
+"""Generators of the standard tasks, and downloads of public data."""

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.integrate import odeint
 
-from orthoecho.arrays import Floats, Integers, Seed
-from orthoecho.checks import check_number, draw_seed
-from orthoecho.compiled.jit import kernel
+from orthoecho.core.arrays import Floats, Integers, Seed
+from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.core.compiled.jit import kernel
 
 _MOST_ROWS = 100_000_000
 _NARMA_STRETCH = 1000

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import platformdirs
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 
 
 class DataSet(NamedTuple):

@@ -6,8 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers, Seed
-from orthoecho.checks import all_or_nothing, check_choice, draw_seed
+from orthoecho.core.arrays import Floats, Integers, Seed
+from orthoecho.core.checks import all_or_nothing, check_choice, draw_seed
 from orthoecho.ecg.labeller import Labeller, annotated
 from orthoecho.ecg.records import Record
 from orthoecho.ecg.signals import Trace, resampled, windows

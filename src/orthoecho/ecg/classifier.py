@@ -5,9 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers, Seed
-from orthoecho.blocks import column_scaling
-from orthoecho.checks import all_or_nothing
+from orthoecho.core.arrays import Floats, Integers, Seed
+from orthoecho.core.blocks import column_scaling
+from orthoecho.core.checks import all_or_nothing
+from orthoecho.core.threads import in_threads
 from orthoecho.ecg.features import describe_beats
 from orthoecho.ecg.labeller import Labeller, annotated
 from orthoecho.ecg.records import Record
@@ -15,7 +16,6 @@ from orthoecho.ecg.signals import Trace, clean
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.reservoir.delay import DelayReservoir
-from orthoecho.threads import in_threads
 
 # All chosen by leaving out records of DS1. The penalties are for a total weight of _WEIGHT.
 _WEIGHT, _LINEAR_PENALTY, _RESERVOIR_PENALTY, _GAMMA = 70_000, 150.0, 3.0, 0.07

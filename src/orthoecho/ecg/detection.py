@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, signal
 
-from orthoecho.arrays import Flags, Floats, Integers
+from orthoecho.core.arrays import Flags, Floats, Integers
 from orthoecho.ecg.signals import Trace, band, samples, windows
 
 _QRS_BAND, _QRS_SECONDS = (6.0, 22.0), 0.09

@@ -6,10 +6,10 @@ No label is used, and nothing depends on the signal's units or polarity.
 import numpy as np
 from scipy import ndimage
 
-from orthoecho.arrays import Floats, Integers
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.threads import serial_blas
 from orthoecho.ecg.detection import centred
 from orthoecho.ecg.signals import RATE, Trace, samples, windows
-from orthoecho.threads import serial_blas
 
 _BEFORE, _AFTER = samples(0.3), samples(0.42)
 _P_WAVE = slice(_BEFORE - samples(0.26), _BEFORE - samples(0.07))

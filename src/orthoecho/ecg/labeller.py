@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats, Integers
+from orthoecho.core.arrays import Data, Floats, Integers
 from orthoecho.ecg.detection import detect
 from orthoecho.ecg.records import Record
 from orthoecho.ecg.scoring import pair_up, score_labels

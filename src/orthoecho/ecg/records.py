@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.checks import check_number
-from orthoecho.data.cells import key
-from orthoecho.data.columns import Table
-from orthoecho.files import PathLike, atomic_write, check_destination
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.checks import check_number
+from orthoecho.core.files import PathLike, atomic_write, check_destination
+from orthoecho.tables.cells import key
+from orthoecho.tables.columns import Table
 
 CLASSES = ("N", "S", "V", "F")
 _AAMI = {"N": "NLRej", "S": "AaJS", "V": "VE", "F": "F", "Q": "/fQ"}

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from orthoecho.arrays import Integers
+from orthoecho.core.arrays import Integers
+from orthoecho.core.metrics import outcomes
 from orthoecho.ecg.records import CLASSES
-from orthoecho.metrics import outcomes
 
 # Stands for the true class of a false beat, and for the predicted class of a missed one.
 NO_BEAT = "none"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from orthoecho.arrays import Flags, Floats, Integers
+from orthoecho.core.arrays import Flags, Floats, Integers
 from orthoecho.ecg.records import Record
 
 RATE = 180.0

@@ -7,10 +7,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.checks import check_choice, input_names
+from orthoecho.core.checks import check_choice, input_names
+from orthoecho.core.files import PathLike, atomic_write
 from orthoecho.export.precision import check_float_suffices
 from orthoecho.export.stages import describe_stages
-from orthoecho.files import PathLike, atomic_write
 
 _PER_LINE = 4
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from orthoecho.arrays import Floats
-from orthoecho.compiled.machine import identity, run
+from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.machine import identity, run
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 
 # A float's rounding, allowing for what a feedback loop or a recurrence adds to it.

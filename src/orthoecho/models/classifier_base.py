@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
 from orthoecho.models.parts import Composite
 
 

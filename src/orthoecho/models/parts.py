@@ -6,8 +6,8 @@ from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, clone
 
-from orthoecho.arrays import Seed
-from orthoecho.blocks import Source
+from orthoecho.core.arrays import Seed
+from orthoecho.core.blocks import Source
 
 
 class Composite(BaseEstimator):

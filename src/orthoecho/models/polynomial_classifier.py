@@ -5,9 +5,15 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
-from orthoecho.checks import all_or_nothing, check_inputs, check_labels, check_number, check_weights
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.checks import (
+    all_or_nothing,
+    check_inputs,
+    check_labels,
+    check_number,
+    check_weights,
+)
 from orthoecho.models.classifier_base import ExpandingClassifier
 from orthoecho.models.parts import fit_readout
 from orthoecho.models.polynomial_regressor import PolynomialRegressor

@@ -8,9 +8,9 @@ from scipy.special import stdtrit
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Block, spans
-from orthoecho.checks import (
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Block, spans
+from orthoecho.core.checks import (
     all_or_nothing,
     check_choice,
     check_inputs,
@@ -19,7 +19,7 @@ from orthoecho.checks import (
     check_weights,
     input_names,
 )
-from orthoecho.compiled.machine import Machine, run
+from orthoecho.core.compiled.machine import Machine, run
 from orthoecho.polynomial import families, formula, marginals, sobol
 from orthoecho.polynomial.fitting import Request
 from orthoecho.polynomial.joint_fitting import fit_joint
@@ -27,7 +27,7 @@ from orthoecho.polynomial.limits import with_limits
 from orthoecho.polynomial.series import Series
 from orthoecho.polynomial.small_tables import fit_checked
 from orthoecho.polynomial.terms import LETTERS, term_names
-from orthoecho.readout.problem import merge_repeats
+from orthoecho.solvers.problem import merge_repeats
 
 MOST_INPUTS = 5000
 _MOST_AUTOMATIC_DEGREE = 64

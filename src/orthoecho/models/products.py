@@ -12,15 +12,16 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import eigh
 
-from orthoecho.arrays import Floats
-from orthoecho.blocks import Source
-from orthoecho.compiled.machine import Machine, affine, beside, chain, identity
+from orthoecho.core.arrays import Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.compiled.machine import Machine, affine, beside, chain, identity
+from orthoecho.core.threads import serial_blas
 from orthoecho.polynomial.families import classical
 from orthoecho.polynomial.kernels import Plan, make_plan, term_values
 from orthoecho.polynomial.terms import Terms, term_set
-from orthoecho.readout.ridge import MOST_FEATURES, RidgeReadout
-from orthoecho.readout.summaries import centred, total_gram
-from orthoecho.threads import serial_blas
+from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.solvers.ridge import MOST_FEATURES
+from orthoecho.solvers.summaries import centred, total_gram
 
 _MOST_AUTOMATIC_TERMS, _ROWS_A_TERM = 800, 4
 # One penalty serves all the features, so this size, over the largest state's, is how far a

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.checks import check_inputs
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.checks import check_inputs
 
 
 def is_several(X: Data) -> bool:

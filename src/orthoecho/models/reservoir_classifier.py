@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.blocks import Block, Source, spans
-from orthoecho.checks import all_or_nothing, check_labels, check_number, check_weights
-from orthoecho.compiled.machine import run, run_in_blocks
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.blocks import Block, Source, spans
+from orthoecho.core.checks import all_or_nothing, check_labels, check_number, check_weights
+from orthoecho.core.compiled.machine import run, run_in_blocks
 from orthoecho.models.classifier_base import ExpandingClassifier
 from orthoecho.models.parts import fit_readout
 from orthoecho.models.recordings import check_recordings, is_several, joined

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.blocks import Block, Source
-from orthoecho.checks import all_or_nothing, check_number, check_targets, check_weights
-from orthoecho.compiled.machine import Machine, run_in_blocks
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.blocks import Block, Source
+from orthoecho.core.checks import all_or_nothing, check_number, check_targets, check_weights
+from orthoecho.core.compiled.machine import Machine, run_in_blocks
 from orthoecho.models.parts import Composite, fit_readout
 from orthoecho.models.products import Products, affordable_components, recent_inputs
 from orthoecho.models.recordings import check_recordings, is_several, joined, one_for_each

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.checks import check_inputs, check_targets, require_finite
-from orthoecho.compiled.machine import DivergenceError, bind, run, run_in_blocks
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.checks import check_inputs, check_targets, require_finite
+from orthoecho.core.compiled.machine import DivergenceError, bind, run, run_in_blocks
 from orthoecho.readout.base import LinearReadout
 from orthoecho.readout.recursive import RecursiveReadout
 from orthoecho.reservoir.base import State

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from orthoecho.files import PathLike, atomic_write, check_destination
+from orthoecho.core.files import PathLike, atomic_write, check_destination
 
 Axes: TypeAlias = Any
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, tidy
 
 _COLOURS = {"S": MODEL, "V": ACCENT, "F": "#009e73"}

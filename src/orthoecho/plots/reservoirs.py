@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import LogNorm
 
-from orthoecho.arrays import Data
+from orthoecho.core.arrays import Data
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, literal, tidy
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.dates import ConciseDateFormatter
 
-from orthoecho.arrays import Data
+from orthoecho.core.arrays import Data
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, tidy
 
 

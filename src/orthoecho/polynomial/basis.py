@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import spans
-from orthoecho.checks import (
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import spans
+from orthoecho.core.checks import (
     all_or_nothing,
     check_choice,
     check_inputs,
@@ -18,11 +18,11 @@ from orthoecho.checks import (
     check_weights,
     input_names,
 )
+from orthoecho.core.threads import in_threads
 from orthoecho.polynomial import families
 from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import LETTERS, term_names, term_set
-from orthoecho.threads import in_threads
 
 
 class PolynomialBasis(TransformerMixin, BaseEstimator):

@@ -12,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
-from orthoecho.arrays import Data, Floats, Integers
-from orthoecho.checks import check_number
-from orthoecho.compiled.jit import kernel
-from orthoecho.compiled.machine import dot
+from orthoecho.core.arrays import Data, Floats, Integers
+from orthoecho.core.checks import check_number
+from orthoecho.core.compiled.jit import kernel
+from orthoecho.core.compiled.machine import dot
 
 FAMILIES = ("data", "joint", "chebyshev", "legendre", "hermite")
 MOST_DEGREE = 1000

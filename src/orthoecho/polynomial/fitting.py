@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.blocks import Block, Source
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.blocks import Block, Source
 from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import Recurrence, highest_degrees
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms
-from orthoecho.readout import selection
-from orthoecho.readout.problem import Problem
-from orthoecho.readout.shrinkage import Solution, finish
-from orthoecho.readout.subset import Subset
+from orthoecho.solvers import selection
+from orthoecho.solvers.problem import Problem
+from orthoecho.solvers.shrinkage import Solution, finish
+from orthoecho.solvers.subset import Subset
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1500, 12_000
 _RUNNERS_UP = 64

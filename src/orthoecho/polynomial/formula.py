@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 from orthoecho.polynomial.families import Recurrence
 from orthoecho.polynomial.series import Series, unroll
 from orthoecho.polynomial.terms import graded_order

@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.blocks import Block
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.blocks import Block
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import Recurrence, highest_degrees
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms
-from orthoecho.readout import selection
-from orthoecho.readout.problem import Problem
-from orthoecho.readout.subset import Subset
+from orthoecho.solvers import selection
+from orthoecho.solvers.problem import Problem
+from orthoecho.solvers.subset import Subset
 
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
 _MOST_IMPROBABLE = 300

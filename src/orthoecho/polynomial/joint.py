@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.blocks import column_scaling
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.blocks import column_scaling
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import DRIFT, EXHAUSTED
 from orthoecho.polynomial.terms import Terms

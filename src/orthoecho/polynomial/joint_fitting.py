@@ -5,16 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from orthoecho.arrays import Integers
-from orthoecho.blocks import Block
+from orthoecho.core.arrays import Integers
+from orthoecho.core.blocks import Block
 from orthoecho.polynomial.families import Recurrence, highest_degrees
 from orthoecho.polynomial.fitting import Fitted, Request, pose, sample, solved, take
 from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
 from orthoecho.polynomial.kernels import expand
 from orthoecho.polynomial.terms import Terms, TooManyTermsError, term_set
-from orthoecho.readout import selection
-from orthoecho.readout.problem import Problem
-from orthoecho.readout.shrinkage import finish
+from orthoecho.solvers import selection
+from orthoecho.solvers.problem import Problem
+from orthoecho.solvers.shrinkage import finish
 
 _MOST_CANDIDATES = 300
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.compiled.jit import inline, kernel
-from orthoecho.compiled.machine import Machine, assemble
-from orthoecho.compiled.vector import (
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.compiled.jit import inline, kernel
+from orthoecho.core.compiled.machine import Machine, assemble
+from orthoecho.core.compiled.vector import (
     LANES,
     Vector,
     at_least,
@@ -23,9 +23,9 @@ from orthoecho.compiled.vector import (
     store,
     with_lane,
 )
+from orthoecho.core.threads import in_threads
 from orthoecho.polynomial.families import Recurrence
 from orthoecho.polynomial.terms import Terms
-from orthoecho.threads import in_threads
 
 # Rows expanded together, so that each term's values are written in a long run.
 _TILE = 8 * LANES

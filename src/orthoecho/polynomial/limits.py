@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from orthoecho.arrays import Floats
-from orthoecho.blocks import Block, column_scaling
+from orthoecho.core.arrays import Floats
+from orthoecho.core.blocks import Block, column_scaling
 from orthoecho.polynomial.series import Series, values_at
 
 # Outside its range an input runs on until the polynomial has grown this many times.

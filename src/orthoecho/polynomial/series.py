@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from orthoecho.arrays import Floats
-from orthoecho.compiled.machine import Machine, run
+from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.machine import Machine, run
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import Recurrence
 from orthoecho.polynomial.kernels import expand, make_plan, weighted_sum

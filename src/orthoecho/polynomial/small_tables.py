@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from orthoecho.arrays import Floats
-from orthoecho.blocks import Block, column_scaling
+from orthoecho.core.arrays import Floats
+from orthoecho.core.blocks import Block, column_scaling
 from orthoecho.polynomial.families import Recurrence, highest_degrees
 from orthoecho.polynomial.fitting import Fitted, Request, fit_series, pose, solved, take
 from orthoecho.polynomial.kernels import expand

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 from orthoecho.polynomial.series import Series, values_at
 
 

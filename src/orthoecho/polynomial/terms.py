@@ -7,7 +7,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from orthoecho.arrays import Flags, Integers
+from orthoecho.core.arrays import Flags, Integers
 
 Terms: TypeAlias = NDArray[np.int16]
 

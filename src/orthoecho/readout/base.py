@@ -5,10 +5,10 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
-from orthoecho.checks import all_or_nothing, check_inputs, check_targets, check_weights
-from orthoecho.compiled.machine import Machine, affine, chain
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.checks import all_or_nothing, check_inputs, check_targets, check_weights
+from orthoecho.core.compiled.machine import Machine, affine, chain
 
 
 class LinearReadout(RegressorMixin, BaseEstimator):

@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
-from orthoecho.checks import (
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.checks import (
     all_or_nothing,
     check_choice,
     check_inputs,
@@ -19,8 +19,8 @@ from orthoecho.checks import (
     check_number,
     check_weights,
 )
-from orthoecho.readout.strategies import CLASS_LINKS, STRATEGIES, Task, fit_scores, probabilities
-from orthoecho.threads import serial_blas
+from orthoecho.core.threads import serial_blas
+from orthoecho.solvers.strategies import CLASS_LINKS, STRATEGIES, Task, fit_scores, probabilities
 
 MOST_CLASSES = 200
 _THRESHOLD_FOLDS = 5

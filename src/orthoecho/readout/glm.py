@@ -4,12 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
-from orthoecho.checks import check_choice, check_number
-from orthoecho.readout import newton
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.checks import check_choice, check_number
 from orthoecho.readout.base import LinearReadout
-from orthoecho.readout.likelihoods import FAMILIES, LINKS, Exponential
+from orthoecho.solvers import newton
+from orthoecho.solvers.likelihoods import FAMILIES, LINKS, Exponential
 
 
 class GLMReadout(LinearReadout):

@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
-from orthoecho.checks import (
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.checks import (
     all_or_nothing,
     as_inputs,
     check_choice,
@@ -18,10 +18,10 @@ from orthoecho.checks import (
     check_weights,
     require_finite,
 )
-from orthoecho.readout import selection
 from orthoecho.readout.base import LinearReadout
-from orthoecho.readout.problem import Problem, merge_repeats
-from orthoecho.readout.subset import Subset
+from orthoecho.solvers import selection
+from orthoecho.solvers.problem import Problem, merge_repeats
+from orthoecho.solvers.subset import Subset
 
 
 class OrthogonalLeastSquares(SelectorMixin, LinearReadout):

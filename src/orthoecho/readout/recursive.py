@@ -4,16 +4,16 @@ from typing import Self
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.blocks import Source
-from orthoecho.checks import all_or_nothing, check_number
-from orthoecho.compiled.jit import inline, kernel
-from orthoecho.compiled.machine import dot
-from orthoecho.compiled.vector import LANES, load, padded, store
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.blocks import Source
+from orthoecho.core.checks import all_or_nothing, check_number
+from orthoecho.core.compiled.jit import inline, kernel
+from orthoecho.core.compiled.machine import dot
+from orthoecho.core.compiled.vector import LANES, load, padded, store
+from orthoecho.core.threads import serial_blas
 from orthoecho.readout.base import LinearReadout
 from orthoecho.readout.ridge import RidgeReadout
-from orthoecho.readout.summaries import add_to_triangle
-from orthoecho.threads import serial_blas
+from orthoecho.solvers.summaries import add_to_triangle
 
 _ROWS_A_CALL = 2048
 

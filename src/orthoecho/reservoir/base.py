@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.blocks import column_scaling
-from orthoecho.checks import all_or_nothing, check_inputs, draw_seed
-from orthoecho.compiled.machine import Machine, run
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.blocks import column_scaling
+from orthoecho.core.checks import all_or_nothing, check_inputs, draw_seed
+from orthoecho.core.compiled.machine import Machine, run
 
 # Plain arrays and numbers, independent of any kernel's layout, so that a model file can hold it.
 State: TypeAlias = dict[str, Any]

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from orthoecho.arrays import Data, Floats, Seed
-from orthoecho.checks import check_choice, check_inputs, check_number, require_finite
-from orthoecho.compiled.machine import Machine, assemble, run_in_blocks
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.checks import check_choice, check_inputs, check_number, require_finite
+from orthoecho.core.compiled.machine import Machine, assemble, run_in_blocks
 from orthoecho.reservoir import nodes
 from orthoecho.reservoir.base import MOST_NODES, Reservoir, State, rows_to_fade
 from orthoecho.reservoir.delay_kernel import Noise, advance_line

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.compiled.elementary import gaussian
-from orthoecho.compiled.jit import inline, kernel
-from orthoecho.compiled.machine import copy_values
-from orthoecho.compiled.vector import (
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.compiled.elementary import gaussian
+from orthoecho.core.compiled.jit import inline, kernel
+from orthoecho.core.compiled.machine import copy_values
+from orthoecho.core.compiled.vector import (
     LANES,
     Vector,
     at_least,

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orthoecho.arrays import Floats
-from orthoecho.compiled.vector import LANES, buffer
+from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.vector import LANES, buffer
 from orthoecho.reservoir.base import State
 from orthoecho.reservoir.delay_kernel import (
     CLOCK,

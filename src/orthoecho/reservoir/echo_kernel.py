@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, eigs
 
-from orthoecho.arrays import Floats, Integers
-from orthoecho.compiled.elementary import begin_tanh, finish_tanh
-from orthoecho.compiled.jit import inline, kernel
-from orthoecho.compiled.machine import copy_values
-from orthoecho.compiled.vector import LANES, Vector, buffer, load, padded, splat, store
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.compiled.elementary import begin_tanh, finish_tanh
+from orthoecho.core.compiled.jit import inline, kernel
+from orthoecho.core.compiled.machine import copy_values
+from orthoecho.core.compiled.vector import LANES, Vector, buffer, load, padded, splat, store
 
 _LINKS_AT_ONCE = 4
 _DENSE_NODES = 60

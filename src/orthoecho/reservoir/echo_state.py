@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from orthoecho.arrays import Floats, Seed
-from orthoecho.checks import check_choice, check_number
-from orthoecho.compiled.machine import Machine, assemble
-from orthoecho.compiled.vector import buffer
+from orthoecho.core.arrays import Floats, Seed
+from orthoecho.core.checks import check_choice, check_number
+from orthoecho.core.compiled.machine import Machine, assemble
+from orthoecho.core.compiled.vector import buffer
+from orthoecho.core.threads import serial_blas
 from orthoecho.reservoir import echo_kernel
 from orthoecho.reservoir.base import MOST_NODES, Reservoir, State, rows_to_fade
-from orthoecho.threads import serial_blas
 
 _LINKS, _INPUT, _BIAS = range(3)
 _MOST_LINKS = 50_000_000

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 
 # Per unit step: lead, blend, and the step beyond which −x alone makes the scheme unstable.
 _RUNGE_KUTTA = {

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 
 Shape = tuple[int, int]
 

@@ -3,21 +3,21 @@
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 from scipy.optimize import brentq
 
-from orthoecho.arrays import Floats
-from orthoecho.checks import check_choice, check_number
-from orthoecho.compiled.elementary import begin_tanh, exp2, finish_tanh, log2, sine_pi
-from orthoecho.compiled.jit import ByType, kernel
-from orthoecho.compiled.vector import (
+from orthoecho.core.arrays import Floats
+from orthoecho.core.checks import check_choice, check_number
+from orthoecho.core.compiled.elementary import begin_tanh, exp2, finish_tanh, log2, sine_pi
+from orthoecho.core.compiled.jit import kernel, method
+from orthoecho.core.compiled.vector import (
     LANES,
     Vector,
     absolute,
+    call_address,
     lane,
     load,
     nearest,
@@ -26,7 +26,6 @@ from orthoecho.compiled.vector import (
     with_lane,
 )
 
-Node: TypeAlias = Any
 NodeFunction: TypeAlias = Callable[[float], float]
 
 _SEARCH_POINTS = 2001
@@ -35,110 +34,100 @@ _SLOPE_STEP = 1e-6
 _LARGEST_WHOLE_EXPONENT = 12
 
 
-# f comes in two halves, which the kernel runs as separate loops: the processor overlaps many
-# short chains of dependent operations far better than a few long ones.
-@ByType
-def _first_halves(node: Node, z: Vector) -> Vector:
-    raise NotImplementedError
+class _Settings(NamedTuple):
+    beta: float
+    phi: float
+    exponent: float = 1.0
+    address: int = 0  # Of a user's compiled function.
 
 
-@ByType
-def _second_halves(node: Node, begun: Vector) -> Vector:
-    raise NotImplementedError
+NODES: dict[str, type["Node"]] = {}
 
 
-begin_response, finish_response = _first_halves.call, _second_halves.call
+class Node(_Settings):
+    """f, as kernels take it. A subclass with a ``name`` is a node that users can ask for.
+
+    f comes in two halves, which kernels run as separate loops: the processor overlaps many short
+    chains of dependent operations far better than a few long ones.
+    """
+
+    name: ClassVar[str] = ""
+    has_unit_slope: ClassVar[bool] = False  # Whether |f′| never exceeds |β|.
+
+    def __init_subclass__(cls) -> None:
+        if cls.name:
+            NODES[cls.name] = cls
+
+    def begin(self, z: Vector) -> Vector:
+        """The first half of f."""
+        return z + self.phi
+
+    def finish(self, begun: Vector) -> Vector:
+        """The rest of f."""
+        return self.beta * begun
+
+    @staticmethod
+    def steepest_phase(beta: float) -> float:
+        """The φ at which the node rests on its steepest point, so that β is the loop gain."""
+        return 0.0
 
 
-class Ikeda(NamedTuple):
+begin_response, finish_response = method("begin"), method("finish")
+
+
+class Ikeda(Node):
     """f(z) = β sin²(z + φ)."""
 
-    beta: float
-    phi: float
+    name, has_unit_slope = "ikeda", True
+
+    def begin(self, z: Vector) -> Vector:
+        # sin²(πt) = ½ + ½ sin(2π(|r| − ¼)), where r is t less the nearest whole number.
+        half_turns = z * (1 / math.pi) + self.phi * (1 / math.pi)
+        return 2.0 * absolute(half_turns - nearest(half_turns)) - 0.5
+
+    def finish(self, begun: Vector) -> Vector:
+        return (0.5 * self.beta) * sine_pi(begun) + 0.5 * self.beta
+
+    @staticmethod
+    def steepest_phase(beta: float) -> float:
+        return math.pi / 4 - beta / 2
 
 
-@_first_halves.register(Ikeda)
-def _begin_ikeda(node: Ikeda, z: Vector) -> Vector:
-    # sin²(πt) = ½ + ½ sin(2π(|r| − ¼)), where r is t less the nearest whole number.
-    half_turns = z * (1 / math.pi) + node.phi * (1 / math.pi)
-    return 2.0 * absolute(half_turns - nearest(half_turns)) - 0.5
-
-
-@_second_halves.register(Ikeda)
-def _finish_ikeda(node: Ikeda, begun: Vector) -> Vector:
-    return (0.5 * node.beta) * sine_pi(begun) + 0.5 * node.beta
-
-
-class MackeyGlass(NamedTuple):
+class MackeyGlass(Node):
     """f(z) = β (z + φ) / (1 + |z + φ|^p)."""
 
-    beta: float
-    phi: float
-    exponent: float
-    whole_exponent: int  # 0 where p needs the general power.
+    name = "mackey_glass"
+
+    def finish(self, begun: Vector) -> Vector:
+        power = size = absolute(begun)
+        whole = int(min(self.exponent, _LARGEST_WHOLE_EXPONENT))
+        if whole == self.exponent:
+            for _ in range(1, whole):
+                power = power * size
+        else:
+            power = exp2(log2(size) * self.exponent)
+        return self.beta * begun / (1.0 + power)
 
 
-@_first_halves.register(MackeyGlass)
-def _begin_mackey_glass(node: MackeyGlass, z: Vector) -> Vector:
-    return z + node.phi
-
-
-@_second_halves.register(MackeyGlass)
-def _finish_mackey_glass(node: MackeyGlass, begun: Vector) -> Vector:
-    power = size = absolute(begun)
-    if node.whole_exponent == 0:
-        power = exp2(log2(size) * node.exponent)
-    for _ in range(1, node.whole_exponent):
-        power = power * size
-    return node.beta * begun / (1.0 + power)
-
-
-class Tanh(NamedTuple):
+class Tanh(Node):
     """f(z) = β tanh(z + φ)."""
 
-    beta: float
-    phi: float
+    name, has_unit_slope = "tanh", True
+
+    def begin(self, z: Vector) -> Vector:
+        return begin_tanh(z + self.phi)
+
+    def finish(self, begun: Vector) -> Vector:
+        return self.beta * finish_tanh(begun)
 
 
-@_first_halves.register(Tanh)
-def _begin_tanh(node: Tanh, z: Vector) -> Vector:
-    return begin_tanh(z + node.phi)
+class Custom(Node):
+    """f(z) = β g(z + φ). A user's g is called by address, so the cached kernel serves every g."""
 
-
-@_second_halves.register(Tanh)
-def _finish_tanh(node: Tanh, begun: Vector) -> Vector:
-    return node.beta * finish_tanh(begun)
-
-
-class Custom(NamedTuple):
-    """f(z) = β g(z + φ). g is called by address, so the cached kernel serves every g."""
-
-    beta: float
-    phi: float
-    address: int
-
-
-@intrinsic
-def _call_address(typing_context: Any, address: Any, argument: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = context.get_function_pointer_type(
-            numba.types.ExternalFunctionPointer(numba.float64(numba.float64), None)
-        )
-        return builder.call(builder.inttoptr(values[0], kind), [values[1]])
-
-    return numba.float64(numba.int64, numba.float64), emit
-
-
-@_first_halves.register(Custom)
-def _begin_custom(node: Custom, z: Vector) -> Vector:
-    for index in range(LANES):
-        z = with_lane(z, index, _call_address(node.address, lane(z, index) + node.phi))
-    return z
-
-
-@_second_halves.register(Custom)
-def _finish_custom(node: Custom, begun: Vector) -> Vector:
-    return node.beta * begun
+    def begin(self, z: Vector) -> Vector:
+        for index in range(LANES):
+            z = with_lane(z, index, call_address(self.address, lane(z, index) + self.phi))
+        return z
 
 
 @cache  # Also keeps the code behind each address alive.
@@ -162,17 +151,14 @@ def make_node(kind: str | NodeFunction, beta: float, phi: float, exponent: float
     """Build the compiled form of a named node or of a user's function."""
     beta, phi = float(beta), float(phi)
     if callable(kind):
-        return Custom(beta, phi, _compile(kind).address)
-    if kind == "mackey_glass":
-        is_small_whole = exponent == round(exponent) and exponent <= _LARGEST_WHOLE_EXPONENT
-        return MackeyGlass(beta, phi, float(exponent), round(exponent) if is_small_whole else 0)
-    return {"ikeda": Ikeda, "tanh": Tanh}[kind](beta, phi)
+        return Custom(beta, phi, address=_compile(kind).address)
+    return NODES[kind](beta, phi, float(exponent))
 
 
 def checked_node(kind: str | NodeFunction, beta: float, phi: float | str, exponent: float) -> Node:
     """``make_node`` for settings as users give them, where φ may be "auto"."""
     if not callable(kind):
-        check_choice("node", kind, ("ikeda", "mackey_glass", "tanh"))
+        check_choice("node", kind, NODES)
     check_number("beta", beta)
     check_number("phi", phi, also=["auto"])
     check_number("exponent", exponent, 0, above=True)
@@ -182,7 +168,7 @@ def checked_node(kind: str | NodeFunction, beta: float, phi: float | str, expone
 
 def steepest_phase(kind: str | NodeFunction, beta: float) -> float:
     """The φ at which the node rests on its steepest point, so that β is the loop gain."""
-    return math.pi / 4 - beta / 2 if kind == "ikeda" else 0.0
+    return (Custom if callable(kind) else NODES[kind]).steepest_phase(beta)
 
 
 @kernel

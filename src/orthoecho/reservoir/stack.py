@@ -5,9 +5,9 @@ from typing import Any
 
 from sklearn.base import clone
 
-from orthoecho.arrays import Floats, Seed
-from orthoecho.checks import check_choice
-from orthoecho.compiled.machine import Machine, beside, chain, identity
+from orthoecho.core.arrays import Floats, Seed
+from orthoecho.core.checks import check_choice
+from orthoecho.core.compiled.machine import Machine, beside, chain, identity
 from orthoecho.reservoir.base import Reservoir, State
 
 # A later layer is standardised on the earlier one's response to at most this many values.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
-from orthoecho.threads import in_threads
+from orthoecho.core.threads import in_threads
 
 _BATCHES_A_THREAD = 3
 # A batch that kills its worker this often is given up.

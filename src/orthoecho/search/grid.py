@@ -8,8 +8,8 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from orthoecho.arrays import Data
-from orthoecho.checks import check_number
+from orthoecho.core.arrays import Data
+from orthoecho.core.checks import check_number
 from orthoecho.models.parts import full_name
 from orthoecho.search.lanes import LANE_NAMES
 

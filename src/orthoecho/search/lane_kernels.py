@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats
-from orthoecho.compiled.jit import inline, kernel
-from orthoecho.compiled.vector import (
+from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.jit import inline, kernel
+from orthoecho.core.compiled.vector import (
     LANES,
     Vector,
     at_least,

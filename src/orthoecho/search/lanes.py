@@ -5,18 +5,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from orthoecho.arrays import Floats
-from orthoecho.checks import check_number
-from orthoecho.compiled.machine import advance
-from orthoecho.compiled.vector import LANES, buffer
+from orthoecho.core.arrays import Floats
+from orthoecho.core.checks import check_number
+from orthoecho.core.compiled.machine import advance
+from orthoecho.core.compiled.vector import LANES, buffer
 from orthoecho.models.parts import seeded
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
-from orthoecho.readout.ridge import RidgeReadout, solve_triangle
+from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir import nodes
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.reservoir.integrators import make_scheme
 from orthoecho.search.lane_kernels import Equation, run_lanes, score_lanes, start_fit
 from orthoecho.search.tasks import Prediction
+from orthoecho.solvers.ridge import solve_triangle
 
 LANE_NAMES = ("reservoir__beta", "reservoir__gamma", "reservoir__phi")
 # Beyond these, eight triangles or eight state matrices no longer stay in the cache.

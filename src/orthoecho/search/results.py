@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from orthoecho.files import PathLike
+from orthoecho.core.files import PathLike
 from orthoecho.store.codec import fingerprint
 
 # A score, or the reason why there is none.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from orthoecho.models.forecaster import Forecaster
+from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.models.polynomial_classifier import PolynomialClassifier
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_classifier import ReservoirClassifier

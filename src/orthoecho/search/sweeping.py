@@ -10,15 +10,15 @@ import numpy as np
 import platformdirs
 from sklearn.base import clone
 
-from orthoecho.arrays import Data
-from orthoecho.files import PathLike
+from orthoecho.core.arrays import Data
+from orthoecho.core.files import PathLike
+from orthoecho.core.threads import serial_blas
 from orthoecho.search.executors import run_batches
 from orthoecho.search.grid import Grid, Settings
 from orthoecho.search.lanes import Lanes, suits_lanes
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.results import REVISION, Outcome, Results, digest, open_results
 from orthoecho.search.tasks import make_task
-from orthoecho.threads import serial_blas
 
 _LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 64, 4
 

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from orthoecho.analysis.memory import memory_capacity
-from orthoecho.arrays import Data
-from orthoecho.checks import check_choice, check_number, check_targets, require_finite
+from orthoecho.core.arrays import Data
+from orthoecho.core.checks import check_choice, check_number, check_targets, require_finite
+from orthoecho.core.metrics import nmse
 from orthoecho.data import generators
 from orthoecho.data.public import load_santafe
-from orthoecho.metrics import nmse
-from orthoecho.models.forecaster import Forecaster
+from orthoecho.forecast.forecaster import Forecaster
 
 TASKS = ("santafe", "narma10", "laser", "channel", "memory")
 

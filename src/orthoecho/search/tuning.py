@@ -11,13 +11,13 @@ import numpy as np
 import optuna
 from sklearn.base import clone
 
-from orthoecho.arrays import Data, Seed
-from orthoecho.checks import check_number, draw_seed
-from orthoecho.models.forecaster import Forecaster
+from orthoecho.core.arrays import Data, Seed
+from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.forecast.forecaster import Forecaster
+from orthoecho.forecast.series_format import SeriesFormat
 from orthoecho.models.parts import full_name, seeded
 from orthoecho.models.recordings import is_several
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
-from orthoecho.models.series_format import SeriesFormat
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.spaces import Chooser, first_trials, suggest
 from orthoecho.search.validation import validation_error

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
-from orthoecho.arrays import Data, Floats
-from orthoecho.metrics import nmse
-from orthoecho.models.forecaster import Forecaster
+from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.metrics import nmse
+from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.models.recordings import joined, one_for_each
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.files import PathLike, atomic_write
+from orthoecho.core.files import PathLike, atomic_write
 from orthoecho.store.codec import Functions, MissingFunctionError, decode, encode
 from orthoecho.store.migrations import VERSION
 

@@ -8,7 +8,7 @@ import numpy as np
 
 import orthoecho as oe
 from orthoecho import plots
-from orthoecho.arrays import Floats
+from orthoecho.core.arrays import Floats
 from orthoecho.studies.findings import Findings
 
 _FAMILIES = {"chebyshev": "-", "data": "--"}

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader
 
 from orthoecho import __version__
-from orthoecho.files import PathLike, atomic_write
+from orthoecho.core.files import PathLike, atomic_write
 from orthoecho.studies import polynomials, reservoirs
 
 STUDIES = {

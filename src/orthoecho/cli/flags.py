@@ -1,0 +1,30 @@
+"""Word the reader's errors and notes in the command line's flags."""
+
+from orthoecho.tables.remarks import Guess, TableError
+
+_HOW_TO_GIVE = {
+    "separator": "name the separator with --separator: one character, or tab, space or none",
+    "decimal": "give --decimal . or --decimal , for the decimal mark",
+    "header": "give the header's line with --header N, or --header 0 for none",
+    "missing": "name a marker for missing cells with --missing",
+    "day_first": "say which with --day-first or --month-first",
+    "sheet": "choose one with --sheet",
+    "encoding": "name the encoding, such as utf-8 or cp1252, with --encoding",
+    "categorical": "for a column of codes, use --categorical or --ignore",
+    "time": "name all the time's columns, as in --time year,month",
+}
+
+
+def worded_error(error: Exception) -> str:
+    """An error's sentence, with the flag that would settle it."""
+    if not (isinstance(error, TableError) and error.option):
+        return str(error)
+    return f"{error.cause}: {', or '.join(filter(None, [error.cure, _HOW_TO_GIVE[error.option]]))}."
+
+
+def worded_note(note: str) -> str:
+    """A note, with the flag that would change what it reports."""
+    if not isinstance(note, Guess):
+        return note
+    flag = f"--{note.option.replace('_', '-')} {note.value}".rstrip()
+    return f"{note.removesuffix('.')}; {flag} changes that."

@@ -1,0 +1,181 @@
+"""A table posed as a learning problem: its rows, its default model and its baseline."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import confusion_matrix, root_mean_squared_error
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from orthoecho.core.arrays import Flags, Floats, Integers
+from orthoecho.core.blocks import Source
+from orthoecho.core.metrics import nmse, outcomes
+from orthoecho.models.polynomial_classifier import PolynomialClassifier
+from orthoecho.models.polynomial_regressor import PolynomialRegressor
+from orthoecho.models.reservoir_classifier import ReservoirClassifier
+from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.readout.classifier import ClassifierReadout
+from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.tables.inputs import Recipe
+
+Splits: TypeAlias = Iterable[tuple[Integers, Integers]]
+
+_BASELINE_LAGS, _BASELINE_FEATURES = 20, 1000
+
+
+@dataclass(frozen=True)
+class Regression:
+    """Independent rows, each with numbers to predict."""
+
+    X: Any
+    y: Any
+    groups: Integers | None
+    recipes: list[Recipe]
+    targets: list[str]
+    group: str | None
+    expansion: str
+
+    in_time_order: ClassVar[bool] = False
+
+    def notes(self) -> dict[str, Any]:
+        """What ``predict`` needs in order to read another table as this one was read."""
+        return {"inputs": self.recipes, "targets": self.targets, "group": self.group}
+
+    def default_model(self, seed: int) -> Any:
+        """The estimator for this problem."""
+        return PolynomialRegressor()
+
+    def fit(self, model: Any, rows: Integers) -> Any:
+        """Fit a model to some of the rows."""
+        return model.fit(**self.arguments(rows))
+
+    def arguments(self, rows: Integers) -> dict[str, Any]:
+        """What fitting to some of the rows takes."""
+        return {"X": self.X.iloc[rows], "y": self.y[rows]}
+
+    def predict(self, model: Any, rows: Integers) -> Any:
+        """Predict some of the rows."""
+        return model.predict(self.X.iloc[rows])
+
+    def baseline(self, train: Integers, test: Integers) -> Any:
+        """Predict by a linear model."""
+        return self.predict(self.fit(make_pipeline(StandardScaler(), RidgeReadout()), train), test)
+
+    def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
+        """Describe the validation, and give its training and test rows."""
+        if self.groups is not None:
+            n_folds = min(n_folds, len(set(self.groups)))
+            folds = GroupKFold(n_folds).split(self.X, groups=self.groups)
+            return f"{n_folds} folds of whole groups", folds
+        if self.in_time_order:
+            return f"{n_folds} folds in time order", TimeSeriesSplit(n_folds).split(self.X)
+        folds = KFold(n_folds, shuffle=True, random_state=seed).split(self.X)
+        return f"{n_folds} shuffled folds", folds
+
+    def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
+        """Each target's errors on held-out rows."""
+        truth, ours, linear = (np.reshape(v, (len(rows), -1)) for v in (self.y[rows], ours, linear))
+        scored = ~np.isnan((truth + ours).sum(axis=1))
+        errors = {}
+        for column, name in enumerate(self.targets):
+            true = truth[scored, column]
+            errors[name] = {
+                self.expansion: _errors(true, ours[scored, column]),
+                "linear": _errors(true, linear[scored, column]),
+            }
+        return {"errors": errors}
+
+
+class SeriesRegression(Regression):
+    """Rows in time order. One whose target is missing drives the reservoir but is not fitted."""
+
+    in_time_order = True
+
+    def default_model(self, seed: int) -> Any:
+        return ReservoirRegressor(random_state=seed)
+
+    def arguments(self, rows: Integers) -> dict[str, Any]:
+        parts, is_known, y = self._recordings(rows), self._is_known(), np.nan_to_num(self.y)
+        return {
+            "X": [self.X.iloc[part] for part in parts],
+            "y": [y[part] for part in parts],
+            "sample_weight": None if is_known.all() else [is_known[part] for part in parts],
+        }
+
+    def predict(self, model: Any, rows: Integers) -> Floats:
+        """Predict rows that follow the fitted ones, or whole recordings from rest."""
+        predicted = np.full_like(self.y, np.nan)
+        for part in self._recordings(rows):
+            predicted[part] = model.predict(self.X.iloc[part], None if self.groups is None else [])
+            if self.groups is not None:
+                predicted[part[: model.washout_]] = np.nan
+        return predicted[rows]
+
+    def baseline(self, train: Integers, test: Integers) -> Floats:
+        """Predict by a linear filter of the recent inputs."""
+        standard = ((self.X - self.X.mean()) / self.X.std().replace(0, 1)).to_numpy()
+        n_lags = min(_BASELINE_LAGS, _BASELINE_FEATURES // standard.shape[1])
+        places = np.arange(len(standard))
+        # Each row's number, and those of the rows before it in its recording, or −1.
+        by_group = pd.Series(places).groupby(0 * places if self.groups is None else self.groups)
+        taps = np.column_stack([by_group.shift(lag, fill_value=-1) for lag in range(n_lags + 1)])
+        padded = np.vstack([standard, np.zeros(standard.shape[1])])
+
+        def gather(row_numbers: Any) -> Floats:
+            return padded[row_numbers].reshape(len(row_numbers), -1)
+
+        def lagged(rows: Integers) -> Source:
+            source = Source.of(taps[rows], self.y[rows])
+            return source.map(gather, padded[taps[0]].size)
+
+        model = RidgeReadout().fit_blocks(lagged(train[self._is_known()[train]]))
+        return np.concatenate([model.predict(block.features) for block in lagged(test)])
+
+    def _is_known(self) -> Flags:
+        return ~np.isnan(self.y.reshape(len(self.y), -1).sum(axis=1))
+
+    def _recordings(self, rows: Integers) -> list[Integers]:
+        if self.groups is None:
+            return [rows]
+        return [rows[at] for at in pd.Series(rows).groupby(self.groups[rows]).indices.values()]
+
+
+class Classification(Regression):
+    """Independent rows, each with a label."""
+
+    def default_model(self, seed: int) -> Any:
+        is_reservoir = self.expansion == "reservoir"
+        return ReservoirClassifier(random_state=seed) if is_reservoir else PolynomialClassifier()
+
+    def baseline(self, train: Integers, test: Integers) -> Any:
+        model = make_pipeline(StandardScaler(), ClassifierReadout("ova"))
+        return self.predict(self.fit(model, train), test)
+
+    def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
+        counts = np.unique(self.y, return_counts=True)[1]
+        if self.groups is not None or counts.max() < n_folds:
+            return super().splits(n_folds, seed)
+        splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
+        with warnings.catch_warnings(action="ignore"):  # A rare class is simply in fewer folds.
+            return f"{n_folds} stratified folds", list(splitter.split(self.X, self.y))
+
+    def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
+        truth, classes = self.y[rows], np.unique(self.y).tolist()
+        return {
+            "accuracy": {
+                self.expansion: np.mean(ours == truth),
+                "linear": np.mean(linear == truth),
+            },
+            "classes": classes,
+            "confusion": confusion_matrix(truth, ours, labels=classes).tolist(),
+            "by_class": {name: outcomes(truth == name, ours == name) for name in classes},
+        }
+
+
+def _errors(truth: Floats, predicted: Floats) -> dict[str, float]:
+    return {"rmse": root_mean_squared_error(truth, predicted), "nmse": nmse(truth, predicted)}

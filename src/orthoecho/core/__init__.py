@@ -1,0 +1,1 @@
+"""What every other package shares: array types, blocks, checks, records and threads."""

@@ -1,0 +1,1 @@
+"""The forecaster: its candidates, their backtests, and time axes."""

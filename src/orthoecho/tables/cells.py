@@ -1,0 +1,89 @@
+"""How people spell numbers, dates and missing values in a table's cells."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from orthoecho.core.arrays import Floats
+
+MISSING = frozenset({
+    "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "<na>", "?", "-", "--", "–", "—",
+})  # fmt: skip
+# The parser takes these, so that a column of numbers with gaps is still read at its speed.
+PARSED_AS_MISSING = ("", "NA", "NaN", "nan")
+_MINUS = str.maketrans({"−": "-", "–": "-"})
+# Currency signs and a percent sign are units: the number is what stands beside them.
+_UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
+_GAPS = re.compile(r"(?<=\d)[ \u00a0\u202f\u2009'’](?=\d{3}(?!\d))")
+_BRACKETED = re.compile(r"^\((.*\d.*)\)$|^([\d.,]+)-$")
+_MONTH = (
+    "(jan(uary?)?|feb(ruary?)?|mar(ch)?|apr(il)?|may|jun[ei]?|jul[yi]?|aug(ust)?|sep(t|tember)?"
+    "|oct(ober)?|nov(ember)?|dec(ember)?)"
+)
+_DATE = re.compile(
+    r"^\d{4}[-/.](\d\d?[-/.]\d\d?(?![\d.])|(0?[1-9]|1[0-2])$)"
+    r"|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
+    r"|^\d\d?[-/]\d{4}$|^\d{4}[-\s:/]?(q[1-4]|[mw]\d\d?)$|^q[1-4][-\s/]?\d{4}$"
+    rf"|(^|[\s\d/.-]){_MONTH}\.?[\s,/-]*'?\d+(st|nd|rd|th)?(?![^\Wt_])"
+    rf"|^\d\d-{_MONTH}$",
+    re.IGNORECASE,
+)
+TIME_OF_DAY = re.compile(r"^\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)\s*([ap]m)?$", re.IGNORECASE)
+
+
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    point, group = re.escape(decimal), re.escape(thousands)
+    whole = rf"([1-9]\d{{0,2}}(({group}\d\d)*{group}\d{{3}})+|\d+)"
+    return re.compile(rf"[-+]?(({whole}({point}\d*)?|{point}\d+)([ed][-+]?\d+)?|inf(inity)?)")
+
+
+_NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+
+
+@lru_cache(maxsize=2**14, typed=True)
+def key(text: object) -> str:
+    """The form in which names and labels are compared: no case, padding or invisible marks."""
+    plain = unicodedata.normalize("NFKC", re.sub("[\ufeff\u200b]", "", str(text)))
+    return " ".join(plain.split()).casefold()
+
+
+@lru_cache(maxsize=2**14)
+def parse_number(cell: str, decimal: str) -> float | None:
+    """The number that a cell spells with this decimal mark, NaN if missing, None if neither."""
+    text = key(cell)
+    if text in MISSING:
+        return np.nan
+    text = _BRACKETED.sub(r"-\1\2", text.removeprefix("'")).translate(_MINUS)
+    text = _GAPS.sub("", _UNITS.sub(r"\1", text))
+    if not _NUMBER[decimal].fullmatch(text):
+        return None
+    thousands = "," if decimal == "." else "."
+    return float(text.replace(thousands, "").replace(",", ".").replace("d", "e"))
+
+
+def decimal_marks(cell: str) -> set[str]:
+    """The decimal marks with which a cell is a number or is missing."""
+    return {mark for mark in _NUMBER if parse_number(cell, mark) is not None}
+
+
+def is_date(cell: str) -> bool:
+    """Whether a cell has the shape of a date."""
+    return bool(_DATE.search(cell.strip()))
+
+
+def is_value(cell: str) -> bool:
+    """Whether a cell holds a number, a date or a time, as no column name does."""
+    if key(cell) in MISSING:
+        return False
+    return bool(decimal_marks(cell) or is_date(cell) or TIME_OF_DAY.match(cell.strip()))
+
+
+def parse_numbers(cells: Any, decimal: str) -> Floats:
+    """Parse a column of text, each distinct spelling once. What is no number becomes NaN."""
+    codes, spellings = pd.factorize(cells)
+    values = [parse_number(str(spelling), decimal) for spelling in spellings]
+    return np.array([*values, None], dtype=np.float64)[codes]

@@ -1,0 +1,66 @@
+"""Recognise a header whose names are numbers, such as years or wavelengths."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from orthoecho.tables.cells import is_value, key, parse_number
+
+_YEAR = re.compile(r"1[789]\d\d|20\d\d|2100")
+_FEWEST_ON_A_SCALE = 5
+
+
+def names_by_number(rows: dict[int, list[str]], number: int, wanted: Sequence[str]) -> bool:
+    """Whether the row on this line names the columns, although it holds numbers."""
+    row, below = rows[number], [row for later, row in rows.items() if later > number]
+    return bool(below) and (
+        _holds_wanted(row, wanted)
+        or _counts_columns(row, below)
+        or _lists_years(row, below)
+        or _marks_a_scale(row, below)
+    )
+
+
+def _holds_wanted(row: list[str], wanted: Sequence[str]) -> bool:
+    """Whether it has every numeric name asked for, of which one can be no column's position."""
+    names = {key(name) for name in wanted if is_value(name)}
+    positions = {str(position) for position in range(-len(row), len(row) + 1)}
+    return bool(names - positions) and names <= set(map(key, row))
+
+
+def _counts_columns(row: list[str], below: list[list[str]]) -> bool:
+    """Whether it reads 0, 1, 2, …, the names that pandas writes for an array."""
+    top = [cell for cell in row if cell]
+    if not top or top != [str(column) for column in range(len(top))]:
+        return False
+    has_corner = not row[0] and all(later[:1] != [""] for later in below)
+    return has_corner or (len(top) > 2 and not _are_all_whole(below))
+
+
+def _lists_years(row: list[str], below: list[list[str]]) -> bool:
+    """Whether its numbers are years in order, above columns that hold something else."""
+    columns = [column for column, cell in enumerate(row) if is_value(cell)]
+    years = [row[column] for column in columns]
+    if len(years) < 2 or not all(map(_YEAR.fullmatch, years)):
+        return False
+    n_below = max(sum(bool(_YEAR.fullmatch("".join(r[c : c + 1]))) for r in below) for c in columns)
+    return sorted(set(years)) in (years, years[::-1]) and 2 * n_below < len(below)
+
+
+def _marks_a_scale(row: list[str], below: list[list[str]]) -> bool:
+    """Whether it alone is evenly spaced. A few small whole numbers can be so by chance."""
+    is_small = all(len(cell) < 3 for cell in row if is_value(cell)) and _are_all_whole(below)
+    return not is_small and _is_evenly_spaced(row) and not any(map(_is_evenly_spaced, below))
+
+
+def _is_evenly_spaced(row: list[str]) -> bool:
+    numbers = [parse_number(cell.replace(",", "."), ".") for cell in row if is_value(cell)]
+    if len(numbers) < _FEWEST_ON_A_SCALE or None in numbers:
+        return False
+    steps = np.diff(np.array(numbers, dtype=np.float64).clip(-1e300, 1e300))
+    return bool(np.ptp(steps) < 0.1 * abs(steps.mean()))
+
+
+def _are_all_whole(rows: list[list[str]]) -> bool:
+    return all(cell.isdigit() for row in rows for cell in row)
