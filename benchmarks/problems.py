@@ -7,7 +7,7 @@ import pandas as pd
 
 from orthoecho import Forecaster
 from orthoecho.data.public import data_folder
-from orthoecho.forecast.search import spread_origins
+from orthoecho.forecast.backtests import spread_origins
 from orthoecho.tables.reading import read_table
 
 

@@ -17,7 +17,7 @@ def _kernel_row(X, **settings):
     reservoir = oe.DelayReservoir.classic(random_state=0, **settings).fit(X)
     out = np.zeros((len(X), reservoir.n_nodes))
     theirs = timed(lambda: scalar_states(reservoir, X, out))[0]
-    ours = timed(lambda: bind(reservoir.start(), X, out)())[0]
+    ours = timed(lambda: bind(reservoir.line_.start(0).machine, X, out)())[0]
     theirs_fresh, expected = timed(lambda: scalar_states(reservoir, X))
     ours_fresh, states = timed(lambda: reservoir.transform(X))
     assert np.abs(states - expected).max() < 1e-12

@@ -61,7 +61,7 @@ def scalar_states(reservoir, X, out=None):
         float(r.exponent),
         r.theta / r.oversampling,
         r.oversampling,
-        r.delay_steps_,
+        r.line_.delay_steps,
         r.rest_,
         np.empty((len(X), r.n_nodes)) if out is None else out,
     )

@@ -38,7 +38,7 @@ def expected_failures(estimator):
         return {"check_regressor_multioutput": "Its targets are negative, whatever the tags say."}
     if isinstance(estimator, oe.ReservoirRegressor):
         return ROW_ORDER | WEIGHTS
-    has_memory = hasattr(estimator, "start") and getattr(estimator, "mode", "") != "separated"
+    has_memory = hasattr(estimator, "remembers") and estimator.remembers()
     return ROW_ORDER if has_memory else {}
 
 

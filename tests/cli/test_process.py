@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import orthoecho as oe
+
 ROOT = Path(__file__).parents[2]
 PROGRAM = "import sys, orthoecho.cli as cli; status = cli.main(); {}"
 
@@ -98,3 +100,18 @@ def test_the_wheel_is_whole_and_writes_nothing_into_its_install(table, tmp_path)
     for arguments in "fit t.csv --target y -o m", "export m -o m.c", "study greedy -o report":
         subprocess.run(command(*arguments.split(), then=then), env=environment, check=True)
     assert set(Path("site").rglob("*")) == installed
+
+
+@pytest.mark.parametrize("model", ["polynomial", "reservoir", "classifier"])
+def test_predict_show_and_export_need_no_scikit_learn(model, run):
+    folder = ROOT / "tests/store/released/2/command"
+    oe.save(oe.load(folder / f"{model}.npz"), "new")
+    lines = [f"predict {{}} {folder / 'table.csv'}", "show {}", "export {} -o m.c"]
+    lines = [
+        line.format(path).split() for line in lines for path in ("new", folder / f"{model}.npz")
+    ]
+    program = f"""
+import sys, orthoecho.cli as cli
+assert not any(cli.main(line) for line in {lines})
+assert not {{"sklearn", "scipy.stats"}} & set(sys.modules)"""
+    subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)

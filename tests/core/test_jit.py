@@ -12,7 +12,7 @@ import pytest
 PROGRAM = """
 import json, sys
 from numba.core import event
-from orthoecho.reservoir.nodes import NODES, response
+from orthoecho.stages.nodes import NODES, response
 with event.install_recorder("numba:compile") as record:
     values = {name: float(response(NODES[name](1.0, 0.0), 0.5)) for name in sys.argv[1:]}
 print(json.dumps([len(record.buffer), values]))

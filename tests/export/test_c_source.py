@@ -1,10 +1,14 @@
+import math
 import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Ridge
 
 import orthoecho as oe
+from orthoecho.estimator.parts import seeded
+from tests.store import kinds
 
 FLAGS = [
     "-std=c99",
@@ -42,7 +46,7 @@ int main(void) {{
     return 0;
 }}
 """)
-    subprocess.run(["cc", *FLAGS, "main.c", "-o", "main", "-lm"], cwd=folder, check=True)
+    subprocess.run(["cc", *FLAGS, "main.c", "model.c", "-o", "main", "-lm"], cwd=folder, check=True)
     text = " ".join(map(repr, np.ravel(rows).tolist()))
     table = np.loadtxt(
         subprocess.check_output([folder / "main"], input=text, text=True).splitlines(), ndmin=2
@@ -182,3 +186,109 @@ def test_float_is_refused_where_a_classifier_needs_cancelling_inputs(tmp_path):
     model.fit(close, X[:, 1] + 0.3 * np.roll(X[:, 1], 1) > 0)
     with pytest.raises(ValueError, match="export in double"):
         oe.export_c(model, tmp_path / "model.c", precision="float")
+
+
+PREDICT = "model_predict(x, y);"
+LAYERS = [
+    oe.EchoStateReservoir(7, leak_rate=0.6),
+    oe.DelayReservoir(5, mode="separated", delay_offset=-2),
+    oe.ReservoirStack([oe.DelayReservoir(4), oe.EchoStateReservoir(3)], arrangement="parallel"),
+]
+
+
+@pytest.mark.parametrize(
+    ("model", "call"),
+    [
+        (oe.ReservoirRegressor(oe.EchoStateReservoir(33), oe.RidgeReadout(1e-4), degree=2), STEP),
+        (oe.ReservoirRegressor(oe.EchoStateReservoir(9, topology="ring")), STEP),
+        (oe.ReservoirRegressor(oe.ReservoirStack(LAYERS), oe.RidgeReadout(1e-4)), STEP),
+        (reservoir_model(oe.PolynomialRegressor(degree=2, n_terms=9)), STEP),
+        (oe.ReservoirStack(LAYERS), STEP),
+        (oe.DelayReservoir(6, input_bits=3), STEP),
+        (oe.RidgeReadout(), [PREDICT]),
+        (oe.OrthogonalLeastSquares(1), [PREDICT]),
+        (oe.RecursiveReadout(), [PREDICT]),
+        (oe.GLMReadout("gamma", "inverse"), [PREDICT]),
+        (oe.PolynomialBasis("hermite"), [PREDICT]),
+        (oe.PolynomialBasis("joint"), [PREDICT]),
+    ],
+)
+def test_every_stage_exports(model, call, tmp_path):
+    model = seeded(model, 0).fit(X, np.c_[y + 3, 4 - y])
+    rows = np.r_[[X.mean(axis=0)], X[:40]]
+    expected = (model.predict if hasattr(model, "predict") else model.transform)(rows)
+    np.testing.assert_allclose(in_c(model, tmp_path, *call, rows=rows)[0], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "model", [oe.ClassifierReadout(), oe.ReservoirClassifier(oe.EchoStateReservoir(9))]
+)
+def test_other_classifiers(model, tmp_path):
+    chances = in_c(model.fit(X, LABELS), tmp_path, "label = model_classify(x, y);")[0]
+    np.testing.assert_allclose(chances, model.predict_proba(X[:60]), atol=1e-9)
+
+
+def test_a_stream_resumes_in_c(tmp_path):
+    stream = reservoir_model(input_delays=[2]).fit(X, y).stream()
+    stream.run(X[:33])
+    np.testing.assert_allclose(in_c(stream, tmp_path, *STEP)[0], stream.run(X[:60]), atol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(
+    ("model", "call"), [(oe.RidgeReadout(), [PREDICT]), (reservoir_model(), STEP)]
+)
+def test_gaps_are_filled_as_in_python(model, call, tmp_path):
+    table = pd.DataFrame({"a": X[:, 0], "kind": np.where(X[:, 1] > 0.3, "on", "off")})
+    model.fit(table, y)
+    table.loc[[0, 5, 6], "a"], table.loc[9, "kind"] = np.nan, "new"
+    rows = np.c_[table.a, table.kind.map({"off": 0, "on": 1})][:20]
+    found = in_c(model, tmp_path, *call, rows=rows)[0]
+    np.testing.assert_allclose(found, model.predict(table[:20]), atol=1e-9)
+
+
+def test_two_models_share_a_program_and_may_be_called_from_another_file(tmp_path):
+    for name in "one", "two":
+        oe.export_c(
+            oe.RidgeReadout(0).fit(X, X[:, 0] + len(name)), tmp_path / f"{name}.c", name=name
+        )
+    (tmp_path / "both.c").write_text(
+        '#define ONE_API\n#include "one.c"\n#include "two.c"\n#include "two.c"\n'
+    )
+    (tmp_path / "main.c").write_text("""void one_predict(const double *x, double *y);
+int main(void) { double x[] = { 4.5, 0 }, y[1]; one_predict(x, y); return (int)y[0]; }""")
+    subprocess.run(
+        ["cc", *FLAGS, "main.c", "both.c", "one.c", "two.c", "-lm"], cwd=tmp_path, check=True
+    )
+    assert subprocess.run([tmp_path / "a.out"]).returncode == 7
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: oe.Forecaster(oe.RidgeReadout()).fit(y), "Forecaster.*trend season stage"),
+        (lambda: reservoir_model(Ridge()).fit(X, y), "its Ridge has no C"),
+        (lambda: reservoir_model(node=math.atan).fit(X, y), "node 'atan'"),
+        (kinds.KINDS["BeatClassifier"], "beats stage"),
+        (lambda: Ridge().fit(X, y), "A Ridge cannot be exported"),
+        (oe.RidgeReadout, "not fitted"),
+    ],
+)
+def test_what_has_no_c_is_refused_by_name(make, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        oe.export_c(make(), tmp_path / "model.c")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("alpha", [1e-2, 0])
+def test_float_is_judged_for_a_plain_readout(alpha, tmp_path):
+    u, target = oe.narma10(1000, random_state=0)
+    states = oe.DelayReservoir.classic(gamma=0.1, random_state=0).fit_transform(u)
+    oe.save(oe.RidgeReadout(alpha).fit(states, target), tmp_path / "model")
+    model = oe.load(tmp_path / "model")
+    if alpha:
+        found = in_c(model, tmp_path, PREDICT, rows=states[:99], precision="float")[0]
+        assert oe.nrmse(model.predict(states[:99]), found) < 2e-3
+    else:
+        with pytest.raises(ValueError, match="raise the readout's alpha"):
+            oe.export_c(model, tmp_path / "model.c", precision="float")

@@ -1,10 +1,16 @@
+import copy
+import pickle
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from sklearn.base import clone
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import orthoecho as oe
 from benchmarks.problems import melbourne_errors, silverbox_errors
@@ -157,3 +163,53 @@ def test_a_newest_first_trend_runs_on_forwards(spell, rng):
         np.testing.assert_allclose(
             Forecaster().fit(y[::-1]).forecast(100), np.arange(50, 150), rtol=0.03
         )
+
+
+SINE = np.sin(0.3 * np.arange(400))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        make_pipeline(oe.ReservoirRegressor()),
+        make_pipeline(StandardScaler(), oe.EchoStateReservoir(), Ridge()),
+        TransformedTargetRegressor(
+            make_pipeline(oe.ReservoirStack([oe.DelayReservoir()]), Ridge())
+        ),
+    ],
+)
+def test_a_wrapper_that_would_lose_the_memory_is_refused(model):
+    with pytest.raises(ValueError, match="would lose its memory"):
+        Forecaster(model).fit(SINE)
+
+
+def test_a_pipeline_without_memory_works():
+    model = make_pipeline(oe.DelayReservoir(30, mode="separated", random_state=0), Ridge(1e-9))
+    assert oe.nmse(SINE[380:], Forecaster(model, **PLAIN).fit(SINE[:380]).forecast(20)) < 1e-4
+
+
+@pytest.mark.parametrize("series", ["walk", "chaos"])
+def test_setting_a_default_changes_nothing(series, rng, tmp_path):
+    y = rng.normal(size=60).cumsum() if series == "walk" else oe.lorenz63(500, random_state=0)
+    plain, changed = (
+        Forecaster(random_state=0),
+        Forecaster(random_state=0).set_params(model__recall=0.7),
+    )
+    oe.save(changed, tmp_path / "unfitted")
+    for model in clone(changed), oe.load(tmp_path / "unfitted"):
+        np.testing.assert_array_equal(model.fit(y).forecast(9), plain.fit(y).forecast(9))
+    oe.save(changed.set_params(model__reservoir__n_nodes=99).fit(y), tmp_path / "fitted")
+    winner = oe.load(tmp_path / "fitted").model_
+    assert (
+        str(winner) == "exponential smoothing"
+        if series == "walk"
+        else winner.reservoir_.n_nodes == 99
+    )
+
+
+def test_copying_fits_nothing(monkeypatch):
+    forecaster = Forecaster(oe.RidgeReadout(1e-6), 2, **PLAIN).fit(SINE)
+    with monkeypatch.context() as patch:
+        patch.setattr(oe.RidgeReadout, "fit", None)
+        copies = pickle.loads(pickle.dumps(forecaster)), copy.deepcopy(forecaster)
+    assert {model.backtest_score_ for model in copies} == {forecaster.backtest_score_}

@@ -62,5 +62,13 @@ def test_sequences_are_pooled_alone_and_from_rest(n_stretches, rng):
     pooled = [s.reshape(2, -1, 7).mean(axis=1).ravel() if n_stretches else s[-1] for s in states]
     expected = readout.fit(pooled, labels).predict_proba(pooled)
     np.testing.assert_allclose(model.predict_proba(sequences[::-1]), expected[::-1], atol=1e-7)
-    with pytest.raises(ValueError, match="a list of 2-D sequences"):
+    with pytest.raises(ValueError, match="a list of sequences"):
         model.predict(sequences[0])
+
+
+def test_setting_a_default_changes_nothing(rng):
+    sequences, labels = [*rng.normal(size=(30, 9, 2))], np.arange(30) % 3
+    plain = oe.ReservoirClassifier(oe.DelayReservoir(7), random_state=0)
+    expected = plain.fit(sequences, labels).predict_proba(sequences)
+    plain.set_params(readout__alpha="auto").fit(sequences, labels)
+    np.testing.assert_array_equal(plain.predict_proba(sequences), expected)

@@ -143,14 +143,13 @@ def test_the_indicators_of_one_column_are_never_multiplied(rng):
 
 @pytest.mark.parametrize(
     ("column", "message"),
-    [
-        (list("abcde"), "'b' of X holds more than numbers"),
-        (pd.date_range("2020", periods=5), "dates"),
-    ],
+    [(list("abcde"), "'b'.*identifiers"), (pd.date_range("2020", periods=5), "'b'.*dates")],
 )
-def test_a_column_that_is_not_numbers_is_named(column, message):
-    with pytest.raises(ValueError, match=message):
+def test_a_column_that_cannot_be_used_is_named(column, message):
+    with pytest.warns(UserWarning, match=message):
         PolynomialRegressor().fit(pd.DataFrame({"a": range(5), "b": column}), range(5))
+    with pytest.raises(ValueError, match=message):
+        PolynomialRegressor().fit(pd.DataFrame({"b": column}), range(5))
 
 
 def test_pure_noise_keeps_next_to_nothing(rng):

@@ -82,7 +82,8 @@ def test_a_refit_equals_a_fresh_fit():
 @pytest.mark.parametrize(
     ("inputs", "targets", "message"),
     [
-        (pd.DataFrame({"u": [0.0] * 70 + [np.nan]}), y[:71], "NaN at row 70, column 'u'"),
+        (pd.DataFrame({"u": [0.0] * 70 + [np.inf]}), y[:71], "infinity at row 70, column 'u'"),
+        (np.r_[X[:70], [[np.nan]]], y[:71], "NaN at row 70, column 0"),
         (X[:71], np.r_[y[:70], np.inf], "y contains infinity at row 70"),
         (X[:50], y[:50], "washout=50 leaves none of the 50 rows"),
         ([X, X[:9]], [y, y[:9]], "recording 1"),
@@ -151,3 +152,23 @@ def test_products_are_used_only_where_they_help(rng):
     np.testing.assert_allclose(
         [stream.step(row) for row in u[:11]], model.predict(u[:11]), atol=1e-9
     )
+
+
+def test_a_readout_that_reads_its_features_again_changes_no_model():
+    class Keeping(RidgeReadout):
+        def fit_blocks(self, source):
+            sources.append(source)
+            return super().fit_blocks(source)
+
+    sources = []
+    model = small(Keeping()).fit(X[:300], y[:300]).fit(X, y)
+    before = model.predict(X[:9])
+    list(sources[0])
+    np.testing.assert_array_equal(model.predict(X[:9]), before)
+
+
+def test_a_mask_can_be_assigned():
+    reservoir = DelayReservoir(5, gamma=0.3, bias=0.0).fit(X)
+    reservoir.mask_ = np.ones((1, 5))
+    expected = DelayReservoir(5, gamma=0.3, bias=0.0, mask=np.ones(5)).fit_transform(X)
+    np.testing.assert_array_equal(reservoir.transform(X), expected)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
 
 from orthoecho import DelayReservoir
-from orthoecho.core.compiled.machine import run
+from orthoecho.stages.base import start
 from tests.reservoir import naive
 
 
@@ -101,9 +101,10 @@ def test_a_noisy_run_does_not_depend_on_its_cuts(cuts, offset):
     )
     whole, pieces, state = reservoir.fit_transform(X), [], None
     for rows in np.split(X, sorted(cuts)):
-        machine = reservoir.start(state)
-        pieces.append(run(machine, rows))
-        state = reservoir.state_of(machine)
+        running = start(reservoir.stages_)
+        running.restore(state or running.state)
+        pieces.append(running.apply(rows))
+        state = running.state
     np.testing.assert_array_equal(np.vstack(pieces), whole)
 
 
@@ -123,7 +124,9 @@ def test_noise_has_its_stated_size_and_repeats_by_seed(kind):
 
 def test_converters_round_to_their_levels():
     reservoir = DelayReservoir(9, input_bits=3, random_state=0).fit(X)
-    levels = np.linspace(*reservoir.input_range_, 8)
+    levels = np.linspace(
+        *(reservoir.line_.input_converter.low, reservoir.line_.input_converter.high), 8
+    )
     J = levels[np.abs(naive.masked(reservoir, X)[..., None] - levels).argmin(axis=-1)]
     exact = reservoir.transform(X)
     np.testing.assert_allclose(exact, naive.states(reservoir, J), atol=1e-12)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import orthoecho as oe
-from orthoecho.core.compiled.machine import run
+from orthoecho.stages.base import start
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 
@@ -32,7 +32,9 @@ def test_a_stack_equals_its_layers_and_resumes(arrangement):
     for layer in stack.layers_:
         outputs.append(layer.transform(outputs[-1] if outputs and arrangement == "series" else X))
     np.testing.assert_allclose(stack.transform(X), np.hstack(outputs), atol=1e-12)
-    assert stack.layers_[0].seed_ != stack.layers_[2].seed_
-    run(machine := stack.start(), X[:25])
-    resumed = run(stack.start(stack.state_of(machine)), X[25:])
+    assert stack.layers_[0].random_state != stack.layers_[2].random_state
+    first, second = start(stack.stages_), start(stack.stages_)
+    first.apply(X[:25])
+    second.restore(first.state)
+    resumed = second.apply(X[25:])
     np.testing.assert_array_equal(resumed, stack.transform(X)[25:])

@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from sklearn.base import clone
 
 import orthoecho as oe
-from orthoecho.search import sweeping
+from orthoecho.search import results, sweeping
 
 X, y = oe.narma10(1000, random_state=0)
 
@@ -134,3 +134,18 @@ def test_ctrl_c_stops_a_sweep_cleanly(tmp_path, capfd):
         signal.signal(signal.SIGINT, previous)
     assert (process.returncode, capfd.readouterr().err) == (130, "error: Interrupted.\n")
     assert 0 < n_stored(tmp_path / "s") < 400
+
+
+def test_a_stored_score_serves_only_the_computation_that_made_it(tmp_path, monkeypatch):
+    def n_points():
+        model = oe.ReservoirRegressor(oe.EchoStateReservoir(5))
+        oe.sweep(model, {"bias": [0.1]}, X, y, store=tmp_path / "s")
+        return n_stored(tmp_path / "s")
+
+    assert n_points() == n_points() == 1
+    monkeypatch.setitem(oe.EchoStateReservoir.__init__.__kwdefaults__, "leak_rate", 0.5)
+    assert n_points() == 2
+    monkeypatch.setattr(results, "source_digest", lambda: "other arithmetic")
+    assert n_points() == 3
+    monkeypatch.setattr(np, "__version__", "9.0.0")
+    assert n_points() == 4

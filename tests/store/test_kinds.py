@@ -1,7 +1,9 @@
 import io
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,6 @@ import pandas as pd
 import pytest
 
 import orthoecho as oe
-from orthoecho.search import sweeping
 from orthoecho.store import load_with_notes
 from tests.store import kinds
 
@@ -26,6 +27,9 @@ def assert_answers(path, **tolerances):
     model, expected = load_with_notes(path, node=kinds.saturating)
     found = kinds.answers(model)
     for name, value in expected.items():
+        # The manual gives these for a single reservoir, and not for a stack or a beat classifier.
+        if name.endswith(("mean_", "deviation_")) and name not in found:
+            continue
         if np.asarray(value).dtype.kind == "f":
             np.testing.assert_allclose(found[name], value, err_msg=name, **tolerances)
         else:
@@ -42,8 +46,14 @@ def test_every_kind_gives_identical_results_in_another_process(tmp_path):
 @each("*/*.npz")
 def test_files_of_released_formats_give_their_old_answers(path, run):
     assert_answers(path, rtol=1e-6, atol=1e-8)
-    if path.stem != "OwnNode":
-        assert "Parameters" in run("show", path).out
+    assert "Parameters" in run("show", path).out
+
+
+@each("2/*.npz")
+def test_an_old_file_is_whole_once_saved_again(path, tmp_path):
+    model, notes = load_with_notes(path, node=kinds.saturating)
+    oe.save(model, tmp_path / "again", notes=notes)
+    assert_answers(tmp_path / "again", rtol=1e-6, atol=1e-8)
 
 
 @each("*/command/*.npz")
@@ -52,11 +62,26 @@ def test_files_of_released_commands_give_their_old_answers(path, run):
     pd.testing.assert_frame_equal(predicted, pd.read_csv(path.with_suffix(".csv")), rtol=1e-6)
 
 
-def test_a_released_sweep_is_still_resumed(tmp_path, monkeypatch):
-    data = kinds.t[:, None] % 7, kinds.t % 5
-    expected = oe.sweep(*kinds.SWEEP, *data, store=None)
-    monkeypatch.setattr(sweeping, "_run_batch", None)
-    store = shutil.copy(RELEASED / "1/sweep.sqlite", tmp_path)
-    np.testing.assert_allclose(
-        oe.sweep(*kinds.SWEEP, *data, store=store).nmse, expected.nmse, rtol=1e-3
-    )
+@each("*/command/*.npz")
+def test_they_predict_their_table_in_python_encoded_or_not(path):
+    model, table = oe.load(path), pd.read_csv(path.with_name("table.csv"))[:40]
+    options = {"warmup": []} if path.stem == "grouped" else {}
+    expected = pd.read_csv(path.with_suffix(".csv"))[:40].filter(regex="^(y|zone|grade)$")
+    numbers = table.assign(speed=table.speed.replace(-200, np.nan))
+    text = [name for name in ("kind", "site", "zone") if name not in model.feature_names_in_]
+    encoded = pd.get_dummies(numbers.fillna({"site": "(none)"}), columns=text, prefix_sep="=")
+    for rows in table, encoded[model.feature_names_in_]:
+        predicted = pd.DataFrame(model.predict(rows, **options), columns=expected.columns)
+        pd.testing.assert_frame_equal(predicted, expected, rtol=1e-6, check_dtype=False)
+
+
+@each("*/sweep.sqlite")
+def test_a_released_sweep_store_opens_whole_and_serves_no_other_computation(path, tmp_path):
+    store, data = shutil.copy(path, tmp_path), (kinds.t[:, None] % 7, kinds.t % 5)
+    with closing(sqlite3.connect(store)) as database:
+        with database:
+            database.execute("UPDATE points SET score = 99")
+        old = set(database.execute("SELECT * FROM points"))
+        table = oe.sweep(*kinds.SWEEP, *data, store=store)
+        assert old < set(database.execute("SELECT * FROM points"))
+    pd.testing.assert_frame_equal(table, oe.sweep(*kinds.SWEEP, *data, store=None))

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.io import savemat
 
+from orthoecho.cli.flags import worded_error
+from orthoecho.cli.steps.inputs import plan_inputs
 from orthoecho.tables import text_tables
 from orthoecho.tables.dates import read_dates
-from orthoecho.tables.inputs import make_inputs, plan_inputs
 from orthoecho.tables.options import ReadOptions
 from orthoecho.tables.reading import read_table
 from orthoecho.tables.remarks import TableError
@@ -152,9 +153,9 @@ def test_text_identifiers_and_gaps_are_handled_and_reported(read):
     table = read(
         "id,name,site,x\n1,a,North,1\n2,b,south,-9\n3,c, north,3\n4,d,North,8\n", missing=("-9",)
     )
-    inputs = make_inputs(table, plan_inputs(table, []), in_time_order=False)
-    expected = {"site=south": [0, 1, 0, 0], "x": [1, 3, 3, 8]}
-    assert inputs.to_dict("list") == expected
+    encoding = plan_inputs(table, [])
+    assert encoding.input_names == ["site=south", "x"]
+    assert encoding.apply(table).T.tolist() == [[0, 1, 0, 0], [1, 3, 3, 8]]
     assert all(any(repr(name) in note for note in table.notes) for name in table.names)
 
 
@@ -273,16 +274,17 @@ def test_a_row_of_the_most_columns(read):
 
 def test_codes_among_numbers_are_left_out_or_name_the_cure(read):
     rows = "".join(f"{i}{'A' * (i == 7)},{i % 3}\n" for i in range(30))
-    assert [recipe["name"] for recipe in plan_inputs(read("ID,x\n" + rows), [])] == ["x"]
-    with pytest.raises(ValueError, match=r"'7A' on line 9.*--categorical or --ignore"):
+    assert plan_inputs(read("ID,x\n" + rows), []).names == ["x"]
+    with pytest.raises(ValueError, match="'7A' on line 9") as caught:
         plan_inputs(read("family,x\n" + rows), [])
+    assert "--categorical or --ignore" in worded_error(caught.value)
     with pytest.raises(ValueError, match="'oops' on line 3"):
         plan_inputs(read("refractive index\n1.33\noops\n1.5\n1.7\n"), [])
 
 
 def test_words_that_begin_like_months_are_categories(read):
     table = read("place,y\n" + "".join(f"market{i % 3},{i}\n" for i in range(30)))
-    assert plan_inputs(table, ["y"])[0]["levels"] == ["market0", "market1", "market2"]
+    assert plan_inputs(table, ["y"]).columns[0].levels == ("market0", "market1", "market2")
 
 
 def test_a_hash_before_every_row_is_no_comment(read):

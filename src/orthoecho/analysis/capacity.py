@@ -3,19 +3,20 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import linalg, special
 
 from orthoecho.analysis.responses import input_and_states
-from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.arrays import Data, Floats, Frame, Seed, Series, Terms
 from orthoecho.core.blocks import spans
 from orthoecho.core.checks import check_number
+from orthoecho.core.lags import lag_matrix
 from orthoecho.polynomial.families import distinct_points, from_points
-from orthoecho.polynomial.kernels import expand
-from orthoecho.polynomial.terms import Terms, term_names, term_set
+from orthoecho.polynomial.terms import term_names, term_set
+from orthoecho.reservoir.base import Reservoir
+from orthoecho.stages.kernels.polynomial import expand
 
 _TARGETS_A_DEGREE = 1500
 # The chance that any target at all passes the threshold by luck.
@@ -34,7 +35,7 @@ class ProcessingCapacity:
         Of the states. The total cannot exceed it.
     """
 
-    terms: Any
+    terms: Frame
     rank: int
 
     @property
@@ -43,18 +44,18 @@ class ProcessingCapacity:
         return float(self.terms["capacity"].sum())
 
     @property
-    def by_degree(self) -> Any:
+    def by_degree(self) -> Series:
         """A Series of the sums by degree."""
         return self.terms.groupby("degree")["capacity"].sum()
 
     @property
-    def by_degree_and_lag(self) -> Any:
+    def by_degree_and_lag(self) -> Frame:
         """A DataFrame of the sums, with a row for each lag and a column for each degree."""
         return self.terms.pivot_table("capacity", "lag", "degree", "sum", fill_value=0.0)
 
 
 def processing_capacity(
-    source: Any,
+    source: Reservoir | Data,
     inputs: Data = None,
     *,
     max_degree: int = 4,
@@ -82,7 +83,7 @@ def processing_capacity(
     if n_rows < 3 * rank + 20:
         raise ValueError(f"{n_rows} rows cannot tell {rank} states from chance: record more.")
     recurrence = from_points(*distinct_points(signal, None), max_degree)
-    past = np.lib.stride_tricks.sliding_window_view(signal, max_lag + 1)[-n_rows:, ::-1]
+    past = lag_matrix(signal, max_lag)[-n_rows:]
     terms = _targets(max_degree, recurrence.degree, max_lag)
     recurrences = [recurrence] * (max_lag + 1)
 

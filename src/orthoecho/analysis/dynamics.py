@@ -1,23 +1,20 @@
 """How the simulated node behaves by itself: where it rests, and where it turns chaotic."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.arrays import Data, Floats, Frame
 from orthoecho.core.checks import check_number
-from orthoecho.core.compiled.machine import run
-from orthoecho.models.parts import seeded
-from orthoecho.reservoir.base import State
+from orthoecho.estimator.parts import seeded
 from orthoecho.reservoir.delay import DelayReservoir
+from orthoecho.stages.base import Running, State
 
 _GAP = 1e-7
 _KICK = 1e-3
 
 
-def fixed_point_curve(reservoir: DelayReservoir, parameter: str, values: Data) -> Any:
+def fixed_point_curve(reservoir: DelayReservoir, parameter: str, values: Data) -> Frame:
     """A DataFrame of every fixed point ``x``, its ``slope`` and whether it is ``stable``."""
     rows = [
         (value, *point)
@@ -27,24 +24,27 @@ def fixed_point_curve(reservoir: DelayReservoir, parameter: str, values: Data) -
     return pd.DataFrame(rows, columns=[parameter, "x", "slope", "stable"])
 
 
-def _running(reservoir: DelayReservoir, X: Floats) -> tuple[DelayReservoir, Any]:
-    """A fitted copy and its machine, nudged off its rest so that an unstable one is left."""
+def _running(reservoir: DelayReservoir, X: Floats) -> tuple[DelayReservoir, Running]:
+    """A fitted copy and a run of it, nudged off its rest so that an unstable one is left."""
     if not isinstance(reservoir, DelayReservoir) or reservoir.mode != "continuous":
         raise ValueError("This needs a DelayReservoir in continuous mode.")
     fitted = seeded(reservoir, 0).fit(X)
-    state = fitted.state_of(fitted.start())
+    state = (running := fitted.line_.start(0)).state
     state["line"] += _KICK * np.random.default_rng(0).uniform(0, 1, state["line"].shape[1])
-    return fitted, fitted.start(state)
+    running.restore(state)
+    return fitted, running
 
 
 def bifurcation_diagram(
     reservoir: DelayReservoir, parameter: str, values: Data, *, n_rows: int = 400, n_kept: int = 300
-) -> Any:
+) -> Frame:
     """A DataFrame of the last ``n_kept`` values ``x`` of a run with no input, for each value."""
     parts, silence = [], np.zeros((n_rows, 1))
     for value in np.ravel(values).tolist():
-        machine = _running(clone(reservoir).set_params(**{parameter: value}), silence)[1]
-        parts.append(pd.DataFrame({parameter: value, "x": run(machine, silence).ravel()[-n_kept:]}))
+        running = _running(clone(reservoir).set_params(**{parameter: value}), silence)[1]
+        parts.append(
+            pd.DataFrame({parameter: value, "x": running.apply(silence).ravel()[-n_kept:]})
+        )
     return pd.concat(parts, ignore_index=True)
 
 
@@ -56,22 +56,22 @@ def lyapunov_exponent(reservoir: DelayReservoir, X: Data = None, *, n_rows: int 
     """
     check_number("n_rows", n_rows, 10, 10**7, whole=True)
     X = np.zeros((n_rows, 1)) if X is None else np.asarray(X, dtype=np.float64)
-    fitted, machine = _running(reservoir, X)
-    twin, growths = fitted.start(), []
+    fitted, running = _running(reservoir, X)
+    twin, growths = fitted.line_.start(0), []
 
     def flat(state: State) -> Floats:
         return np.append(state["line"], state["x"])
 
-    state = fitted.state_of(machine)
+    state = running.state
     gap = np.random.default_rng(1).normal(size=len(flat(state)))
     for row in X:
         nearby = flat(state) + _GAP * gap / np.linalg.norm(gap)
         line = nearby[:-1].reshape(state["line"].shape)
-        fitted.restore(twin, state | {"line": line, "x": nearby[-1]})
-        run(machine, row[None])
-        run(twin, row[None])
-        state = fitted.state_of(machine)
-        gap = flat(fitted.state_of(twin)) - flat(state)
+        twin.restore(state | {"line": line, "x": nearby[-1]})
+        running.apply(row[None])
+        twin.apply(row[None])
+        state = running.state
+        gap = flat(twin.state) - flat(state)
         if not gap.any():
             return -np.inf
         growths.append(np.log(np.linalg.norm(gap) / _GAP))

@@ -1,15 +1,15 @@
 """Memory capacity: how much of its past input a reservoir can give back."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from orthoecho.analysis.responses import count_states, input_and_states
 from orthoecho.core.arrays import Data, Floats, Seed
 from orthoecho.core.checks import check_number
+from orthoecho.core.lags import lag_matrix
 from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.reservoir.base import Reservoir
 
 # A squared correlation of unrelated series exceeds this, over the number of rows, once in 10,000.
 _CHANCE = 15.14
@@ -37,7 +37,7 @@ class MemoryCapacity:
 
 
 def memory_capacity(
-    reservoir: Any,
+    reservoir: Reservoir | Data,
     inputs: Data = None,
     *,
     n_rows: int | None = None,
@@ -77,7 +77,7 @@ def memory_capacity(
         reservoir, inputs, n_rows or max(4000, 10 * n_states), max_lag, random_state
     )
     n_rows = len(states)
-    past = sliding_window_view(signal[:-1], max_lag)[-n_rows:, ::-1]
+    past = lag_matrix(signal, max_lag)[-n_rows:, 1:]
     split = round(_TRAINING_SHARE * n_rows)
     recalled = RidgeReadout(alpha).fit(states[:split], past[:split]).predict(states[split:])
     scores = _squared_correlations(recalled, past[split:])

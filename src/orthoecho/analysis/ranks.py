@@ -1,13 +1,14 @@
 """In how many directions a reservoir's responses differ."""
 
 import math
-from typing import Any
 
 import numpy as np
 
-from orthoecho.analysis.responses import count_states, is_simulated, respond
-from orthoecho.core.arrays import Floats, Seed
-from orthoecho.core.checks import check_choice, check_number, check_targets, draw_seed
+from orthoecho.analysis.responses import count_states, respond, seed_for
+from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.checks import check_choice, check_number, draw_seed
+from orthoecho.estimator.targets import check_targets
+from orthoecho.reservoir.base import Reservoir
 
 _RUN_LENGTH = 30
 
@@ -25,10 +26,10 @@ def rank_inputs(kind: str, n_runs: int, length: int, random_state: Seed = None) 
     return runs.ravel()
 
 
-def _rank(kind: str, source: Any, tolerance: float, random_state: Seed) -> int:
+def _rank(kind: str, source: Reservoir | Data, tolerance: float, random_state: Seed) -> int:
     check_number("tolerance", tolerance, 0, 1)
-    if is_simulated(source):
-        seed = draw_seed(source.random_state if random_state is None else random_state)
+    if isinstance(source, Reservoir):
+        seed = seed_for(source, random_state)
         runs = rank_inputs(kind, 2 * count_states(source) + 1, _RUN_LENGTH, seed)
         source = respond(source, runs, seed)[_RUN_LENGTH - 1 :: _RUN_LENGTH]
     states = check_targets(source, len(source), "The states")
@@ -36,7 +37,9 @@ def _rank(kind: str, source: Any, tolerance: float, random_state: Seed) -> int:
     return int(np.sum(values > tolerance * np.linalg.norm(states) / math.sqrt(states.shape[1])))
 
 
-def kernel_rank(source: Any, *, tolerance: float = 1e-3, random_state: Seed = None) -> int:
+def kernel_rank(
+    source: Reservoir | Data, *, tolerance: float = 1e-3, random_state: Seed = None
+) -> int:
     """In how many directions the responses to different inputs differ. High is good.
 
     ``source`` is a reservoir, or the states that ``rank_inputs("kernel", …)`` describes. A
@@ -45,6 +48,8 @@ def kernel_rank(source: Any, *, tolerance: float = 1e-3, random_state: Seed = No
     return _rank("kernel", source, tolerance, random_state)
 
 
-def generalisation_rank(source: Any, *, tolerance: float = 1e-3, random_state: Seed = None) -> int:
+def generalisation_rank(
+    source: Reservoir | Data, *, tolerance: float = 1e-3, random_state: Seed = None
+) -> int:
     """As ``kernel_rank``, for inputs that differ only in their past. Low is good."""
     return _rank("generalisation", source, tolerance, random_state)

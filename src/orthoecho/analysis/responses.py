@@ -1,39 +1,42 @@
 """States to analyse, whether simulated or measured."""
 
-from typing import Any
-
 import numpy as np
 
 from orthoecho.core.arrays import Data, Floats, Seed
-from orthoecho.core.checks import check_number, check_targets, draw_seed
-from orthoecho.models.parts import seeded
+from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.estimator.parts import seeded
+from orthoecho.estimator.targets import check_targets
+from orthoecho.reservoir.base import Reservoir
 
 _SETTLING_ROWS = 300
 
 
-def is_simulated(source: Any) -> bool:
-    """Tell a reservoir from measured states."""
-    return hasattr(source, "start")
-
-
-def count_states(source: Any) -> int:
+def count_states(source: Reservoir | Data) -> int:
     """How many states a reservoir gives, or how many were measured."""
-    return np.shape(respond(source, np.arange(2.0), 0) if is_simulated(source) else source)[-1]
+    return np.shape(
+        respond(source, np.arange(2.0), 0) if isinstance(source, Reservoir) else source
+    )[-1]
 
 
-def respond(reservoir: Any, signal: Floats, seed: int) -> Floats:
+def seed_for(source: Reservoir | Data, random_state: Seed) -> int:
+    """The seed that was given, or else the reservoir's."""
+    is_own = random_state is None and isinstance(source, Reservoir)
+    return draw_seed(source.random_state if is_own else random_state)
+
+
+def respond(reservoir: Reservoir, signal: Floats, seed: int) -> Floats:
     """The states of a copy of a reservoir, driven by one input."""
     return seeded(reservoir, seed).fit_transform(signal[:, None])
 
 
 def input_and_states(
-    source: Any, inputs: Data, n_rows: int, max_lag: int, random_state: Seed
+    source: Reservoir | Data, inputs: Data, n_rows: int, max_lag: int, random_state: Seed
 ) -> tuple[Floats, Floats]:
     """An input, and the states of its last rows: those with ``max_lag`` inputs before them."""
     skipped = max_lag
-    seed = draw_seed(getattr(source, "random_state", 0) if random_state is None else random_state)
+    seed = seed_for(source, random_state)
     if inputs is None:
-        if not is_simulated(source):
+        if not isinstance(source, Reservoir):
             raise ValueError("Measured states need the inputs that drove them: give those too.")
         check_number("n_rows", n_rows, 100, 10**7, whole=True)
         skipped = max(max_lag, _SETTLING_ROWS)
@@ -43,10 +46,10 @@ def input_and_states(
         raise ValueError(f"Capacities need one input column, not {signal.shape[1]}.")
     if len(signal) < skipped + 40:
         raise ValueError(f"{len(signal)} rows are too few to look {max_lag} back: lower max_lag.")
-    if not is_simulated(source) and len(source) != len(signal):
+    if not isinstance(source, Reservoir) and len(source) != len(signal):
         raise ValueError(f"There are {len(source)} rows of states but {len(signal)} inputs.")
     signal = signal.ravel()
-    if is_simulated(source):
+    if isinstance(source, Reservoir):
         source = respond(source, signal, seed)
     states = check_targets(source, len(signal), "The states")
     return signal, states.reshape(len(signal), -1)[skipped:]

@@ -2,15 +2,16 @@
 
 import math
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from orthoecho.analysis.alignment import align
 from orthoecho.core.arrays import Data, Floats, Seed
-from orthoecho.core.checks import check_number, check_targets
+from orthoecho.core.checks import check_number
 from orthoecho.core.files import PathLike, atomic_write
+from orthoecho.estimator.targets import check_targets
 from orthoecho.reservoir.delay import DelayReservoir
 
 _MOST_SAMPLES = 500_000_000
@@ -101,7 +102,9 @@ class Setup:
         trace = np.interp(times, np.arange(len(fine)), fine)
         return trace + noise * np.random.default_rng(random_state).normal(size=len(trace))
 
-    def recover(self, trace: Any, sample_rate: float, reservoir: DelayReservoir, X: Data) -> Floats:
+    def recover(
+        self, trace: Data | PathLike, sample_rate: float, reservoir: DelayReservoir, X: Data
+    ) -> Floats:
         """Turn a recorded trace into states of shape (n_rows, n_nodes), for any readout.
 
         The trace is an array, or the path of a table whose last column it is. Where the run
@@ -125,7 +128,8 @@ class Setup:
         return sign * np.interp(times, np.arange(len(trace)), trace).reshape(len(X), self.n_nodes)
 
     def _checked(self, reservoir: DelayReservoir) -> DelayReservoir:
-        if getattr(reservoir, "n_states_", None) != self.n_nodes:
+        is_fitted = isinstance(reservoir, DelayReservoir) and reservoir.__sklearn_is_fitted__()
+        if not is_fitted or reservoir.n_states_ != self.n_nodes:
             raise ValueError(
                 f"Give a fitted reservoir of {self.n_nodes} nodes, such as twin().fit(X)."
             )
@@ -143,12 +147,12 @@ class Setup:
 
     def _fine_response(self, reservoir: DelayReservoir, X: Data) -> Floats:
         """x at eighths of θ: the same line, with each node split into eight."""
-        r = self._checked(reservoir)
-        held = r.drive_values(X).reshape(-1, 1)
-        steps = r.delay_steps_ * _FINE
-        fine = DelayReservoir(
-            _FINE, node=r.node, beta=r.beta, phi=r.phi_, exponent=r.exponent, theta=r.theta / _FINE,
-            delay_offset=steps / r.oversampling - _FINE, oversampling=r.oversampling,
-            integrator=r.integrator, mask=np.ones(_FINE), bias=0.0, gamma=1.0,
-        ).fit([[-1.0], [1.0]])  # fmt: skip
-        return np.append(fine.rest_, fine.transform(held))
+        line = self._checked(reservoir).line_
+        fine = replace(
+            line, mean=np.zeros(1), deviation=np.ones(1), mask=np.ones((1, _FINE)), gamma=1.0,
+            bias=np.zeros(_FINE), theta=line.theta / _FINE, delay_steps=line.delay_steps * _FINE,
+            input_delays=line.input_delays[:0], delayed_masks=np.empty((0, 1, _FINE)),
+            separated=False, input_converter=None, output_converter=None, input_noise=0.0,
+            state_noise=0.0,
+        )  # fmt: skip
+        return np.append(line.rest, fine.start(0).apply(reservoir.drive_values(X).reshape(-1, 1)))

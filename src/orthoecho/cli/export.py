@@ -21,7 +21,7 @@ def export(
     Parameters
     ----------
     model
-        A polynomial or delay-reservoir model file.
+        A model file.
     output
         The C file.
     precision
@@ -29,9 +29,10 @@ def export(
     name
         Begins every name in the file.
     """
-    from orthoecho import export_c, load
     from orthoecho.core.files import check_destination
+    from orthoecho.export.c_source import write_c
+    from orthoecho.store import read
 
     check_destination(output, model)
-    export_c(load(model), output, precision=precision, name=name)
+    write_c(read(model).model, output, precision=precision, name=name)
     note(f"Wrote {output}. Its first comment shows how to call it.")

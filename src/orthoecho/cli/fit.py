@@ -88,7 +88,7 @@ def fit(
     with working("Fitting") as tell:
         figures = fitting.fit_and_validate(problem, estimator, splits, tell)
     if output:
-        notes = problem.notes() | {"figures": figures, "missing": reading.missing}
+        notes = problem.notes() | {"figures": figures}
         save(estimator, output, notes=notes)
         note(f"Saved the model to {output}.")
     if as_json:

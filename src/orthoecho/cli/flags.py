@@ -10,7 +10,7 @@ _HOW_TO_GIVE = {
     "day_first": "say which with --day-first or --month-first",
     "sheet": "choose one with --sheet",
     "encoding": "name the encoding, such as utf-8 or cp1252, with --encoding",
-    "categorical": "for a column of codes, use --categorical or --ignore",
+    "codes": "name a marker with --missing; for a column of codes, use --categorical or --ignore",
     "time": "name all the time's columns, as in --time year,month",
 }
 

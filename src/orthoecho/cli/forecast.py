@@ -104,7 +104,7 @@ def forecast(
         figures = forecasting.backtest(early, history, horizon)
         tell("Fitting to the whole series")
         fitted = clone(forecaster).fit(history.y, history.X)
-    figures = describe(fitted) | figures
+    figures = describe(fitted.saved()) | figures
     rows = forecasting.forecast_table(fitted, history, horizon, level)
     if plot:
         _draw(history.y, rows, plot)

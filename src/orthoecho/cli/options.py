@@ -84,7 +84,7 @@ def split_setting(setting: str) -> tuple[str, str]:
 
 def apply_settings(model: Any, settings: Sequence[str]) -> Any:
     """Apply each NAME=VALUE to a model, or to the part of it that has that parameter."""
-    from orthoecho.models.parts import full_name
+    from orthoecho.estimator.parts import full_name
 
     for name, value in map(split_setting, settings):
         model.set_params(**{full_name(model, name): parse_value(value)})

@@ -36,19 +36,19 @@ def predict(
     """
     from orthoecho.cli.steps.predicting import TablePredictor
     from orthoecho.core.files import check_destination
-    from orthoecho.store import load_with_notes
+    from orthoecho.store import read
     from orthoecho.tables.reading import read_pieces
 
     if output:
         check_destination(output, model, file)
-    estimator, notes = load_with_notes(model)
-    predictor = TablePredictor(estimator, notes, from_rest=from_rest)
-    missing = *reading.missing, *notes.get("missing", ())
+    saved, notes = read(model)
+    predictor = TablePredictor(saved, notes, from_rest=from_rest)
+    missing = *reading.missing, *predictor.encoding.markers
     verbatim = [name for given in keep for name in (given, *given.split(","))]
     options = replace(reading, missing=missing)
 
     def predictions() -> Iterator[Any]:
-        for table in read_pieces(file, options, predictor.wanted, verbatim):
+        for table in read_pieces(file, options, predictor.encoding.wanted, verbatim):
             frame = predictor.predict(table)
             for name in reversed(find_columns(table, keep)):
                 frame.insert(0, name, table.frame[name].array, allow_duplicates=True)

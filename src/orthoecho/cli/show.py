@@ -17,17 +17,17 @@ def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> N
     formula
         Print only a polynomial's formula, whole and with all its digits.
     """
-    from orthoecho.cli.steps.describing import describe, formulas
-    from orthoecho.store import load_with_notes
+    from orthoecho.cli.steps.describing import as_call, describe, formulas
+    from orthoecho.store import read
 
-    estimator, notes = load_with_notes(model)
-    estimator = getattr(estimator, "model", estimator) if hasattr(estimator, "step") else estimator
+    saved, notes = read(model)
     if formula:
-        for target, text in formulas(estimator, notes.get("targets"), None).items():
+        for target, text in formulas(saved, notes.get("targets"), None).items():
             say(f"{target} = {text}")
         return
-    figures = describe(estimator, notes.get("targets")) | notes.get("figures", {})
-    figures["parameters"] = " ".join(repr(estimator).split())
+    figures = describe(saved, notes.get("targets")) | notes.get("figures", {})
+    figures["stages"] = [stage.kind for stage in saved.stages]
+    figures["parameters"] = as_call(saved)
     if as_json:
         print_json(figures)
         return
@@ -36,4 +36,5 @@ def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> N
     for name in "inputs", "classes":
         if name in figures:
             say(f"{name.capitalize()}: {', '.join(map(str, figures[name]))}")
+    say(f"Stages: {', '.join(figures['stages']) or 'none, since it is not fitted'}")
     say(f"Parameters: {figures['parameters']}")

@@ -1,18 +1,22 @@
 """What every beat classifier does with a record."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.core.arrays import Data, Floats, Integers
+from orthoecho.core.arrays import Data, Floats, Frame, Integers, Labels
 from orthoecho.ecg.detection import detect
 from orthoecho.ecg.records import Record
 from orthoecho.ecg.scoring import pair_up, score_labels
 from orthoecho.ecg.signals import Trace, clean
+from orthoecho.estimator.base import Estimator
+from orthoecho.estimator.parts import saved_part
+from orthoecho.models.reservoir_classifier import ReservoirClassifier
+from orthoecho.readout.classifier import ClassifierReadout
+from orthoecho.stages import Beats, Branches, Stages
+from orthoecho.store.findings.models import BeatFindings
 
 
 def annotated(records: Sequence[Record]) -> list[Record]:
@@ -25,18 +29,34 @@ def annotated(records: Sequence[Record]) -> list[Record]:
     return kept
 
 
-class Labeller(BaseEstimator):
-    """Labels and scores records, given a way to judge their beats."""
+class Labeller(Estimator[BeatFindings]):
+    """Labels and scores records, by classifiers that judge a description of each beat."""
 
-    classes_: Any
+    schema: ClassVar[type[BeatFindings]]
+    _beats: Beats
+    _judges: list[ClassifierReadout | ReservoirClassifier]
 
-    def label(self, record: Record, beats: Data = None) -> Any:
+    @property
+    def classes_(self) -> Labels:
+        """The labels that it gives."""
+        return self._judges[0].classes_
+
+    def label(self, record: Record, beats: Data = None) -> Frame:
         """Find a record's beats, unless their samples are given, and classify them.
 
-        Returns a DataFrame with each beat's ``sample``, ``time`` in seconds, ``label``, its
-        ``probability``, and that of each class. The record's own annotations are not used.
+        Parameters
+        ----------
+        record : Record
+            Its own annotations are not used.
+        beats : array-like of int, optional
+
+        Returns
+        -------
+        DataFrame
+            Each beat's ``sample``, ``time`` in seconds, ``label``, its ``probability``, and that
+            of each class.
         """
-        check_is_fitted(self)
+        self.require_fit()
         trace = clean(record)
         if beats is None:
             beats = np.rint(detect(trace) * trace.stretch).clip(max=len(record.signal) - 1)
@@ -51,7 +71,19 @@ class Labeller(BaseEstimator):
         )
 
     def evaluate(self, records: Sequence[Record], *, detect_beats: bool = False) -> dict[str, Any]:
-        """Score against annotations: at the annotated beats, or at beats found in the signal."""
+        """Score against annotations: how often each class is taken for each other.
+
+        Parameters
+        ----------
+        records : list of Record
+        detect_beats : bool
+            Whether to find the beats in the signal, or take the annotated ones.
+
+        Returns
+        -------
+        dict
+            The ``classes``, their ``confusion`` matrix, and the scores ``by_class``.
+        """
         pairs = []
         for record in annotated(records):
             assert record.beats is not None
@@ -63,6 +95,19 @@ class Labeller(BaseEstimator):
             else:
                 pairs.append((record.labels, guesses))
         return score_labels(*map(np.concatenate, zip(*pairs, strict=True)))
+
+    def numeric_stages(self) -> Stages:
+        return self._beats, Branches(tuple(judge.stages_ for judge in self._judges))
+
+    def findings(self) -> BeatFindings:
+        return self.schema(tuple(map(saved_part, self._judges)))
+
+    def adopt(self, stages: Stages, findings: BeatFindings, parts: Sequence[Any]) -> None:
+        assert isinstance(stages[0], Beats)
+        self._beats, self._judges = stages[0], list(parts)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_judges" in vars(self)
 
     def _judge(self, record: Record, trace: Trace, beats: Integers) -> tuple[Floats, Integers]:
         """Each beat's probabilities, and the position of its class."""

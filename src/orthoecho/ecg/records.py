@@ -11,7 +11,7 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.checks import check_number
 from orthoecho.core.files import PathLike, atomic_write, check_destination
-from orthoecho.tables.cells import key
+from orthoecho.core.text import key
 from orthoecho.tables.columns import Table
 
 CLASSES = ("N", "S", "V", "F")

@@ -1,74 +1,97 @@
 """Write a model as one C99 file."""
 
 import re
-from typing import Any
+from itertools import chain, repeat
+from typing import Protocol
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.core.checks import check_choice, input_names
+from orthoecho.core.checks import check_choice
 from orthoecho.core.files import PathLike, atomic_write
+from orthoecho.export.calls import calls, refuse_what_has_no_c
 from orthoecho.export.precision import check_float_suffices
-from orthoecho.export.stages import describe_stages
+from orthoecho.export.program import Program
+from orthoecho.stages import Classes, Pool, Stages
+from orthoecho.stages.base import has_memory, layers_of
+from orthoecho.stages.encode import encoding_of
+from orthoecho.store.saved import Savable, Saved
 
-_PER_LINE = 4
+
+class Exportable(Savable, Protocol):
+    """An estimator or a stream."""
+
+    @property
+    def stages_(self) -> Stages:
+        """The fitted model."""
 
 
-def export_c(model: Any, path: PathLike, *, precision: str = "double", name: str = "model") -> None:
-    """Write a C99 file that needs only libm and allocates nothing. Its first comment shows its use.
+def export_c(
+    model: Exportable, path: PathLike, *, precision: str = "double", name: str = "model"
+) -> None:
+    """Write a C99 file that needs only libm and allocates nothing.
 
-    Simulated noise is left out; converter bits are kept.
+    Its first comment shows its use, and the memory that it takes. Simulated noise is left out;
+    converter bits are kept.
 
     Parameters
     ----------
-    model : a fitted polynomial or delay-reservoir regressor or classifier
+    model : a fitted regressor, classifier, readout, reservoir or basis, or a stream
     path : str or path
     precision : {"double", "float"}
         "float" is refused where its rounding would spoil the predictions.
     name : str
         Begins every name in the file.
     """
+    if not isinstance(model, Savable):
+        raise ValueError(
+            f"A {type(model).__name__} cannot be exported: give one of orthoecho's models."
+        )
+    refuse_what_has_no_c(type(model).__name__, model.stages_)
+    write_c(model.saved(), path, precision=precision, name=name)
+
+
+def write_c(model: Saved, path: PathLike, *, precision: str, name: str) -> None:
+    """``export_c``, for what a model file holds."""
     check_choice("precision", precision, ("double", "float"))
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,40}", name):
         raise ValueError(f"{name!r} cannot begin a C name: use letters, digits and underscores.")
-    check_is_fitted(model)
-    stages = describe_stages(model)
+    if not model.stages:
+        raise ValueError(f"The {model.estimator} is not fitted: fit it, and save it again.")
+    refuse_what_has_no_c(model.estimator, model.stages)
     if precision == "float":
         check_float_suffices(model)
-    suffix = "f" * (precision == "float")
-
-    def number(value: float) -> str:
-        if np.isinf(value):
-            return "-" * (value < 0) + "INFINITY"
-        if suffix and abs(value) > 1e30:
-            raise ValueError(f"The model holds {value:.3g}, too large for float: use double.")
-        return f"{np.float32(value):.9e}f" if suffix else repr(float(value))
-
-    def braces(values: Any) -> str:
-        flat = np.ravel(values)
-        cells = [*map(str if flat.dtype.kind in "iu" else number, flat.tolist())] or ["0"]
-        step = _PER_LINE * (4 if flat.dtype.kind in "iu" else 1)
-        lines = (", ".join(cells[start : start + step]) for start in range(0, len(cells), step))
-        return "{\n    " + ",\n    ".join(lines) + "\n}"
-
-    environment = Environment(
-        loader=PackageLoader(__package__, "."), undefined=StrictUndefined, trim_blocks=True,
-        keep_trailing_newline=True,
-    )  # fmt: skip
-    environment.filters |= {"number": number, "braces": braces, "string": _string}
-    source = environment.get_template("model.c.jinja").render(
-        kind=type(model).__name__, inputs=input_names(model), name=name, NAME=name.upper(),
-        precision=precision, f=suffix, **stages,
-    )  # fmt: skip
+    source = _source(Program(name, precision), model)
     with atomic_write(path) as file:
         file.write(source.encode("ascii"))
 
 
-def _string(text: object) -> str:
-    """A C string literal. What could end a string or comment, or start a trigraph, is octal."""
-    plain = re.compile(rb"[A-Za-z0-9 _.,:;=+<>()\[\]{}#%&|!^~@$'-]")
-    characters = (
-        chr(b) if plain.match(bytes([b])) else f"\\{b:03o}" for b in str(text).encode()[:1000]
+def _source(program: Program, model: Saved) -> str:
+    encoding, stages = encoding_of(model.stages), model.numeric_stages
+    # Each row runs through `stages`. Of sequences, the pooled outputs then run through `closing`.
+    closing: Stages = ()
+    pool, form = stages[0], "steps" if has_memory(stages) else "rows"
+    if isinstance(pool, Pool) and pool.takes_sequences:
+        stages, closing, form = pool.stages, stages[1:], "sequences"
+    elif isinstance(pool, Pool):
+        stages = pool.stages + stages[1:]
+    state = model.starting_state if form == "steps" else None
+    states = chain(layers_of(state) if state else [], repeat(None))
+    # A gap in time order takes the value before, which a function of one row does not have.
+    fills_gaps = not np.isnan(encoding.fills()).any() and not (
+        encoding.in_time_order and form == "rows"
     )
-    return '"' + "".join(characters) + '"'
+    if fills_gaps:
+        stages, states = (encoding, *stages), chain([state], states)
+    last = (closing or stages)[-1]
+    return program.render(
+        "model",
+        kind=model.estimator,
+        form=form,
+        inputs=encoding.input_names,
+        fills_gaps=fills_gaps,
+        n_outputs=last.n_outputs,
+        classes=last.labels.tolist() if isinstance(last, Classes) else None,
+        pool=pool,
+        row_calls=calls(program, stages, "x", "y", states),
+        closing_calls=calls(program, closing, "state->pooled", "y", states),
+    )

@@ -1,13 +1,15 @@
 """Judge, without a compiler, whether a model survives single precision."""
 
-from typing import Any
-
 import numpy as np
-from sklearn.base import is_classifier
 
 from orthoecho.core.arrays import Floats
-from orthoecho.core.compiled.machine import identity, run
-from orthoecho.models.polynomial_regressor import PolynomialRegressor
+from orthoecho.stages import Affine, Branches, Classes, JointTerms, Polynomial, Pool, Stages
+from orthoecho.stages.base import walk
+from orthoecho.stages.polynomial import ProductStage
+from orthoecho.stages.reservoir import ReservoirStage
+from orthoecho.store.findings.models import ModelFindings, PolynomialFindings
+from orthoecho.store.findings.readouts import ReadoutFindings, RidgeFindings
+from orthoecho.store.saved import Saved
 
 # A float's rounding, allowing for what a feedback loop or a recurrence adds to it.
 _ROUNDING = 6e-7
@@ -18,68 +20,94 @@ _OF_OWN_ERROR, _OF_DEVIATION = 0.3, 1e-3
 _DECISIVE_SCORE = 10.0
 
 
-def _probes(model: Any) -> Floats:
-    """Random rows about where the training rows lay."""
-    draws = np.random.default_rng(0).uniform(-1, 1, (_N_PROBES, model.n_features_in_))
-    if hasattr(model, "reservoir_"):
-        return model.reservoir_.mean_ + model.reservoir_.deviation_ * draws
-    recurrences = model.series_.recurrences
-    means = np.array([r.centre + r.scale * r.shifts[:1].sum() for r in recurrences])
-    return means + draws * [r.scale * r.links[1:2].sum() for r in recurrences]
-
-
-def _scores(model: Any, X: Floats) -> tuple[Floats, Floats]:
-    """The linear scores of some rows, and the size of the rounding within them."""
-    is_series = isinstance(model, PolynomialRegressor)
-    weights = model.series_.weights if is_series else np.atleast_2d(model.readout_.coef_).T
-    if not hasattr(model, "reservoir_"):
-        features = model.series_.features(X)
-        return features @ weights, _ROUNDING * np.sqrt(np.square(features) @ np.square(weights))
-    reservoir = model.reservoir_
-    states = reservoir.transform(X)
-    noise = _ROUNDING * np.abs(states).max() * np.random.default_rng(1).normal(size=states.shape)
-
-    def read_out(states: Floats) -> Floats:
-        if getattr(model, "products_", None) is not None:
-            states = run(model.products_.after(identity(reservoir.n_states_)), states)
-        return np.tile(states, len(weights) // states.shape[1]) @ weights
-
-    return read_out(states), read_out(states + noise) - read_out(states)
-
-
-def _deviation(model: Any, scores: Floats) -> Floats:
-    """The scores' deviation, as it is on real rows.
-
-    Probes ignore how the inputs go together, and off the rows a polynomial can be vast.
-    """
-    if not isinstance(model, PolynomialRegressor):
-        return scores.std(axis=0).clip(max=_DECISIVE_SCORE if is_classifier(model) else np.inf)
-    # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
-    weights = np.column_stack([np.eye(len(model.series_.weights))[0], model.series_.weights])
-    coordinates = np.linalg.lstsq(model.sensitivity_, weights)[0]
-    on_rows = np.linalg.norm(coordinates[1:, 1:], axis=0) / abs(coordinates[0, 0])
-    return np.minimum(scores.std(axis=0), on_rows)
-
-
-def check_float_suffices(model: Any) -> None:
+def check_float_suffices(model: Saved) -> None:
     """Raise if rounding the inputs and the arithmetic would move the scores too far."""
-    X = _probes(model)
-    scores, rounding = _scores(model, X)
+    stages, X = model.numeric_stages, _probes(model)
+    scores = _scores(stages, X, 0.0)
+    rounding = _scores(stages, X, _ROUNDING) - scores
     with np.errstate(over="ignore"):
         rounded = X.astype(np.float32).astype(np.float64)
-    moved = _scores(model, rounded)[0] - scores if np.isfinite(rounded).all() else np.inf + scores
+    moved = (
+        _scores(stages, rounded, 0.0) - scores if np.isfinite(rounded).all() else np.inf + scores
+    )
     errors = np.sqrt(np.mean(np.square(rounding) + np.square(moved), axis=0))
-    deviation = _deviation(model, scores)
-    own = getattr(model, "noise_", 0.0)
-    if hasattr(getattr(model, "readout_", None), "validation_error_"):
-        own = np.sqrt(min(model.readout_.validation_error_, 1.0)) * deviation
+    deviation, own = _deviation_and_error(model, scores.std(axis=0))
     allowed = np.maximum(_OF_OWN_ERROR * np.nan_to_num(own, posinf=0), _OF_DEVIATION * deviation)
     if np.any((errors > allowed) & (deviation > 0)):
-        cure = "raise the readout's alpha" if hasattr(model, "reservoir_") else "lower the degree"
-        if np.any(np.abs(moved).mean(axis=0) > allowed):
+        is_polynomial = isinstance(stages[0], ProductStage | JointTerms)
+        cure = "lower the degree" if is_polynomial else "raise the readout's alpha"
+        if np.any(np.abs(moved).mean(axis=0) > allowed) and not isinstance(stages[0], Affine):
             cure = "subtract the inputs' offsets before fitting"
         share = np.max(errors / np.where(deviation > 0, deviation, np.inf))
         raise ValueError(
             f"In float, rounding would add errors of about {share:.2%} of the output's deviation: "
             f"export in double, or {cure}."
         )
+
+
+def _probes(model: Saved) -> Floats:
+    """Random rows about where the training rows lay."""
+    first = next(stage for stage in walk(model.numeric_stages) if not stage.inner)
+    draws = np.random.default_rng(0).uniform(-1, 1, (_N_PROBES, first.n_inputs))
+    if isinstance(first, ReservoirStage | JointTerms):
+        return first.mean + np.nan_to_num(first.deviation, posinf=0) * draws
+    if isinstance(first, ProductStage):
+        means = np.array([r.centre + r.scale * r.shifts[:1].sum() for r in first.recurrences])
+        return means + draws * [r.scale * r.links[1:2].sum() for r in first.recurrences]
+    if isinstance(model.findings, ReadoutFindings) and model.findings.spread:
+        return np.sqrt(3) * model.findings.spread.sizes * draws
+    raise ValueError(
+        f"The {model.estimator} has no record of how large its inputs are, so float cannot be "
+        "judged: export in double, or fit it again by itself."
+    )
+
+
+def _scores(stages: Stages, rows: Floats, rounding: float) -> Floats:
+    """The outputs before any link, with errors of this relative size in the features."""
+    rng = np.random.default_rng(1)
+
+    def blurred(values: Floats, size: Floats | float) -> Floats:
+        return values + rounding * size * rng.normal(size=values.shape)
+
+    def through(stages: Stages, rows: Floats) -> Floats:
+        for stage in stages:
+            match stage:
+                case Branches():
+                    rows = np.hstack([through(branch, rows) for branch in stage.branches])
+                case Pool():
+                    rows = np.tile(through(stage.stages, rows), max(stage.n_stretches, 1))
+                case Polynomial():
+                    rows = blurred(terms := stage.features(rows), terms) @ stage.weights
+                case ProductStage():
+                    rows = blurred(terms := stage.start(0).apply(rows), terms)
+                case JointTerms():  # Each polynomial is what is left of a cancellation.
+                    rows = blurred(stage.apply(rows), 1 / stage.overlaps.diagonal().min())
+                case ReservoirStage():
+                    rows = blurred(states := stage.start(0).apply(rows), np.abs(states).max())
+                case Affine():
+                    rows = stage.apply(rows)
+        return rows
+
+    return through(stages, blurred(rows, rows) if isinstance(stages[0], Affine) else rows)
+
+
+def _deviation_and_error(model: Saved, probed: Floats) -> tuple[Floats, Floats | float]:
+    """The scores' deviation as it is on real rows, and the model's own error if that is known.
+
+    Probes ignore how the inputs go together, and off the rows a model can be vast.
+    """
+    findings, last = model.findings, model.stages[-1]
+    if isinstance(findings, ModelFindings):
+        return _deviation_and_error(model.parts[-1], probed)
+    if isinstance(findings, PolynomialFindings) and isinstance(last, Polynomial):
+        # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
+        weights = np.column_stack([np.eye(len(last.weights))[0], last.weights])
+        coordinates = np.linalg.lstsq(findings.sensitivity, weights)[0]
+        on_rows = np.linalg.norm(coordinates[1:, 1:], axis=0) / abs(coordinates[0, 0])
+        return np.minimum(probed, on_rows), findings.noise
+    deviation = probed.clip(max=_DECISIVE_SCORE if isinstance(last, Classes) else np.inf)
+    if isinstance(findings, ReadoutFindings) and findings.spread:
+        deviation = np.minimum(deviation, findings.spread.deviations)
+    if isinstance(findings, RidgeFindings) and findings.validation_error is not None:
+        return deviation, np.sqrt(min(findings.validation_error, 1.0)) * deviation
+    return deviation, 0.0

@@ -6,21 +6,38 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.core.arrays import Data, Floats, Seed
-from orthoecho.core.checks import all_or_nothing, check_number, draw_seed
-from orthoecho.forecast import search as search
-from orthoecho.forecast.free_runner import FreeRunner
+from orthoecho.core.arrays import Data, Floats, Seed, index_of
+from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.estimator.base import all_or_nothing
+from orthoecho.estimator.parts import Composite, saved_part
+from orthoecho.estimator.protocols import Predictor, Regularisable
+from orthoecho.forecast.autoregression import Autoregression, check_one_step_model
+from orthoecho.forecast.backtests import HELD_OUT_SHARE, Backtest, Trial, split_row, spread_origins
+from orthoecho.forecast.candidates import (
+    LagSetting,
+    ReservoirCandidate,
+    SeasonSetting,
+    lag_stage,
+    trends_and_seasons,
+)
+from orthoecho.forecast.equation import difference_equation
 from orthoecho.forecast.intervals import half_widths
-from orthoecho.forecast.pattern import Pattern
-from orthoecho.forecast.series_format import SeriesFormat, as_matrix
+from orthoecho.forecast.method import Method
+from orthoecho.forecast.selection import MOST_LAGS, Selection, automatic_lags
+from orthoecho.forecast.series_format import (
+    as_future,
+    as_given,
+    as_matrix,
+    future_inputs,
+    outside_inputs,
+    read_series,
+)
 from orthoecho.forecast.smoother import Smoother
-from orthoecho.forecast.taps import Taps
-from orthoecho.models.parts import Composite
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
-from orthoecho.models.reservoir_regressor import ReservoirRegressor
-from orthoecho.polynomial.formula import variable
+from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
+from orthoecho.store.findings.forecasters import ForecasterFindings
 
 MOST_STEPS = 10_000_000
 _FEWEST_ROWS = 8
@@ -28,7 +45,7 @@ _HIGHEST_LEVEL = 0.999
 _KEPT_ROWS = 2000
 
 
-class Forecaster(Composite):
+class Forecaster(Composite[ForecasterFindings]):
     """y[t] = model(y[t − 1], …, y[t − lags], X[t], …, X[t − input_lags]), run on its own output.
 
     What is left automatic is chosen by the error of free runs on the last quarter of the series;
@@ -38,7 +55,8 @@ class Forecaster(Composite):
     Parameters
     ----------
     model : regressor, optional
-        By default, exponential smoothing, a linear model and a delay reservoir compete.
+        By default, exponential smoothing, a linear model and a delay reservoir compete. Settings
+        such as ``model__recall`` then change that reservoir, and it still competes.
     lags, input_lags : int, sequence of int or "auto"
         How far back the outputs and the outside inputs go, or the very lags to use. "auto" is 1
         (0 for inputs) with a reservoir, which remembers, and else 6.
@@ -50,9 +68,8 @@ class Forecaster(Composite):
         "auto" tries them on a single recording that has dates or no outside inputs, unless the
         model is a polynomial.
     floor : float, None or "auto"
-        Forecasts and their intervals go no lower; ``simulate`` may.
-        Where "auto" would try a trend, it is 0 for a
-        variable that was never negative.
+        Forecasts and their intervals go no lower; ``simulate`` may. Where "auto" would try a
+        trend, it is 0 for a variable that was never negative.
     random_state : int, optional
 
     Attributes
@@ -61,7 +78,8 @@ class Forecaster(Composite):
     backtest_errors_ : ndarray of shape (n_origins, horizon, n_variables)
         Forecast less truth, on the held-out quarter.
     backtest_score_ : float
-        Their mean size over the series' deviation, the near steps counting most.
+        Their mean size over the series' deviation, the near steps counting most. Where there
+        was nothing to choose, the backtest waits until it, an interval or a file is asked for.
 
     Examples
     --------
@@ -70,17 +88,21 @@ class Forecaster(Composite):
     array([22. , 25.1, 23.2, 18.3])
     """
 
-    _default_parts: ClassVar = {"model": ReservoirRegressor}
+    schema = ForecasterFindings
+    default_parts: ClassVar = {"model": partial(ReservoirCandidate, degree="auto")}
+
+    _method: Method
+    _held_out: Backtest | Trial[Method]
 
     def __init__(
         self,
-        model: Any = None,
-        lags: int | Sequence[int] | str = "auto",
-        input_lags: int | Sequence[int] | str = "auto",
+        model: Predictor | None = None,
+        lags: LagSetting = "auto",
+        input_lags: LagSetting = "auto",
         *,
         horizon: int | str = "auto",
         trend: bool | str = "auto",
-        season: Any = "auto",
+        season: SeasonSetting = "auto",
         floor: float | str | None = "auto",
         random_state: Seed = None,
     ) -> None:
@@ -103,159 +125,242 @@ class Forecaster(Composite):
             Missing or uneven dates in a pandas index are filled in, with a warning.
         X : array-like of shape (n_rows,) or (n_rows, n_inputs), or a list of them, optional
             Outside inputs, which must also be known for the rows to forecast.
+
+        Returns
+        -------
+        self
         """
         notes: list[str] = []
-        self.format_, recordings = SeriesFormat.read(y, X, notes)
+        self._layout, recordings = read_series(y, X, notes)
         for note in notes:
             warnings.warn(note, stacklevel=3)
-        shortest, n_outputs = min(map(len, recordings)), len(self.format_.outputs)
-        taps_for = partial(Taps.of, self.lags, self.input_lags, n_outputs, len(self.format_.inputs))
-        model = None if self.model is None else self.part("model")
-        needed = max(_FEWEST_ROWS, 2 * taps_for(1).reach + 2)
+        shortest, n_outputs = min(map(len, recordings)), len(self._layout.outputs)
+        lags_for = partial(
+            lag_stage, self.lags, self.input_lags, n_outputs, len(self._layout.inputs)
+        )
+        needed = max(_FEWEST_ROWS, 2 * lags_for(1).max_lag + 2)
         if shortest < needed:
             raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
-        contest = search.Contest(recordings, self._horizon(max(map(len, recordings))))
-        patterns = self._patterns(recordings, contest.cuts[0])
-        self._contest: Any = None
-        if model is None or len(patterns) > 1 or search.is_tamable(model):
-            seed = draw_seed(self.random_state)
-            if self._may_smooth(recordings):
-                search.enter_smoother(contest, patterns)
-            best = search.search(contest, model, taps_for, patterns, n_outputs, seed)
-            candidate, self._backtest = best.candidate, (best.score, best.errors)
-        else:
-            # There is nothing to choose, so the backtest can wait until it is asked for.
-            taps = taps_for(search.automatic_lags(model, shortest))
-            candidate, self._contest = FreeRunner(model, taps, n_outputs, patterns[0]), contest
-        self.floors_ = self._floors(recordings)
-        self.runner_ = candidate.fit(recordings)
+        horizon = self._horizon(max(map(len, recordings)))
+        self._floor = Floor(self._floors(recordings))
+        self._method = self._choose(Selection(recordings, n_outputs, horizon, lags_for)).fit(
+            recordings
+        )
         self.n_rows_ = len(recordings[-1])
-        self.recent_ = recordings[-1][-_KEPT_ROWS - taps_for(search.MOST_LAGS).reach :].copy()
+        self._recent = recordings[-1][-_KEPT_ROWS - lags_for(MOST_LAGS).max_lag :].copy()
         return self
 
     @property
     def model_(self) -> Any:
         """The fitted one-step model, or the smoother that beat them all."""
-        return getattr(self.runner_, "model", self.runner_)
+        self.require_fit()
+        return self._method if self._method.model is None else self._method.model
 
     @property
     def backtest_score_(self) -> float:
         """The relative error of the held-out free runs."""
-        return self._held_out()[0]
+        return self._backtest().score
 
     @property
     def backtest_errors_(self) -> Floats:
         """The errors of the held-out free runs."""
-        return self._held_out()[1]
+        return self._backtest().errors
 
-    def forecast(self, horizon: int, X: Data = None) -> Any:
-        """Continue the (last) training series. X holds the outside inputs of those rows."""
-        return self.format_.future(self._continue(horizon, X))
+    def forecast(self, horizon: int, X: Data = None) -> Data:
+        """Continue the (last) training series.
+
+        Parameters
+        ----------
+        horizon : int
+            How many steps.
+        X : array-like of shape (horizon, n_inputs), optional
+            The outside inputs of those rows.
+
+        Returns
+        -------
+        ndarray, Series or DataFrame, as y was
+        """
+        values = self._continue(horizon, X)
+        return as_future(self._layout, values)
 
     def forecast_interval(
         self, horizon: int, X: Data = None, level: float = 0.9
-    ) -> tuple[Any, Any]:
-        """The ends of an interval about the forecast that should hold this share of the values."""
-        check_number("level", level, 0, 1, above=True)
-        values, n_tested = self._continue(horizon, X), search.HELD_OUT_SHARE * self.n_rows_
-        level = min(level, _HIGHEST_LEVEL)
-        if isinstance(self.runner_, Smoother):
-            ends = self.runner_.interval(self.recent_, horizon, self.n_rows_, level)
-        else:
-            widths = half_widths(self.backtest_errors_, n_tested, horizon, level)
-            ends = np.array([values - widths, values + widths])
-        lower, upper = map(self.format_.future, np.maximum(ends, self.floors_))
-        return lower, upper
+    ) -> tuple[Data, Data]:
+        """An interval about the forecast.
 
-    def simulate(self, X: Data, y_init: Data) -> Any:
+        Parameters
+        ----------
+        horizon, X : as for ``forecast``
+        level : float
+            The share of the values that it should hold.
+
+        Returns
+        -------
+        lower, upper : shaped as the forecast
+        """
+        check_number("level", level, 0, 1, above=True)
+        values, level = self._continue(horizon, X), min(level, _HIGHEST_LEVEL)
+        ends = self._method.interval(self._recent, horizon, self.n_rows_, level)
+        if ends is None:
+            widths = half_widths(
+                self.backtest_errors_, HELD_OUT_SHARE * self.n_rows_, horizon, level
+            )
+            ends = np.array([values - widths, values + widths])
+        lower, upper = np.maximum(ends, self._floor.floors)
+        return as_future(self._layout, lower), as_future(self._layout, upper)
+
+    def simulate(self, X: Data, y_init: Data) -> Data:
         """Run free over outside inputs, from given first outputs.
 
-        ``y_init`` holds the outputs at the first rows of X, and begins the result. Without
-        outside inputs, X is the number of rows wanted. Any trend or season goes on from the end
-        of the training series.
+        Any trend or season goes on from the end of the training series.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_inputs), or int
+            Without outside inputs, the number of rows wanted.
+        y_init : array-like
+            The outputs at the first rows of X.
+
+        Returns
+        -------
+        ndarray, Series or DataFrame
+            A row for each of X's, beginning with ``y_init``.
         """
-        check_is_fitted(self)
+        self.require_fit()
         is_count = np.ndim(X) == 0 and X is not None
-        inputs = self.format_.inputs_of(None if is_count else X, X if is_count else None)
-        start = as_matrix(y_init, "y_init", self.format_.outputs)
+        inputs = outside_inputs(self._layout, None if is_count else X, X if is_count else None)
+        start = as_matrix(y_init, "y_init", self._layout.outputs)
         if len(start) > len(inputs):
             raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
         known, time = np.hstack([start, inputs[: len(start)]]), self.n_rows_ + len(start)
-        values = np.vstack([start, self.runner_.simulate(known, inputs[len(start) :], time)])
-        return self.format_.wrap(values, getattr(X, "index", None) if hasattr(X, "iloc") else None)
+        values = np.vstack([start, self._method.simulate(known, inputs[len(start) :], time)])
+        return as_given(self._layout, values, index_of(X))
 
     def backtest(self, y: Data, X: Data = None, horizon: int = 1) -> Floats:
-        """Errors of forecasts from origins spread over rows that follow the training series.
+        """Forecast from origins spread over rows that follow the training series, with no refit.
 
-        Nothing is refitted. Returns forecast less truth, of shape (n_origins, horizon,
-        n_variables). With a horizon of 1, every row is an origin.
+        Parameters
+        ----------
+        y, X : as for ``fit``
+            One recording.
+        horizon : int
+            With 1, every row is an origin.
+
+        Returns
+        -------
+        ndarray of shape (n_origins, horizon, n_variables)
+            Forecast less truth.
         """
-        check_is_fitted(self)
-        truth, start = as_matrix(y, "y", self.format_.outputs), len(self.recent_)
+        self.require_fit()
+        truth, start = as_matrix(y, "y", self._layout.outputs), len(self._recent)
         check_number("horizon", horizon, 1, len(truth), whole=True)
-        later = np.hstack([truth, self.format_.inputs_of(X, len(truth))])
-        series, first_time = np.vstack([self.recent_, later]), self.n_rows_ - start
+        later = np.hstack([truth, outside_inputs(self._layout, X, len(truth))])
+        series, first_time = np.vstack([self._recent, later]), self.n_rows_ - start
         if horizon == 1:
-            errors = (self.runner_.one_step(series, start, first_time) - truth)[:, None]
-            return np.maximum(errors, self.floors_ - truth[:, None])
-        origins = search.spread_origins(start, len(series), horizon)
+            errors = (self._method.one_step(series, start, first_time) - truth)[:, None]
+            return np.maximum(errors, self._floor.floors - truth[:, None])
+        origins = spread_origins(start, len(series), horizon)
         truths = truth[origins[:, None] - start + np.arange(horizon)]
-        errors = self.runner_.errors(series, origins, horizon, first_time)
-        return np.maximum(errors, self.floors_ - truths)
+        errors = self._method.errors(series, origins, horizon, first_time)
+        return np.maximum(errors, self._floor.floors - truths)
 
     def equation(self, digits: int | None = 5) -> str:
-        """A polynomial model's difference equation, one line for each variable."""
-        check_is_fitted(self)
-        if not isinstance(self.model_, PolynomialRegressor):
+        """A polynomial model's difference equation.
+
+        Parameters
+        ----------
+        digits : int or None
+            Of each coefficient. None gives all.
+
+        Returns
+        -------
+        str
+            A line for each variable.
+        """
+        model = self.model_
+        polynomial = (
+            PolynomialReading.of(model.saved()) if isinstance(model, PolynomialRegressor) else None
+        )
+        if polynomial is None:
             raise ValueError("Only a polynomial has an equation: use model=PolynomialRegressor().")
-        names = [variable(str(name)) for name in self.format_.outputs + self.format_.inputs]
-        formulas = self.model_.formula(digits, self.runner_.taps.names(names))
-        lines = [f"{name}[t] = {formula}" for name, formula in zip(names, formulas, strict=False)]
-        remark = self.runner_.pattern.phrase().removeprefix(",")
-        return "\n".join(lines + [f"#{remark}"] * bool(remark))
+        return difference_equation(polynomial, self.stages_, self._layout, digits)
 
-    def __getstate__(self) -> dict[str, Any]:
-        if hasattr(self, "runner_"):
-            self._held_out()  # Rather than save the whole series.
-        return dict(vars(self))
+    def numeric_stages(self) -> Stages:
+        return *self._method.stages(), self._floor
 
-    def _held_out(self) -> tuple[float, Floats]:
-        check_is_fitted(self)
-        if (contest := self._contest) is not None:
-            trial = contest.trial(self.runner_)
-            self._backtest, self._contest = (trial.score, trial.errors), None
-        return self._backtest
+    def findings(self) -> ForecasterFindings:
+        model = None if self._method.model is None else saved_part(self._method.model)
+        return ForecasterFindings(
+            model, self._layout, self.n_rows_, self._recent, *self._backtest()
+        )
+
+    def adopt(
+        self, stages: Stages, findings: ForecasterFindings, parts: Sequence[Predictor]
+    ) -> None:
+        n_outputs = len(findings.layout.outputs)
+        match stages:
+            case (TrendSeason() as fixed, Smoothing() as smoothing, Floor() as floor):
+                self._method = Smoother(n_outputs, fixed, smoothing)
+            case (TrendSeason() as fixed, Lags() as lags, *_, Feedback() as back, Floor() as floor):
+                self._method = Autoregression(parts[0], lags, n_outputs, fixed, back)
+        self._floor, self._layout = floor, findings.layout
+        self.n_rows_, self._recent = findings.n_rows, findings.recent
+        self._held_out = Backtest(findings.backtest_score, findings.backtest_errors)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_rows_" in vars(self)
+
+    def _choose(self, selection: Selection) -> Method:
+        """The method to fit to all the rows. Its backtest is kept, or else left for later."""
+        model, recordings = self.part("model"), selection.recordings
+        options = self._trends_and_seasons(recordings)
+        check_one_step_model(model)
+        if isinstance(model, ReservoirCandidate):
+            is_open = isinstance(self.lags, str) and self.trend == "auto"
+            if is_open and len(recordings) == 1 and not self._layout.inputs:
+                selection.consider_smoothing(options)
+            model.random_state = draw_seed(model.random_state)
+            selection.consider_defaults(model.regressor(), options)
+        elif options[1:] or (isinstance(model, Regularisable) and model.chooses_regularisation()):
+            selection.consider_model(model, options)
+        else:
+            count = automatic_lags(model, min(map(len, recordings)))
+            self._held_out = selection.trial(model, count, options[0])
+            return self._held_out.candidate
+        assert selection.best and selection.refit
+        self._held_out = selection.best.backtest
+        return selection.refit
+
+    def _backtest(self) -> Backtest:
+        self.require_fit()
+        return self._held_out.backtest if isinstance(self._held_out, Trial) else self._held_out
 
     def _continue(self, horizon: int, X: Data) -> Floats:
-        check_is_fitted(self)
+        self.require_fit()
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
-        values = self.runner_.follow(
-            self.recent_, self.format_.future_inputs(X, horizon), self.n_rows_
+        inputs = future_inputs(self._layout, X, horizon)
+        return np.maximum(
+            self._method.follow(self._recent, inputs, self.n_rows_), self._floor.floors
         )
-        return np.maximum(values, self.floors_)
 
     def _horizon(self, n_rows: int) -> int:
         check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])
         wanted = min(50, max(6, n_rows // 20)) if isinstance(self.horizon, str) else self.horizon
-        return max(1, min(wanted, int(search.HELD_OUT_SHARE * n_rows) // 2))
+        return max(1, min(wanted, int(HELD_OUT_SHARE * n_rows) // 2))
 
     def _is_plain_series(self, recordings: list[Floats]) -> bool:
         """Tell a record of amounts over time from a system that is to be identified."""
-        is_driven = self.format_.inputs and not self.format_.calendar
+        is_driven = self._layout.inputs and not self._layout.calendar
         return not (is_driven or len(recordings) > 1 or isinstance(self.model, PolynomialRegressor))
-
-    def _may_smooth(self, recordings: list[Floats]) -> bool:
-        is_open = self.model is None and isinstance(self.lags, str) and self.trend == "auto"
-        return is_open and len(recordings) == 1 and not self.format_.inputs
 
     def _floors(self, recordings: list[Floats]) -> Floats:
         check_number("floor", self.floor, also=["auto", None])
-        least = recordings[0][:, : len(self.format_.outputs)].min(axis=0)
+        least = recordings[0][:, : len(self._layout.outputs)].min(axis=0)
         if self.floor == "auto":
             return np.where((least >= 0) & self._is_plain_series(recordings), 0.0, -np.inf)
         return np.full_like(least, -np.inf if self.floor is None else self.floor)
 
-    def _patterns(self, recordings: list[Floats], cut: int) -> list[Pattern]:
+    def _trends_and_seasons(self, recordings: list[Floats]) -> list[TrendSeason]:
         for period in [] if self.season in (None, "auto") else np.ravel(self.season).tolist():
             check_number("season", period, 2, also=["auto", None])
         if self.trend not in (True, False, "auto"):
@@ -265,6 +370,6 @@ class Forecaster(Composite):
         season = None if self.season == "auto" and not is_plain else self.season
         if (trend or season) and len(recordings) > 1:
             raise ValueError("A trend or a season needs a single recording: leave them out.")
-        y = recordings[0][:, : len(self.format_.outputs)]
-        patterns = search.candidate_patterns(y[:cut], trend, season, self.format_.calendar)
-        return [pattern for pattern in patterns if not pattern.is_logarithmic or y.min() > 0]
+        y = recordings[0][:, : len(self._layout.outputs)]
+        options = trends_and_seasons(y[: split_row(y)], trend, season, self._layout.calendar)
+        return [option for option in options if not option.is_logarithmic or y.min() > 0]

@@ -13,18 +13,19 @@ from scipy.special import stdtrit
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.jit import kernel
-from orthoecho.forecast.pattern import Pattern, harmonics
+from orthoecho.forecast.seasons import harmonics
+from orthoecho.stages import Smoothing, Stages, TrendSeason
 
 # Rows of (gain, the trend's gain over that, the trend's persistence), for each of the two filters.
 _GAINS = (0.03, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 _LEVELS = np.array([(gain, 0.0, 0.0) for gain in _GAINS])
 _TRENDS = np.array(list(product(_GAINS, (0.01, 0.05, 0.15, 0.4), (0.8, 0.9, 0.95, 0.98))))
 _SEASONS_REMEMBERED = 6
-_FILTERED_ROWS, _NOISE_ROWS = 2000, 200
+_FITTED_ROWS, _FILTERED_ROWS, _NOISE_ROWS = 20_000, 2000, 200
 
 
 class _Filters(NamedTuple):
-    """With e = y − level − p · trend − drift: level ← y − (1 − a) e, trend ← p · trend + abe."""
+    """The rows of ``Smoothing.filters``."""
 
     a: Floats
     b: Floats
@@ -72,16 +73,16 @@ def _best_filters(y: Floats) -> Floats:
     return np.transpose(best)
 
 
-def _seasons(pattern: Pattern, y: Floats, first: int) -> Floats:
-    """The weights of a pattern's waves in y, each shrunk as far as noise could explain it.
+def _seasons(fixed: TrendSeason, y: Floats, first: int) -> Floats:
+    """The weights of a stage's waves in y, each shrunk as far as noise could explain it.
 
     Both sides are filtered first, so that a wandering level does not pass for a slow wave.
     """
-    design, fits = pattern.design(first + np.arange(len(y))), []
+    design, fits = fixed.design(first + np.arange(len(y))), []
     design[:, 1] = np.arange(len(y)) / len(y)
     columns = np.column_stack([design[:, 1:], y])
     # Seasons change their shape, so the later ones count more.
-    roots = np.exp(-np.arange(len(y))[::-1] / (2 * _SEASONS_REMEMBERED * max(pattern.periods)))
+    roots = np.exp(-np.arange(len(y))[::-1] / (2 * _SEASONS_REMEMBERED * max(fixed.periods)))
     for gain in 0.05, 0.3, 1.0:
         filters = np.zeros((5, columns.shape[1]))
         filters[0] = gain
@@ -102,78 +103,87 @@ def _seasons(pattern: Pattern, y: Floats, first: int) -> Floats:
 
 @dataclass(frozen=True)
 class Smoother:
-    """Forecasts one recording that has no outside inputs, like a ``FreeRunner``."""
+    """A ``Method`` for one recording that has no outside inputs."""
 
     n_outputs: int
-    pattern: Pattern
-    filters: Floats | None = None  # (5, 2 · n_outputs), as in ``_Filters``.
-    deviations: Floats | None = None  # Of the one-step errors, on the pattern's scale.
-    n_rows: int = 0
+    trend_season: TrendSeason
+    smoothing: Smoothing | None = None
+    model: None = None
 
     def __str__(self) -> str:
         return "exponential smoothing"
 
-    def fit(self, recordings: list[Floats], most_rows: int = 20_000) -> Self:
-        """A copy fitted to the last rows."""
-        y = recordings[0][-most_rows:]
-        first, pattern = len(recordings[0]) - len(y), self.pattern
-        waves = {round(f, 12): f for period in pattern.periods for f in harmonics(period)}
-        pattern = replace(pattern, frequencies=tuple(waves.values()))
+    def fit(self, recordings: list[Floats], most_rows: int | None = None) -> Self:
+        y = recordings[0][-(most_rows or _FITTED_ROWS) :]
+        first, fixed = len(recordings[0]) - len(y), self.trend_season
+        waves = {round(f, 12): f for period in fixed.periods for f in harmonics(period)}
+        fixed = replace(fixed, frequencies=tuple(waves.values()))
         weights = np.zeros((2, self.n_outputs))
         if waves:
-            weights = np.transpose([_seasons(pattern, v, first) for v in pattern.scaled(y).T])
-        pattern = replace(pattern, weights=weights)
-        remainder = pattern.remove(y, first)[-_FILTERED_ROWS:]
+            weights = np.transpose([_seasons(fixed, v, first) for v in fixed.scaled(y).T])
+        fixed = replace(fixed, weights=weights)
+        remainder = fixed.remove(y, first)[-_FILTERED_ROWS:]
         filters = np.hstack([_best_filters(values) for values in remainder.T])
         errors = _run(filters, remainder.repeat(2, axis=1))[1][-_NOISE_ROWS:]
         freedom = max(len(y) - 2 - 2 * len(waves), len(y) / 3) / len(y)
         deviations = np.sqrt(np.square(errors).mean(axis=0) / freedom)
-        return replace(self, pattern=pattern, filters=filters, deviations=deviations, n_rows=len(y))
+        return replace(self, trend_season=fixed, smoothing=Smoothing(filters, deviations, len(y)))
+
+    def stages(self) -> Stages:
+        return self.trend_season, self._fitted
+
+    @property
+    def _fitted(self) -> Smoothing:
+        assert self.smoothing is not None
+        return self.smoothing
 
     def misfit(self, y: Floats) -> float:
         """The logarithm of the one-step errors' size in y's own units, to compare scales by."""
-        assert self.deviations is not None
-        units = np.log(y[-_NOISE_ROWS:]).mean() if self.pattern.is_logarithmic else 0.0
-        return float(np.log(self.deviations + 1e-300).mean() + units)
+        units = np.log(y[-_NOISE_ROWS:]).mean() if self.trend_season.is_logarithmic else 0.0
+        return float(np.log(self._fitted.deviations + 1e-300).mean() + units)
 
     def follow(self, recent: Floats, inputs: Floats, time: int) -> Floats:
-        """Continue rows that end just before ``time``, for as many rows as ``inputs`` has."""
         paths = self._paths(recent, np.array([len(recent)]), len(inputs), time - len(recent))
-        return self.pattern.restore(paths[0].mean(axis=-1), time)
+        return self.trend_season.restore(paths[0].mean(axis=-1), time)
 
-    simulate = follow
+    def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
+        return self.follow(known, inputs, time)
 
     def interval(self, recent: Floats, horizon: int, time: int, level: float) -> Floats:
-        """The lower and the upper ends about ``follow``'s forecast."""
-        assert self.filters is not None and self.deviations is not None
         paths = self._paths(recent, np.array([len(recent)]), horizon, time - len(recent))[0]
-        named, steps = _Filters(*self.filters), np.arange(1, horizon + 1)[:, None]
+        named, steps = _Filters(*self._fitted.filters), np.arange(1, horizon + 1)[:, None]
         # An error moves the forecast j steps later by this much. The slope is uncertain too.
         echoes = named.a * (1 + named.b * np.cumsum(named.p**steps, axis=0))
-        growth = 1 + np.cumsum(echoes**2, axis=0) - echoes**2 + (named.a * steps) ** 2 / self.n_rows
-        variances = (self.deviations**2 * growth).reshape(paths.shape).mean(axis=-1)
-        half = stdtrit(self.n_rows / 2, (1 + level) / 2) * np.sqrt(variances + paths.var(axis=-1))
+        growth = (
+            1
+            + np.cumsum(echoes**2, axis=0)
+            - echoes**2
+            + (named.a * steps) ** 2 / self._fitted.n_rows
+        )
+        variances = (self._fitted.deviations**2 * growth).reshape(paths.shape).mean(axis=-1)
+        half = stdtrit(self._fitted.n_rows / 2, (1 + level) / 2) * np.sqrt(
+            variances + paths.var(axis=-1)
+        )
         middle = paths.mean(axis=-1)
-        return np.array([self.pattern.restore(end, time) for end in (middle - half, middle + half)])
+        return np.array(
+            [self.trend_season.restore(end, time) for end in (middle - half, middle + half)]
+        )
 
     def one_step(self, series: Floats, start: int, first_time: int = 0) -> Floats:
-        """Predict each row from ``start`` on, from the true rows before it."""
         paths = self._paths(series, np.arange(start, len(series)), 1, first_time)
-        return self.pattern.restore(paths[:, 0].mean(axis=-1), first_time + start)
+        return self.trend_season.restore(paths[:, 0].mean(axis=-1), first_time + start)
 
     def errors(
         self, series: Floats, origins: Integers, horizon: int, first_time: int = 0
     ) -> Floats:
-        """Forecast less truth, from each origin: shape (n_origins, horizon, n_outputs)."""
         paths = self._paths(series, origins, horizon, first_time).mean(axis=-1)
         truths = series[origins[:, None] + np.arange(horizon)]
-        return self.pattern.restore_runs(paths, first_time + origins) - truths
+        return self.trend_season.restore_runs(paths, first_time + origins) - truths
 
     def _paths(self, series: Floats, origins: Integers, horizon: int, first_time: int) -> Floats:
         """Both filters' forecasts of the remainder: shape (n_origins, horizon, n_outputs, 2)."""
-        assert self.filters is not None
-        remainder = self.pattern.remove(series[: origins[-1]], first_time).repeat(2, axis=1)
-        levels, trends = _run(self.filters, remainder)[0][origins, :, None].swapaxes(0, 1)
-        named, steps = _Filters(*self.filters), np.arange(1, horizon + 1)[:, None]
+        remainder = self.trend_season.remove(series[: origins[-1]], first_time).repeat(2, axis=1)
+        levels, trends = _run(self._fitted.filters, remainder)[0][origins, :, None].swapaxes(0, 1)
+        named, steps = _Filters(*self._fitted.filters), np.arange(1, horizon + 1)[:, None]
         paths = levels + steps * named.drift + trends * np.cumsum(named.p**steps, axis=0)
         return paths.reshape(len(origins), horizon, self.n_outputs, 2)

@@ -1,11 +1,11 @@
 """Put a series on even time steps, saying what was done, and continue its index."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
+from orthoecho.core.arrays import Frame, Index
+from orthoecho.store.findings.forecasters import CountedEnd, DatedEnd, IndexEnd
 from orthoecho.tables.remarks import TableError
 
 _MOST_STRETCH = 10
@@ -13,12 +13,12 @@ _DAY = pd.Timedelta(days=1)
 _YEAR_DAYS = 365.2425
 
 
-def is_dated(index: Any) -> bool:
+def is_dated(index: Index) -> bool:
     """Whether an index holds dates or periods."""
     return isinstance(index, pd.DatetimeIndex | pd.PeriodIndex)
 
 
-def _calendar_step(index: Any) -> Any:
+def _calendar_step(index: Index) -> pd.DateOffset:
     """The offset between dates: in months where they fall on one day of theirs."""
     usual = index.to_series().diff().mode()[0]
     months = round(usual / _DAY / (_YEAR_DAYS / 12))
@@ -34,7 +34,7 @@ def _calendar_step(index: Any) -> Any:
     return to_offset(usual if (steps == usual).mean() > 0.3 else steps.median())
 
 
-def _even_index(index: Any) -> Any:
+def _even_index(index: Index) -> Index:
     if isinstance(index, pd.PeriodIndex):
         return pd.period_range(index[0], index[-1], name=index.name)
     gaps = np.diff(index.asi8 if is_dated(index) else index.to_numpy(float))
@@ -57,7 +57,7 @@ def _even_index(index: Any) -> Any:
     return pd.Index(even, name=index.name)
 
 
-def _snapped_to_months(index: Any, notes: list[str]) -> Any:
+def _snapped_to_months(index: Index, notes: list[str]) -> Index:
     """Move monthly dates that wander, as last working days do, to their month's edge."""
     if not isinstance(index, pd.DatetimeIndex) or len(index) < 3 or index.day.nunique() == 1:
         return index
@@ -70,7 +70,7 @@ def _snapped_to_months(index: Any, notes: list[str]) -> Any:
     return (starts + pd.offsets.MonthEnd(0) if index[0].day > 15 else starts).rename(index.name)
 
 
-def regularise(frame: Any, notes: list[str]) -> Any:
+def regularise(frame: Frame, notes: list[str]) -> Frame:
     """Sort a frame by its index of dates or times, and give it a row for every step.
 
     A missing step repeats the row before it, so that nothing is taken from the future.
@@ -108,34 +108,35 @@ def regularise(frame: Any, notes: list[str]) -> Any:
     return frame.reindex(even, method="ffill")
 
 
-def describe_index(index: Any) -> dict[str, Any]:
-    """What continuing an even index needs, in plain values that a model file can hold."""
+def index_end(index: Index) -> IndexEnd:
+    """What continuing an even index needs."""
     if not is_dated(index):
         steps = np.diff(index) if index.dtype.kind in "iuf" and len(index) > 1 else np.zeros(1)
         if steps.min() <= 0 or np.ptp(steps) > 0.2 * steps.min():
-            return {"name": None, "last": len(index) - 1, "step": 1}
+            return CountedEnd(None, len(index) - 1, 1)
         step = steps[0] if index.dtype.kind in "iu" else steps.mean()
-        return {"name": index.name, "last": index[-1:].tolist()[0], "step": step}
+        return CountedEnd(index.name, index[-1:].tolist()[0], step.item())
     is_periods, offset = isinstance(index, pd.PeriodIndex), index.freq
     step = offset.kwds if type(offset) is pd.DateOffset else index.freqstr
     zone = None if is_periods or index.tz is None else str(index.tz)
-    last = str(index[-1])
-    return {"name": index.name, "last": last, "step": step, "periods": is_periods, "zone": zone}
+    return DatedEnd(index.name, str(index[-1]), step, is_periods, zone)
 
 
-def continue_index(described: dict[str, Any], count: int) -> Any:
-    """The next ``count`` labels."""
-    name, last, step = described["name"], described["last"], described["step"]
-    if "periods" not in described:
-        return pd.Index(np.round(last + step * np.arange(1, count + 1), 12), name=name)
-    if described["periods"]:
-        return pd.period_range(last, periods=count + 1, freq=step, name=name)[1:]
-    start = pd.Timestamp(last).tz_convert(described["zone"]) if described["zone"] else last
-    offset = pd.DateOffset(**step) if isinstance(step, dict) else step
-    return pd.date_range(start, periods=count + 1, freq=offset, name=name)[1:]
+def continue_index(end: IndexEnd | None, count: int) -> Index | None:
+    """The next ``count`` labels, if there is an index."""
+    match end:
+        case CountedEnd(name, last, step):
+            return pd.Index(np.round(last + step * np.arange(1, count + 1), 12), name=name)
+        case DatedEnd(name, last, step, is_periods=True):
+            return pd.period_range(last, periods=count + 1, freq=step, name=name)[1:]
+        case DatedEnd(name, last, step, zone=zone):
+            start = pd.Timestamp(last).tz_convert(zone) if zone else last
+            offset = pd.DateOffset(**step) if isinstance(step, dict) else step
+            return pd.date_range(start, periods=count + 1, freq=offset, name=name)[1:]
+    return None
 
 
-def calendar_periods(index: Any) -> list[float]:
+def calendar_periods(index: Index) -> list[float]:
     """The lengths, in steps, of the day, the week and the year."""
     if not is_dated(index) or len(index) < 2:
         return []

@@ -1,35 +1,65 @@
 """What the classifiers share: an expansion in blocks, then a readout."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from sklearn.base import ClassifierMixin
-from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.core.arrays import Data, Floats
-from orthoecho.core.blocks import Source
-from orthoecho.models.parts import Composite
+from orthoecho.core.arrays import Data, Floats, Labels
+from orthoecho.estimator.base import Found
+from orthoecho.estimator.parts import Composite, stages_of
+from orthoecho.estimator.protocols import Classifier
+from orthoecho.stages.base import PREDICTION_NOISE, Stages, start
 
 
-class ExpandingClassifier(ClassifierMixin, Composite):
-    """A classifier whose ``readout_`` sees the blocks that ``_features`` makes."""
+class ExpandingClassifier(ClassifierMixin, Composite[Found]):
+    """A classifier whose ``readout_`` sees the output of the stages in ``_expansion``."""
 
-    readout_: Any
+    readout_: Classifier
 
     def predict_proba(self, X: Data) -> Floats:
-        """Each class's probability, in the order of ``classes_``."""
-        check_is_fitted(self)
-        return np.vstack([self.readout_.predict_proba(rows) for rows, _, _ in self._features(X)])
+        """Each class's probability.
 
-    def predict(self, X: Data) -> Any:
-        """The readout's choice of class."""
-        check_is_fitted(self)
-        return np.concatenate([self.readout_.predict(rows) for rows, _, _ in self._features(X)])
+        Parameters
+        ----------
+        X : in the form that ``fit`` was given
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+        """
+        return np.vstack([self.readout_.predict_proba(block) for block in self._features(X)])
+
+    def predict(self, X: Data) -> Labels:
+        """The readout's choice of class.
+
+        Parameters
+        ----------
+        X : in the form that ``fit`` was given
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return np.concatenate([self.readout_.predict(block) for block in self._features(X)])
 
     @property
-    def classes_(self) -> Any:
+    def classes_(self) -> Labels:
         """The labels."""
         return self.readout_.classes_
 
-    def _features(self, X: Data) -> Source:
+    def numeric_stages(self) -> Stages:
+        return self._expansion() + stages_of(self.readout_, len(self.classes_))
+
+    def _expansion(self) -> Stages:
         raise NotImplementedError
+
+    def _items(self, X: Data) -> np.ndarray:
+        """What the first stage takes."""
+        return self.inputs(X)
+
+    def _features(self, X: Data) -> Iterator[Floats]:
+        self.require_fit()
+        blocks = start(self._expansion(), PREDICTION_NOISE).blocks(self._items(X))
+        return (features for _, features in blocks)

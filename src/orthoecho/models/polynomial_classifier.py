@@ -1,32 +1,31 @@
 """A classifier on a few orthogonal polynomial terms."""
 
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
 import numpy as np
 
-from orthoecho.core.arrays import Data, Floats
-from orthoecho.core.blocks import Source
-from orthoecho.core.checks import (
-    all_or_nothing,
-    check_inputs,
-    check_labels,
-    check_number,
-    check_weights,
-)
+from orthoecho.core.arrays import Data
+from orthoecho.core.blocks import Block, Source
+from orthoecho.core.checks import check_number, check_weights
+from orthoecho.estimator.base import all_or_nothing
+from orthoecho.estimator.parts import fit_readout, saved_part
+from orthoecho.estimator.protocols import Classifier
+from orthoecho.estimator.targets import check_labels
 from orthoecho.models.classifier_base import ExpandingClassifier
-from orthoecho.models.parts import fit_readout
-from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import highest_degrees
-from orthoecho.polynomial.series import Series
-from orthoecho.readout.classifier import MOST_CLASSES, ClassifierReadout
+from orthoecho.polynomial.regression import DEFAULT_MEGABYTES, checked_request, fit_polynomial
+from orthoecho.readout.classifier import ClassifierReadout
+from orthoecho.stages import PolynomialTerms, Stages
+from orthoecho.stages.classes import MOST_CLASSES
+from orthoecho.store.findings.models import PolynomialClassifierFindings
 
 # Least squares spends ever more terms on the sharp edges that the readout's link gives for free.
 _MOST_TERMS = 150
 
 
-class PolynomialClassifier(ExpandingClassifier):
+class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
     """Class probabilities from the polynomial terms that best explain the classes' indicators.
 
     Choose it for a table of independent rows. Each input's linear term is always included.
@@ -38,8 +37,8 @@ class PolynomialClassifier(ExpandingClassifier):
 
     Attributes
     ----------
-    series_ : Series
-        The terms that the readout sees.
+    series_ : PolynomialTerms
+        The stage of the terms that the readout sees.
     n_terms_ : int
     readout_ : the fitted readout
 
@@ -51,13 +50,14 @@ class PolynomialClassifier(ExpandingClassifier):
     ['same', 'differ']
     """
 
-    _default_parts: ClassVar = {"readout": ClassifierReadout}
+    schema = PolynomialClassifierFindings
+    default_parts: ClassVar = {"readout": ClassifierReadout}
 
     def __init__(
         self,
         family: str = "auto",
         degree: int | str = "auto",
-        readout: Any = None,
+        readout: Classifier | None = None,
         *,
         n_terms: int | str = "auto",
     ) -> None:
@@ -68,29 +68,47 @@ class PolynomialClassifier(ExpandingClassifier):
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to X, of shape (n_rows, n_inputs), and a label for each row."""
-        X = check_inputs(self, X, reset=True)
+        """Choose the terms, and fit the readout to them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+            A DataFrame may hold text, categories and gaps.
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        X = self.learn_inputs(X)
         labels, weights = check_labels(y, len(X)), check_weights(sample_weight, len(X))
         classes, codes = np.unique(labels, return_inverse=True)
         check_number("The number of classes", len(classes), 1, MOST_CLASSES)
         indicators = np.eye(len(classes))[codes][:, int(len(classes) == 2) :]
-        search = PolynomialRegressor(self.family, self.degree, n_terms=self.n_terms)
-        search._most_automatic_terms = _MOST_TERMS
-        series = search.fit(X, indicators, weights).series_
-        terms = series.terms[1:]
+        request = checked_request(self.degree, self.n_terms, DEFAULT_MEGABYTES, _MOST_TERMS)
+        chosen = fit_polynomial(Block(X, indicators, weights), self.family, request)[0]
+        terms = chosen.terms[1:]
         if self.n_terms == "auto" or len(terms) == 0:
-            caps = highest_degrees(series.recurrences)
+            caps = highest_degrees(chosen.recurrences)
             terms = sets.distinct(terms, sets.term_set(caps, 1)[int(caps.any()) :])
-        self.series_: Series = replace(
-            series, terms=terms, weights=np.zeros((len(terms), 0)), output_limits=None
-        )
-        self.n_terms_ = 1 + len(terms)
-        self.readout_ = fit_readout(self.part("readout"), self._expand(X, labels, weights))
+        self.series_ = PolynomialTerms(chosen.recurrences, terms, chosen.input_limits)
+        source = Source.of(X, labels, weights).map(self.series_.apply, len(terms))
+        self.readout_ = fit_readout(self.part("readout"), source)
         return self
 
-    def _features(self, X: Data) -> Source:
-        X = check_inputs(self, X, reset=False)
-        return self._expand(X, np.zeros(len(X)), None)
+    @property
+    def n_terms_(self) -> int:
+        return 1 + self.series_.n_outputs
 
-    def _expand(self, X: Floats, labels: Any, weights: Floats | None) -> Source:
-        return Source.of(X, labels, weights).map(self.series_.features, len(self.series_.terms))
+    def findings(self) -> PolynomialClassifierFindings:
+        return PolynomialClassifierFindings(saved_part(self.readout_))
+
+    def adopt(
+        self, stages: Stages, findings: PolynomialClassifierFindings, parts: Sequence[Classifier]
+    ) -> None:
+        assert isinstance(stages[0], PolynomialTerms)
+        self.series_, (self.readout_,) = stages[0], parts
+
+    def _expansion(self) -> Stages:
+        return (self.series_,)

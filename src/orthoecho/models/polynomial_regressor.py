@@ -1,46 +1,33 @@
 """A sparse orthogonal polynomial, for tables."""
 
-import math
-from typing import Any, Self
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from scipy.special import stdtrit
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import Tags
 
-from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.arrays import Data, Floats, Frame
 from orthoecho.core.blocks import Block, spans
-from orthoecho.core.checks import (
-    all_or_nothing,
-    check_choice,
-    check_inputs,
-    check_number,
-    check_targets,
-    check_weights,
-    input_names,
-)
-from orthoecho.core.compiled.machine import Machine, run
-from orthoecho.polynomial import families, formula, marginals, sobol
-from orthoecho.polynomial.fitting import Request
-from orthoecho.polynomial.joint_fitting import fit_joint
-from orthoecho.polynomial.limits import with_limits
-from orthoecho.polynomial.series import Series
-from orthoecho.polynomial.small_tables import fit_checked
-from orthoecho.polynomial.terms import LETTERS, term_names
-from orthoecho.solvers.problem import merge_repeats
+from orthoecho.core.checks import check_number, check_weights
+from orthoecho.estimator.base import Estimator, all_or_nothing
+from orthoecho.estimator.targets import check_targets
+from orthoecho.polynomial import algebra
+from orthoecho.polynomial.families import bounds_of_inputs
+from orthoecho.polynomial.formula import in_powers
+from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.regression import DEFAULT_MEGABYTES, checked_request, fit_polynomial
+from orthoecho.polynomial.sobol import SobolIndices
+from orthoecho.stages import Polynomial, Stages
+from orthoecho.stages.encode import CategoryColumn
+from orthoecho.store.findings.models import PolynomialFindings
 
-MOST_INPUTS = 5000
-_MOST_AUTOMATIC_DEGREE = 64
+_MOST_AUTOMATIC_TERMS = 600
 
 
-def _is_small_grid(X: Floats) -> bool:
-    """Whether the rows go over a few settings again and again, so that new ones will be repeats."""
-    sample = X[:: len(X) // 5000 + 1]
-    levels = [len(np.unique(column)) for column in sample.T]
-    return max(levels) <= 10 and math.prod(levels) <= 2 * len(np.unique(sample, axis=0))
-
-
-class PolynomialRegressor(RegressorMixin, BaseEstimator):
+class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
     """y = Σ wₜ Πᵢ φ(xᵢ): a few products of orthogonal polynomials, chosen from the data.
 
     Choose it for a table whose target is a smooth function of its inputs. It needs no settings.
@@ -55,7 +42,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     n_terms : int, "auto" or "all"
         How many terms to keep, the constant included. "auto" stops by corrected leave-one-out
         error. "all" fits every term of the given degree by plain least squares.
-    bounds : (low, high), or one pair for each input, optional
+    bounds : (low, high), or one pair for each column, optional
         The inputs' domain, if you know it. By default it is estimated from the rows.
     extrapolate : bool
         By default the polynomial holds somewhat past the domain and then levels off, and its
@@ -67,8 +54,8 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     Attributes
     ----------
     n_terms_ : int
-    series_ : Series
-        The terms, weights and limits.
+    series_ : Polynomial
+        The stage that holds the terms, weights and limits.
     noise_ : ndarray of shape (n_outputs,)
         The estimated deviation of the targets about the polynomial.
 
@@ -80,7 +67,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
     '1 + 2*x0*x3 - 1*x1**2'
     """
 
-    _most_automatic_terms = 600
+    schema = PolynomialFindings
 
     def __init__(
         self,
@@ -90,7 +77,7 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
         n_terms: int | str = "auto",
         bounds: Data = None,
         extrapolate: bool = False,
-        memory_budget: float = 256,
+        memory_budget: float = DEFAULT_MEGABYTES,
     ) -> None:
         self.family = family
         self.degree = degree
@@ -105,150 +92,183 @@ class PolynomialRegressor(RegressorMixin, BaseEstimator):
 
         Parameters
         ----------
-        X : array-like of shape (n_rows, n_inputs)
+        X : array-like of shape (n_rows, n_columns)
+            A DataFrame may hold text, categories and gaps.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         sample_weight : array-like of shape (n_rows,), optional
-        """
-        X = check_inputs(self, X, reset=True)
-        y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
-        if not _is_small_grid(X):
-            weights = merge_repeats(X, y, weights)
-        data, request = Block(X, y.reshape(len(y), -1), weights), self._request()
-        if weights is not None and not weights.all():
-            data = data.rows(np.flatnonzero(weights))
-        bounds = families.check_bounds(self.bounds, X.shape[1])
-        columns = zip(data.features.T, bounds, strict=True)
-        described = [marginals.describe(column, data.weights, pair) for column, pair in columns]
-        top = _MOST_AUTOMATIC_DEGREE if request.degree is None else request.degree
-        recurrences = [
-            marginals.polynomials_for(m, self.family, top, self.bounds is not None)
-            for m in described
-        ]
-        fitted = (fit_joint if self.family == "joint" else fit_checked)(recurrences, data, request)
 
-        degrees = fitted.terms.max(axis=0).clip(1).tolist()
-        recurrences = list(map(families.Recurrence.up_to, recurrences, degrees))
-        self.ranges_ = np.array([(m.low, m.high) for m in described])
-        self.distributions_ = list(map(marginals.condensed, described, degrees))
-        self.is_uniform_ = np.array([m.is_uniform for m in described])
-        self.path_, self.error_reduction_ = fitted.path, fitted.reductions
-        self.n_terms_, self.output_shape_ = 1 + len(fitted.path), y.shape[1:]
-        _, self.noise_, self.freedom_, self.sensitivity_ = fitted.solution
-        self.series_ = Series(recurrences, fitted.terms, fitted.solution.weights)
-        if not self.extrapolate:
-            self.series_ = with_limits(self.series_, data, self.ranges_, self.noise_)
+        Returns
+        -------
+        self
+        """
+        X = self.learn_inputs(X)
+        rows = Block(X, check_targets(y, len(X)), check_weights(sample_weight, len(X)))
+        request = checked_request(
+            self.degree, self.n_terms, self.memory_budget, _MOST_AUTOMATIC_TERMS
+        )
+        bounds = None if self.bounds is None else bounds_of_inputs(self.bounds, self.encoding)
+        polynomial, findings = fit_polynomial(
+            rows, self.family, request, bounds, extrapolate=self.extrapolate
+        )
+        self.adopt((polynomial,), findings, ())
         return self
 
     def predict(self, X: Data) -> Floats:
-        """Evaluate the polynomial at each row."""
-        X = self._check(X)
-        return run(self.machine(), X).reshape(len(X), *self.output_shape_)
+        """Evaluate the polynomial at each row.
 
-    def machine(self) -> Machine:
-        """The compiled form of ``predict``."""
-        return self.series_.machine()
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs), as y was
+        """
+        return self._evaluate(self.inputs(X))
 
     def predict_interval(self, X: Data, level: float = 0.9) -> tuple[Floats, Floats]:
-        """The lower and upper ends of an interval that holds a new target with this probability.
+        """An interval that should hold a new target.
 
         It counts the noise, taken as normal and of one size throughout, and the uncertainty of
         the weights.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+        level : float
+            The probability that it holds.
+
+        Returns
+        -------
+        lower, upper : ndarrays shaped as ``predict``'s
         """
         check_number("level", level, 0, 1, above=True)
-        predicted, X = self.predict(X), self._check(X)
-        variances = [
-            np.square(self.series_.features(X[span]) @ self.sensitivity_).sum(axis=1)
-            for span in spans(0, len(X), len(self.sensitivity_))
+        predicted, found = self._evaluate(X := self.inputs(X)), self._findings
+        leverages = [
+            np.square(self.series_.features(X[span]) @ found.sensitivity).sum(axis=1)
+            for span in spans(0, len(X), len(found.sensitivity))
         ]
-        spread = np.outer(np.sqrt(1 + np.concatenate(variances)), self.noise_)
-        half = stdtrit(self.freedom_, (1 + level) / 2) * spread.reshape(predicted.shape)
+        spread = np.outer(np.sqrt(1 + np.concatenate(leverages)), self.noise_)
+        half = stdtrit(found.freedom, (1 + level) / 2) * spread.reshape(predicted.shape)
         return predicted - half, predicted + half
 
     def gradient(self, X: Data) -> Floats:
-        """∂y/∂x at each row: shape (n_rows, n_inputs), or (n_rows, n_outputs, n_inputs)."""
-        X = self._check(X)
-        return self.series_.gradient(X).reshape(len(X), *self.output_shape_, -1)
+        """∂y/∂x at each row.
 
-    def formula(self, digits: int | None = None, names: list[str] | None = None) -> Any:
-        """The polynomial as a Python expression in the columns' names; a list for several outputs.
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_columns) or (n_rows, n_outputs, n_columns)
+            NaN for a column of categories, which has no slope.
+        """
+        X, encoding = self.inputs(X), self.encoding.reported
+        slopes = np.zeros((len(X), self.series_.n_outputs, encoding.n_inputs))
+        slopes[:, :, encoding.owners] = algebra.gradient(self.series_, X)
+        slopes[:, :, [isinstance(column, CategoryColumn) for column in encoding.columns]] = np.nan
+        return slopes[:, 0] if self._findings.is_vector else slopes
+
+    def formula(self, digits: int | None = None, names: list[str] | None = None) -> str | list[str]:
+        """The polynomial as a Python expression, which ``DataFrame.eval`` reads.
 
         Inputs are centred where their raw powers would cancel. Names that are not identifiers
-        stand in backticks, as ``DataFrame.eval`` reads them. With all its ``digits``, the default,
-        it gives the model's predictions wherever the model's limits do not apply. ``names``
-        replaces the columns' names, unquoted.
-        """
-        check_is_fitted(self)
-        names = names or [*map(formula.variable, input_names(self))]
-        texts = formula.formulas(self.series_, names, self.ranges_, digits)
-        return texts if self.output_shape_ else texts[0]
+        stand in backticks, and a category stands as a test, such as ``(site == 'north')``.
 
-    def power_coefficients(self) -> dict[tuple[int, ...], Any]:
-        """The coefficient of each product of raw powers, by its exponents."""
-        check_is_fitted(self)
-        zeros = np.zeros(self.n_features_in_)
-        powers = formula.in_powers(self.series_, zeros, zeros + 1)
-        weights = powers.weights if self.output_shape_ else powers.weights[:, 0].tolist()
+        Parameters
+        ----------
+        digits : int, optional
+            With all of them, the default, it gives the model's predictions wherever the model's
+            limits do not apply and no cell is filled in.
+        names : list of str, optional
+            Replace the columns' names, unquoted.
+
+        Returns
+        -------
+        str, or a list of them for several outputs
+        """
+        texts = self._reading().formulas(digits, names)
+        return texts[0] if self._findings.is_vector else texts
+
+    def power_coefficients(self) -> dict[tuple[int, ...], Floats | float]:
+        """The polynomial in raw powers of its inputs, of which a category gives one a level.
+
+        Returns
+        -------
+        dict
+            The coefficient of each product of powers, by its exponents.
+        """
+        self.require_fit()
+        zeros = np.zeros(self.series_.n_inputs)
+        powers = in_powers(self.series_, zeros, zeros + 1)
+        weights = powers.weights[:, 0].tolist() if self._findings.is_vector else powers.weights
         return dict(zip(map(tuple, powers.terms.tolist()), weights, strict=True))
 
-    def sobol(self, distribution: Any = "auto") -> sobol.SobolIndices:
-        """Each input's share of the variance, if the inputs are independent.
+    def sobol(self, distribution: object = "auto") -> SobolIndices:
+        """Each column's share of the variance, if the columns are independent.
 
         Parameters
         ----------
         distribution : "auto", "uniform", "data", a SciPy distribution, or a list of these
-            "uniform" is on the input's domain, and "data" is its training values. "auto" takes
-            the first for inputs that look uniform and the second for the others.
-        """
-        check_is_fitted(self)
-        is_list = isinstance(distribution, list | tuple)
-        stated = list(distribution) if is_list else [distribution] * self.n_features_in_
-        if len(stated) != self.n_features_in_:
-            raise ValueError(
-                f"Give one distribution, or {self.n_features_in_}: one for each input."
-            )
-        rules = [self._rule(column, given) for column, given in enumerate(stated)]
-        first, total = sobol.indices(self.series_, rules)
-        shape = (*self.output_shape_, -1)
-        return sobol.SobolIndices(first.reshape(shape), total.reshape(shape), input_names(self))
+            "uniform" is on the column's domain or its categories, and "data" is its training
+            values. "auto" takes the first for numbers that look uniform, and else the second.
 
-    def selection_path(self) -> Any:
-        """A DataFrame of the terms in greedy order, with the share of variance each explains."""
+        Returns
+        -------
+        SobolIndices
+            With ``first``, ``total`` and the columns' ``names``.
+        """
+        found = self._reading().sobol(distribution)
+        is_vector = self._findings.is_vector
+        return replace(found, first=found.first[0], total=found.total[0]) if is_vector else found
+
+    def selection_path(self) -> Frame:
+        """The terms in greedy order.
+
+        Returns
+        -------
+        DataFrame
+            Each ``term``, the share of the variance that it explains (``error_reduction``), and
+            the share that is then ``unexplained``.
+        """
         import pandas as pd
 
-        check_is_fitted(self)
         return pd.DataFrame({
-            "term": term_names(self.path_, input_names(self), LETTERS.get(self.family, "P")),
+            "term": self._reading().path_names(),
             "error_reduction": self.error_reduction_,
             "unexplained": (1 - np.cumsum(self.error_reduction_)).clip(0),
         })  # fmt: skip
 
-    def _check(self, X: Data) -> Floats:
-        check_is_fitted(self)
-        return check_inputs(self, X, reset=False)
+    def numeric_stages(self) -> Stages:
+        return (self.series_,)
 
-    def _request(self) -> Request:
-        check_choice("family", self.family, ("auto", *families.FAMILIES))
-        check_number("degree", self.degree, 0, families.MOST_DEGREE, whole=True, also=["auto"])
-        check_number("n_terms", self.n_terms, 1, whole=True, also=["auto", "all"])
-        check_number("memory_budget", self.memory_budget, 1)
-        check_number("The number of inputs", self.n_features_in_, 1, MOST_INPUTS)
-        degree = None if isinstance(self.degree, str) else int(self.degree)
-        if self.n_terms == "all" and degree is None:
-            raise ValueError("n_terms='all' needs a degree: set one, such as degree=3.")
-        return Request(
-            degree, self.n_terms, int(self.memory_budget * 1e6 / 8), self._most_automatic_terms
-        )
+    def findings(self) -> PolynomialFindings:
+        return self._findings
 
-    def _rule(self, column: int, distribution: Any) -> tuple[Floats, Floats]:
-        if hasattr(distribution, "ppf"):
-            return sobol.quadrature(distribution)
-        check_choice("distribution, unless SciPy's,", distribution, ("auto", "uniform", "data"))
-        if distribution == "uniform" or (distribution == "auto" and self.is_uniform_[column]):
-            low, high = self.ranges_[column]
-            return families.uniform_points(low, high, self.series_.recurrences[column].degree + 1)
-        return self.distributions_[column]
+    def adopt(self, stages: Stages, findings: PolynomialFindings, parts: Sequence[object]) -> None:
+        assert isinstance(stages[0], Polynomial)
+        self.series_, self._findings = stages[0], findings
+        self.n_terms_, self.noise_ = 1 + len(findings.path), findings.noise
+        self.error_reduction_ = findings.error_reduction
 
-    def __sklearn_tags__(self) -> Any:
+    def chooses_regularisation(self) -> bool:
+        return self.n_terms == "auto"
+
+    def more_regularised(self) -> Iterator[Self]:
+        sizes = {self.n_terms_ // 2, self.n_terms_ // 4, self.n_terms_ // 8} - {0, 1}
+        yield from (clone(self).set_params(n_terms=size) for size in sorted(sizes)[::-1])
+        yield clone(self).set_params(degree=1)
+
+    def _evaluate(self, rows: Floats) -> Floats:
+        values = self.series_.compile().apply(rows)
+        return values[:, 0] if self._findings.is_vector else values
+
+    def _reading(self) -> PolynomialReading:
+        self.require_fit()
+        return PolynomialReading(self.encoding.reported, self.series_, self._findings)
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags

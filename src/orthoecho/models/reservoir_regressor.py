@@ -1,28 +1,43 @@
 """A reservoir with a readout, for time series."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import Any, ClassVar, Self
 
 from sklearn.base import RegressorMixin, clone
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import Tags
 
 from orthoecho.core.arrays import Data, Floats, Seed
-from orthoecho.core.blocks import Block, Source
-from orthoecho.core.checks import all_or_nothing, check_number, check_targets, check_weights
-from orthoecho.core.compiled.machine import Machine, run_in_blocks
-from orthoecho.models.parts import Composite, fit_readout
-from orthoecho.models.products import Products, affordable_components, recent_inputs
-from orthoecho.models.recordings import check_recordings, is_several, joined, one_for_each
+from orthoecho.core.blocks import Block
+from orthoecho.core.checks import check_number, check_weights
+from orthoecho.core.recordings import as_table, is_several, joined, one_for_each
+from orthoecho.estimator.base import all_or_nothing
+from orthoecho.estimator.parts import (
+    Composite,
+    fit_readout,
+    part_with_memory,
+    saved_part,
+    stages_of,
+)
+from orthoecho.estimator.protocols import Predictor
+from orthoecho.estimator.recordings import learn_recordings
+from orthoecho.estimator.targets import check_targets
+from orthoecho.models.products import affordable_components, product_stage, recent_inputs
+from orthoecho.models.responses import Responses
 from orthoecho.models.stream import Stream
 from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.reservoir.base import Reservoir, checked_reservoir
 from orthoecho.reservoir.delay import DelayReservoir
+from orthoecho.stages import Stages
+from orthoecho.store.findings.models import ReservoirRegressorFindings
+from orthoecho.store.saved import Findings
 
 # Products must cut the held-out error to this share, to be worth their cost.
 _WORTH_PRODUCTS = 0.9
 
 
-class ReservoirRegressor(RegressorMixin, Composite):
+class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
     """y[t] = readout(states[t]), where the states remember the inputs up to t.
 
     Choose it when the target depends on the history of the inputs. Rows are in time order.
@@ -61,12 +76,13 @@ class ReservoirRegressor(RegressorMixin, Composite):
     True
     """
 
-    _default_parts: ClassVar = {"reservoir": DelayReservoir, "readout": RidgeReadout}
+    schema: ClassVar[type[Findings]] = ReservoirRegressorFindings
+    default_parts: ClassVar = {"reservoir": DelayReservoir, "readout": RidgeReadout}
 
     def __init__(
         self,
-        reservoir: Any = None,
-        readout: Any = None,
+        reservoir: Reservoir | None = None,
+        readout: Predictor | None = None,
         *,
         washout: int | str = "auto",
         degree: int | str = 1,
@@ -88,27 +104,36 @@ class ReservoirRegressor(RegressorMixin, Composite):
 
         Parameters
         ----------
-        X : array-like of shape (n_rows, n_inputs), or a list of them
+        X : array-like of shape (n_rows, n_inputs), or a list of recordings
+            A recording is such a table, or a 1-D array. A DataFrame may hold text, categories and
+            gaps.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs), or a list of them
         sample_weight : array-like of shape (n_rows,), or a list of them, optional
+
+        Returns
+        -------
+        self
         """
-        recordings = check_recordings(self, X, reset=True)
-        self.reservoir_ = self.part("reservoir").fit(joined(recordings))
+        count = len(X) if is_several(X, y=y) else None
+        recordings = (
+            learn_recordings(self, X) if count else [self.learn_inputs(X, in_time_order=True)]
+        )
+        self.reservoir_ = checked_reservoir(self.part("reservoir")).fit(joined(recordings))
         self.washout_ = self.washout_for(self.reservoir_.settling_rows(), [*map(len, recordings)])
         targets = [
             check_targets(values, len(rows), unused_rows=self.washout_)
-            for values, rows in zip(one_for_each("y", y, X), recordings, strict=True)
+            for values, rows in zip(one_for_each("y", y, count), recordings, strict=True)
         ]
         if len({values.shape[1:] for values in targets}) > 1:
             raise ValueError("The recordings of y differ in their columns: give each the same.")
-        weights = _check_weights(sample_weight, X, recordings, self.washout_)
+        weights = _check_weights(sample_weight, count, recordings, self.washout_)
         self.output_shape_ = targets[0].shape[1:]
         self._fit_readout(list(map(Block, recordings, targets, weights)))
         if isinstance(self.readout_, RidgeReadout):
             self.readout_.compact()
         return self
 
-    def predict(self, X: Data, warmup: Data = None) -> Any:
+    def predict(self, X: Data, warmup: Data = None) -> Floats | list[Floats]:
         """Predict rows that follow the training data, or that follow ``warmup``.
 
         Parameters
@@ -117,35 +142,71 @@ class ReservoirRegressor(RegressorMixin, Composite):
             Each recording is predicted as if it had been given alone.
         warmup : array-like of shape (n_earlier_rows, n_inputs), or a list of them, optional
             The rows before X, which are run from rest. With no rows, X starts from rest.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs), or a list of them
         """
-        check_is_fitted(self)
-        recordings = X if is_several(X) else [X]
-        predictions = [
-            self.stream(earlier).run(rows)
-            for rows, earlier in zip(recordings, one_for_each("warmup", warmup, X), strict=True)
+        self.require_fit()
+        if not is_several(X, n_inputs=self.n_features_in_):
+            return self.stream(warmup).run(X)
+        earlier = one_for_each("warmup", warmup, len(X))
+        return [
+            self.stream(before if before is None else as_table(before)).run(as_table(rows))
+            for rows, before in zip(X, earlier, strict=True)
         ]
-        return predictions if is_several(X) else predictions[0]
 
     def stream(self, warmup: Data = None) -> Stream:
-        """Start where ``predict`` would, and carry the state from one call to the next."""
-        check_is_fitted(self)
+        """Start where ``predict`` would, and carry the state from one call to the next.
+
+        Parameters
+        ----------
+        warmup : array-like of shape (n_earlier_rows, n_inputs), optional
+            As for ``predict``.
+
+        Returns
+        -------
+        Stream
+        """
+        self.require_fit()
         stream = Stream(self, self.state_ if warmup is None else None)
         if warmup is not None and len(warmup):
             stream.run(warmup)
         return stream
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
-        """R² of the predictions, over all the recordings."""
+        """R² of the predictions, over all the recordings.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for ``fit``
+
+        Returns
+        -------
+        float
+        """
         from sklearn.metrics import r2_score  # Slow to import.
 
         predictions = self.predict(X)
-        if is_several(X):
+        if isinstance(predictions, list):
             y, predictions = joined(list(y)), joined(predictions)
             sample_weight = None if sample_weight is None else joined(list(sample_weight))
         return float(r2_score(y, predictions, sample_weight=sample_weight))
 
     def washout_for(self, settling_rows: int, lengths: list[int]) -> int:
-        """The washout on recordings of these lengths, for a reservoir that settles so soon."""
+        """The washout that ``fit`` would take.
+
+        Parameters
+        ----------
+        settling_rows : int
+            How soon the reservoir forgets its rest.
+        lengths : list of int
+            Of the recordings.
+
+        Returns
+        -------
+        int
+        """
         check_number("washout", self.washout, 0, whole=True, also=["auto"])
         shortest = min(lengths)
         if isinstance(self.washout, str):
@@ -158,61 +219,93 @@ class ReservoirRegressor(RegressorMixin, Composite):
             )
         return int(self.washout)
 
-    def expansion(self, reservoir: Machine) -> Machine:
-        """Extend a machine of the reservoir to give the readout's features."""
-        return reservoir if self.products_ is None else self.products_.after(reservoir)
+    def numeric_stages(self) -> Stages:
+        return self.expansion_stages() + self.readout_stages()
+
+    def expansion_stages(self) -> Stages:
+        """The stages that make the readout's features.
+
+        Returns
+        -------
+        tuple of stages
+        """
+        return self.reservoir_.stages_ + self._products
+
+    def readout_stages(self) -> Stages:
+        """The stages after those.
+
+        Returns
+        -------
+        tuple of stages
+        """
+        return stages_of(self.readout_, math.prod(self.output_shape_))
+
+    def findings(self) -> ReservoirRegressorFindings:
+        return ReservoirRegressorFindings(
+            reservoir=saved_part(self.reservoir_),
+            readout=saved_part(self.readout_),
+            is_vector=not self.output_shape_,
+            washout=self.washout_,
+            degree=self.degree_,
+            state=self.state_,
+        )
+
+    def adopt(
+        self, stages: Stages, findings: ReservoirRegressorFindings, parts: Sequence[Any]
+    ) -> None:
+        (self.reservoir_, self.readout_), self._products = parts, findings.products(stages)
+        self.washout_, self.degree_, self.state_ = findings.washout, findings.degree, findings.state
+        self.output_shape_ = () if findings.is_vector else (stages[-1].n_outputs,)
+
+    def remembers(self) -> bool:
+        return part_with_memory(self.part("reservoir")) is not None
+
+    def chooses_regularisation(self) -> bool:
+        return _chooses_penalty(self.part("readout"))
+
+    def more_regularised(self) -> Iterator[Self]:
+        for factor in 1e2, 1e4, 1e6, 1e9:
+            readout = RidgeReadout(factor * self.readout_.alpha_)
+            yield clone(self).set_params(degree=self.degree_, readout=readout)
 
     def _fit_readout(self, recordings: list[Block]) -> None:
         check_number("degree", self.degree, 1, 10, whole=True, also=["auto"])
         check_number("n_components", self.n_components, 1, whole=True, also=["auto"])
         check_number("recall", self.recall, 0, 1)
-        self.products_: Products | None = None
+        self._products = ()
         self.degree_, readout = 1, self.part("readout")
+        responses = Responses(self.expansion_stages(), recordings, self.washout_)
         if self.degree == "auto":
-            is_own_judge = isinstance(readout, RidgeReadout) and readout.alpha == "auto"
+            is_own_judge = _chooses_penalty(readout)
             judge = readout if is_own_judge else RidgeReadout()
-            linear = clone(judge).fit_blocks(self._features(recordings))
-            self._add_products(recordings, 2)
-            self.readout_ = judge.fit_blocks(self._features(recordings))
+            linear = clone(judge).fit_blocks(responses.source())
+            extended = self._with_products(recordings, 2)
+            self.readout_ = judge.fit_blocks(extended.source())
             if self.readout_.validation_error_ > _WORTH_PRODUCTS * linear.validation_error_:
-                self.products_, self.degree_, self.readout_ = None, 1, linear
-            if is_own_judge:
-                return
+                self._products, self.degree_, self.readout_ = (), 1, linear
+            else:
+                responses = extended
         elif self.degree != 1:
-            self._add_products(recordings, int(self.degree))
-        self.readout_ = fit_readout(readout, self._features(recordings))
+            responses = self._with_products(recordings, int(self.degree))
+        if not (self.degree == "auto" and is_own_judge):
+            self.readout_ = fit_readout(readout, responses.source())
+        self.state_ = responses.last_state()
 
-    def _add_products(self, recordings: list[Block], degree: int) -> None:
+    def _with_products(self, recordings: list[Block], degree: int) -> Responses:
         n_rows = sum(len(recording.features) - self.washout_ for recording in recordings)
         is_automatic = self.n_components == "auto"
         count = affordable_components(degree, n_rows) if is_automatic else int(self.n_components)
-        count = min(count, self.reservoir_.n_states_)
-        n_lags = int(self.recall * (count - 1)) // self.n_features_in_
-        recalling = self._features(
-            [r._replace(targets=recent_inputs(r.features, max(n_lags, 1))) for r in recordings]
-        )
-        self.products_ = Products.of(recalling, n_lags * self.n_features_in_, count, degree)
+        count, n_inputs = min(count, self.reservoir_.n_states_), self.reservoir_.n_features_in_
+        n_lags = int(self.recall * (count - 1)) // n_inputs
+        recalled = [
+            r._replace(targets=recent_inputs(r.features, max(n_lags, 1))) for r in recordings
+        ]
+        states = Responses(self.reservoir_.stages_, recalled, self.washout_).source()
+        self._products = (product_stage(states, n_lags * n_inputs, count, degree),)
         self.degree_ = degree
+        return Responses(self.expansion_stages(), recordings, self.washout_)
 
-    def _features(self, recordings: list[Block]) -> Source:
-        """The readout's features after the washout. Reading them to the end sets ``state_``."""
-        reservoir, washout = self.reservoir_, self.washout_
-        width = reservoir.n_states_ + (0 if self.products_ is None else len(self.products_.terms))
-
-        def read() -> Iterator[Block]:
-            for index, recording in enumerate(recordings):
-                own, rows = reservoir.start(noise_stream=2 * index), recording.features
-                machine = self.expansion(own)
-                for _ in run_in_blocks(machine, rows[:washout]):
-                    pass
-                for span, states in run_in_blocks(machine, rows, washout):
-                    yield recording.rows(span)._replace(features=states)
-            self.state_ = reservoir.state_of(own)
-
-        n_rows = sum(len(recording.features) - washout for recording in recordings)
-        return Source(read, n_rows, width, recordings[0].targets.shape[1:])
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         # Its checks score on rows in no time order, which start from the wrong state.
@@ -220,14 +313,18 @@ class ReservoirRegressor(RegressorMixin, Composite):
         return tags
 
 
+def _chooses_penalty(readout: Predictor) -> bool:
+    return isinstance(readout, RidgeReadout) and readout.chooses_regularisation()
+
+
 def _check_weights(
-    sample_weight: Data, X: Data, recordings: list[Floats], washout: int
-) -> list[Any]:
+    sample_weight: Data, count: int | None, recordings: list[Floats], washout: int
+) -> list[Floats | None]:
     """Check each recording's weights, some of which must be positive after the washout."""
     if sample_weight is None:
         return [None] * len(recordings)
-    parts = zip(one_for_each("sample_weight", sample_weight, X), recordings, strict=True)
-    weights: list[Any] = [check_weights(part, len(rows), may_be_zero=True) for part, rows in parts]
-    if not any(part[washout:].any() for part in weights):
+    parts = zip(one_for_each("sample_weight", sample_weight, count), recordings, strict=True)
+    weights = [check_weights(part, len(rows), may_be_zero=True) for part, rows in parts]
+    if not any(part is None or part[washout:].any() for part in weights):
         raise ValueError("Every sample weight after the washout is zero: make some positive.")
     return weights

@@ -2,20 +2,25 @@
 
 import copy
 import math
-from typing import Any
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from orthoecho.core.arrays import Data, Floats
-from orthoecho.core.checks import check_inputs, check_targets, require_finite
-from orthoecho.core.compiled.machine import DivergenceError, bind, run, run_in_blocks
-from orthoecho.readout.base import LinearReadout
+from orthoecho.core.arrays import Data, Floats, is_frame, is_series
+from orthoecho.core.checks import require_finite
+from orthoecho.core.compiled.machine import DivergenceError, bind
+from orthoecho.estimator.targets import check_targets
 from orthoecho.readout.recursive import RecursiveReadout
-from orthoecho.reservoir.base import State
+from orthoecho.stages.base import PREDICTION_NOISE, Stages, State, in_series, start
+from orthoecho.store.saved import Saved
 
-# Training takes the even noise streams.
-_PREDICTION_NOISE = 1
-_PLAIN_ROWS = (np.ndarray, list, tuple, float, np.float64)
+if TYPE_CHECKING:
+    from orthoecho.models.reservoir_regressor import ReservoirRegressor
+
+_PLAIN_ROWS = (np.ndarray, list, tuple, float, int, np.float64)
 
 
 class Stream:
@@ -23,17 +28,42 @@ class Stream:
 
     However the rows are cut into calls, the predictions equal those of one call to ``predict``.
     A call that fails leaves the state as it was, and ``save`` keeps it, noise included.
+
+    Parameters
+    ----------
+    model : fitted ReservoirRegressor
+    state : dict or None
+        Where to start. None is rest.
     """
 
-    def __init__(self, model: Any, state: State | None) -> None:
+    def __init__(self, model: "ReservoirRegressor", state: State | None) -> None:
         # A refit rebinds the model's attributes, so a shallow copy is safe from it.
         self.model = copy.copy(model)
-        self._restart(state)
+        self._encoding, self._shape = model.encoding, model.output_shape_
+        self._plain_rows = _PLAIN_ROWS if self._encoding.reported.is_numeric else ()
+        # The last row, which stands in for the next one's gaps.
+        self._last = self._encoding.fills() if self._encoding.in_time_order else None
+        self._expansion = start(model.expansion_stages(), PREDICTION_NOISE)
+        self._n_inputs = self._encoding.n_outputs
+        self._row = np.zeros((1, self._n_inputs))
+        self._values = self._row[0].data
+        self._attach_readout()
+        if state is not None:
+            self.restore(state)
 
-    def step(self, row: Data) -> Any:
-        """Take one row, or one number, and return its prediction."""
-        if type(row) not in _PLAIN_ROWS:
-            row = self._in_order(row)
+    def step(self, row: Data) -> Floats | float:
+        """Predict one row.
+
+        Parameters
+        ----------
+        row : array-like of shape (n_inputs,), a number, a Series or a dict
+
+        Returns
+        -------
+        float, or ndarray of shape (n_outputs,)
+        """
+        if type(row) not in self._plain_rows:
+            row = self._encoded(row)
         if self._n_inputs > 1 and np.size(row) != self._n_inputs:
             raise self._wrong_size(row)
         try:
@@ -41,85 +71,129 @@ class Stream:
         except ValueError as error:
             raise self._wrong_size(row) from error
         if not math.isfinite(sum(self._values)):
-            require_finite(self._row, "The input", self._names)
+            require_finite(self._row, "The input", self._encoding.input_names)
         if not self._advance_one():
             raise DivergenceError.at(0)
-        if not self.is_compiled:
-            return self.model.readout_.predict(self._out)[0]
-        return self._out[0].copy() if self.model.output_shape_ else self._out.item()
+        if self._last is not None:
+            self._last = self._row[0].copy()
+        return self._out[0].copy() if self._shape else self._out.item()
 
     def run(self, rows: Data) -> Floats:
-        """Take rows of shape (n_rows, n_inputs), and return their predictions."""
-        if getattr(rows, "shape", (1,))[0] == 0:
-            return np.empty((0, *self.model.output_shape_))
-        rows, before = check_inputs(self.model, rows, reset=False), self.state
-        try:
-            if self.is_compiled:
-                return run(self.machine, rows).reshape(-1, *self.model.output_shape_)
-            blocks = run_in_blocks(self.machine, rows)
-            return np.concatenate([self.model.readout_.predict(states) for _, states in blocks])
-        except BaseException:
-            self.restore(before)
-            raise
+        """Predict several rows.
 
-    def learn(self, rows: Data, targets: Data) -> Any:
+        Parameters
+        ----------
+        rows : array-like of shape (n_rows, n_inputs)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+        """
+        if (isinstance(rows, np.ndarray) or is_frame(rows)) and rows.shape[:1] == (0,):
+            return np.empty((0, *self._shape))
+        with self._taking(self.model.inputs(rows, before=self._last)) as inputs:
+            return self.running.apply(inputs).reshape(-1, *self._shape)
+
+    def learn(self, rows: Data, targets: Data) -> Floats | float:
         """Predict each row, and then learn from its target. It needs a ``RecursiveReadout``.
 
-        Takes one row and its target, or several. The stream's ``model`` learns; the model that
-        the stream came from stays as it was.
+        The stream's ``model`` learns; the model that the stream came from stays as it was.
+
+        Parameters
+        ----------
+        rows, targets : one row and its target, or several
+
+        Returns
+        -------
+        float or ndarray
+            What ``step`` or ``run`` would give, each row just before it was learned.
         """
-        if not isinstance(self.model.readout_, RecursiveReadout):
+        readout = copy.copy(self.model.readout_)
+        if not isinstance(readout, RecursiveReadout):
             raise ValueError("To learn online, fit the model with readout=RecursiveReadout().")
-        is_one = np.ndim(rows) < 2
-        if is_one:
-            rows, targets = np.array(self._in_order(rows), dtype=np.float64, ndmin=2), [targets]
-            require_finite(rows, "The input", self._names)
+        if is_one := np.ndim(rows) < 2:
+            row = rows if type(rows) in self._plain_rows else self._encoded(rows)
+            rows, targets = np.array(row, dtype=np.float64, ndmin=2), [targets]
+            require_finite(rows, "The input", self._encoding.input_names)
             if rows.size != self._n_inputs:
-                raise self._wrong_size(rows[0])
+                raise self._wrong_size(row)
         else:
-            rows = check_inputs(self.model, rows, reset=False)
+            rows = self.model.inputs(rows, before=self._last)
         y = check_targets(np.asarray(targets, dtype=np.float64), len(rows))
-        readout, before = copy.copy(self.model.readout_), self.state
-        try:
-            blocks = run_in_blocks(self._expansion, rows)
+        with self._taking(rows):
+            blocks = self._expansion.blocks(rows)
             predicted = np.concatenate([readout.learn(block, y[span]) for span, block in blocks])
-        except BaseException:
-            self.restore(before)
-            raise
-        self.model.readout_, self.model.state_ = readout, self.state
+        self.model.readout_, self.model.state_ = readout, self.running.state
         self._attach_readout()
         return predicted[0] if is_one else predicted
 
-    def restore(self, state: State) -> None:
-        """Go back to a state that ``state`` gave."""
-        self.model.reservoir_.restore(self._reservoir, state)
-
     @property
     def state(self) -> State:
-        """A copy of the reservoir's present state."""
-        return self.model.reservoir_.state_of(self._reservoir)
+        """A copy of the present state."""
+        return self.running.state | ({} if self._last is None else {"last": self._last.copy()})
 
-    def _restart(self, state: State | None) -> None:
-        readout = self.model.readout_
-        self._reservoir = self.model.reservoir_.start(state, _PREDICTION_NOISE)
-        self.is_compiled = isinstance(readout, LinearReadout) and readout.is_linear
-        self._expansion = self.model.expansion(self._reservoir)
-        self._n_inputs = self.model.reservoir_.n_features_in_
-        self._names = getattr(self.model, "feature_names_in_", None)
-        self._row = np.zeros((1, self._n_inputs))
-        self._values = self._row[0].data
-        self._attach_readout()
+    def restore(self, state: State) -> None:
+        """Go back to an earlier state.
+
+        Parameters
+        ----------
+        state : dict
+            What ``state`` gave.
+        """
+        self.running.restore(state)
+        if self._last is not None:
+            self._last = state.get("last", self._encoding.fills())
+
+    @property
+    def stages_(self) -> Stages:
+        """Its model's stages."""
+        return self.model.stages_
+
+    def saved(self) -> Saved:
+        """This stream as plain records.
+
+        Returns
+        -------
+        Saved
+        """
+        return replace(self.model.saved(), stream_state=self.state)
 
     def _attach_readout(self) -> None:
-        self.machine = self._expansion
-        if self.is_compiled:
-            self.machine = self.model.readout_.after(self._expansion)
-        self._out = np.zeros((1, self.machine.n_outputs))
-        self._advance_one = bind(self.machine, self._row, self._out)
+        readout = start(self.model.readout_stages(), PREDICTION_NOISE, wants_machine=True)
+        self.running = running = in_series([self._expansion, readout])
+        self._out = out = np.zeros((1, math.prod(self._shape)))
+        row = self._row
 
-    def _in_order(self, row: Data) -> Data:
-        """Match a pandas row to the model's columns by name."""
-        return row[self._names] if hasattr(row, "iloc") and self._names is not None else row
+        def advance_in_python() -> int:
+            out[:] = running.apply(row)
+            return 1
+
+        self._advance_one = (
+            bind(running.machine, row, out) if running.machine else advance_in_python
+        )
+
+    @contextmanager
+    def _taking(self, rows: Floats) -> Iterator[Floats]:
+        """Count these rows as seen, unless the work on them fails."""
+        before = self.running.state
+        try:
+            yield rows
+        except BaseException:
+            self.running.restore(before)
+            raise
+        if self._last is not None:
+            self._last = rows[-1].copy()
+
+    def _encoded(self, row: Data) -> Data:
+        """A row's inputs. One that has names is matched to the model's columns by them."""
+        if not (self._encoding.is_named and (is_series(row) or isinstance(row, dict))):
+            return row if self._plain_rows else self.model.inputs([list(row)], before=self._last)
+        import pandas as pd
+
+        is_ready = is_series(row) and row.dtype.kind == "f" and not self._encoding.markers
+        if is_ready and row.index.tolist() == self._encoding.input_names and not row.hasnans:
+            return row.to_numpy()
+        return self.model.inputs(pd.DataFrame([dict(row)]), before=self._last)
 
     def _wrong_size(self, row: Data) -> ValueError:
         return ValueError(
@@ -127,9 +201,5 @@ class Stream:
             "use run for several rows."
         )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, "state": self.state}
-
-    def __setstate__(self, saved: dict[str, Any]) -> None:
-        self.model = saved["model"]
-        self._restart(saved["state"])
+    def __reduce__(self) -> tuple[type, tuple["ReservoirRegressor", State]]:
+        return type(self), (self.model, self.state)

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.dates import ConciseDateFormatter
 
-from orthoecho.core.arrays import Data
+from orthoecho.core.arrays import Data, index_of
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, tidy
 
 
@@ -25,7 +25,7 @@ def forecast(
     """The end of a series, its forecast and any interval. pandas objects keep their index."""
     axes, n_shown = tidy(axes), max(4 * len(future), 100)
     before, after = np.split(np.arange(len(past) + len(future)), [len(past)])
-    if hasattr(past, "iloc") and hasattr(future, "iloc"):
+    if index_of(past) is not None and index_of(future) is not None:
         before, after = past.index, future.index
     axes.plot(
         before[-n_shown:], np.asarray(past)[-n_shown:], color=TRUTH, linewidth=0.9, label="past"

@@ -1,31 +1,27 @@
 """Orthogonal polynomials as a transformer."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import TransformerMixin
 
-from orthoecho.core.arrays import Data, Floats
-from orthoecho.core.blocks import spans
-from orthoecho.core.checks import (
-    all_or_nothing,
-    check_choice,
-    check_inputs,
-    check_number,
-    check_weights,
-    input_names,
-)
+from orthoecho.core.arrays import Data, Floats, Integers, Labels, Terms
+from orthoecho.core.checks import check_choice, check_number, check_weights
 from orthoecho.core.threads import in_threads
+from orthoecho.estimator.base import Estimator, all_or_nothing
 from orthoecho.polynomial import families
-from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
-from orthoecho.polynomial.kernels import expand
+from orthoecho.polynomial.joint import MOST_JOINT_TERMS, joint_terms
 from orthoecho.polynomial.terms import LETTERS, term_names, term_set
+from orthoecho.stages import JointTerms, PolynomialTerms, Stages
+from orthoecho.stages.recurrence import Recurrence
+from orthoecho.store.findings.expansions import BasisFindings
 
 
-class PolynomialBasis(TransformerMixin, BaseEstimator):
+class PolynomialBasis(TransformerMixin, Estimator[BasisFindings]):
     """x → [1, φ₁(x), φ₂(x), …], in graded order, each with mean square 1 under its own weight.
 
     Parameters
@@ -40,7 +36,7 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
         hyperbolic, and ``numpy.inf`` is the full tensor product.
     interactions : int, optional
         The most inputs in one term.
-    bounds : (low, high), or one pair for each input, optional
+    bounds : (low, high), or one pair for each column, optional
         The interval of Chebyshev and Legendre polynomials. By default it is the training range,
         or the interval whose Chebyshev zeros the points are.
 
@@ -59,6 +55,8 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
     ['1', 'P1(x0)', 'P1(x1)', 'P2(x0)', 'P1(x0) P1(x1)', 'P2(x1)']
     """
 
+    schema = BasisFindings
+
     def __init__(
         self,
         family: str = "data",
@@ -76,33 +74,43 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
 
     @all_or_nothing
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
-        """Place or build the polynomials on X, of shape (n_rows, n_inputs)."""
-        X = check_inputs(self, X, reset=True)
+        """Place or build the polynomials on some points.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+        y : ignored
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        X = self.learn_inputs(X)
         weights = check_weights(sample_weight, len(X))
         check_choice("family", self.family, families.FAMILIES)
         check_number("degree", self.degree, 0, families.MOST_DEGREE, whole=True)
         check_number("norm", 1 if self.norm == np.inf else self.norm, 0, above=True)
         check_number("interactions", self.interactions, 1, whole=True, also=[None])
-        bounds = families.check_bounds(self.bounds, X.shape[1])
+        bounds = families.bounds_of_inputs(self.bounds, self.encoding)
         work = 200 * X.size
         columns = list(in_threads(partial(families.distinct_points, weights=weights), X.T, work))
         possible = np.minimum([len(points) - 1 for points, _ in columns], self.degree)
-        self.recurrences_, self.joint_, self.letter_ = [], None, LETTERS.get(self.family, "P")
+        self._letter = LETTERS.get(self.family, "P")
         shape = self.degree, self.norm, self.interactions
         if self.family == "joint":
             terms = term_set(possible, *shape, most=MOST_JOINT_TERMS)
             is_total = self.norm == 1 and self.interactions is None
-            self.joint_ = JointBasis.build(X, weights, terms, is_total)
-            self.terms_ = self.joint_.terms
+            self._stage: JointTerms | PolynomialTerms = joint_terms(X, weights, terms, is_total)
         else:
             pairs = zip(columns, bounds, strict=True)
-            self.recurrences_ = list(
-                in_threads(lambda p: self._recurrence(*p[0], p[1]), pairs, work)
+            own = tuple(in_threads(lambda p: self._recurrence(*p[0], p[1]), pairs, work))
+            self._stage = PolynomialTerms(
+                own, term_set(families.highest_degrees(own), *shape), None
             )
-            self.terms_ = term_set(families.highest_degrees(self.recurrences_), *shape)
-        self.degrees_ = self.terms_.max(axis=0).astype(np.int64)
         if (capped := np.flatnonzero(self.degrees_ < possible)).size:
-            stops = ", ".join(f"{input_names(self)[i]} at {self.degrees_[i]}" for i in capped[:9])
+            names = self.encoding.input_names
+            stops = ", ".join(f"{names[i]} at {self.degrees_[i]}" for i in capped[:9])
             warnings.warn(
                 f"The degree is capped ({stops}): on these points, higher polynomials are "
                 "dependent or cannot be evaluated accurately.",
@@ -111,33 +119,80 @@ class PolynomialBasis(TransformerMixin, BaseEstimator):
         return self
 
     def fit_transform(self, X: Data, y: Data = None, sample_weight: Data = None) -> Floats:
-        """``fit`` and then ``transform``."""
+        """``fit`` and then ``transform``.
+
+        Parameters
+        ----------
+        X, y, sample_weight : as for ``fit``
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_terms)
+        """
         return self.fit(X, y, sample_weight).transform(X)
 
     def transform(self, X: Data) -> Floats:
-        """Evaluate the polynomials: shape (n_rows, n_terms)."""
-        check_is_fitted(self)
-        X = check_inputs(self, X, reset=False)
-        if self.joint_ is None:
-            return expand(self.recurrences_, self.terms_, X)
-        values = np.empty((len(X), len(self.terms_)), order="F")
-        for span in spans(0, *values.shape):
-            values[span] = self.joint_.evaluate(X[span])
-        return values
+        """Evaluate the polynomials.
 
-    def get_feature_names_out(self, input_features: Data = None) -> Any:
-        """Each term's name, in the names of the inputs."""
-        check_is_fitted(self)
-        names = input_names(self) if input_features is None else list(input_features)
-        if len(names) != self.n_features_in_:
-            raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
-        if names != list(getattr(self, "feature_names_in_", names)):
-            raise ValueError("input_features is not equal to feature_names_in_.")
-        return np.array(term_names(self.terms_, names, self.letter_), dtype=object)
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
 
-    def _recurrence(self, points: Floats, masses: Floats, bounds: Any) -> families.Recurrence:
+        Returns
+        -------
+        ndarray of shape (n_rows, n_terms)
+        """
+        rows = self.inputs(X)
+        return self._stage.apply(rows)
+
+    def get_feature_names_out(self, input_features: Data = None) -> Labels:
+        """Name the terms.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The columns' names, if ``fit`` saw none.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        self.require_fit()
+        encoding = self.encoding.reported
+        if input_features is not None:
+            if len(input_features) != encoding.n_inputs:
+                raise ValueError(f"input_features should have length equal to {encoding.n_inputs}.")
+            if encoding.is_named and list(input_features) != encoding.names:
+                raise ValueError("input_features is not equal to feature_names_in_.")
+            named = (
+                replace(c, name=n) for c, n in zip(encoding.columns, input_features, strict=True)
+            )
+            encoding = replace(encoding, columns=tuple(named))
+        return np.array(term_names(self.terms_, encoding.input_names, self._letter), dtype=object)
+
+    @property
+    def terms_(self) -> Terms:
+        return self._stage.terms
+
+    @property
+    def degrees_(self) -> Integers:
+        return self.terms_.max(axis=0).astype(np.int64)
+
+    def numeric_stages(self) -> Stages:
+        return (self._stage,)
+
+    def findings(self) -> BasisFindings:
+        return BasisFindings(self._letter)
+
+    def adopt(self, stages: Stages, findings: BasisFindings, parts: Sequence[object]) -> None:
+        assert isinstance(stages[0], JointTerms | PolynomialTerms)
+        self._stage, self._letter = stages[0], findings.letter
+
+    def _recurrence(self, points: Floats, masses: Floats, bounds: Floats | None) -> Recurrence:
         if self.family == "data":
             return families.from_points(points, masses, self.degree)
         if bounds is None or self.family == "hermite":
-            bounds = families.natural_interval(self.family, points, masses)
-        return families.classical(self.family, float(bounds[0]), float(bounds[1]), self.degree)
+            low, high = families.natural_interval(self.family, points, masses)
+        else:
+            low, high = bounds.tolist()
+        return families.classical(self.family, low, high, self.degree)

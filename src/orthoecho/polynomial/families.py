@@ -1,13 +1,8 @@
-"""Orthonormal polynomials in one variable, each family a three-term recurrence.
-
-With z = (x − centre) / scale,  links[k+1] φₖ₊₁ = (z − shifts[k]) φₖ − links[k] φₖ₋₁  and φ₀ = 1.
-"""
+"""Orthonormal polynomials in one variable: the classical families, and those built on points."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Self
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
@@ -16,6 +11,8 @@ from orthoecho.core.arrays import Data, Floats, Integers
 from orthoecho.core.checks import check_number
 from orthoecho.core.compiled.jit import kernel
 from orthoecho.core.compiled.machine import dot
+from orthoecho.stages.encode import Encode, NumberColumn
+from orthoecho.stages.recurrence import Recurrence
 
 FAMILIES = ("data", "joint", "chebyshev", "legendre", "hermite")
 MOST_DEGREE = 1000
@@ -23,30 +20,6 @@ MOST_DEGREE = 1000
 DRIFT = 1e-10
 # A new direction smaller than this is rounding: the points hold no higher degree.
 EXHAUSTED = 1e-11
-
-
-@dataclass(frozen=True)
-class Recurrence:
-    """One input's polynomials, up to ``degree``."""
-
-    centre: float
-    scale: float
-    shifts: Floats  # (degree,)
-    links: Floats  # (degree + 1,), the first 0.
-
-    @property
-    def degree(self) -> int:
-        """The highest degree available."""
-        return len(self.shifts)
-
-    def up_to(self, degree: int) -> Self:
-        """The same polynomials, to a lower degree."""
-        return type(self)(self.centre, self.scale, self.shifts[:degree], self.links[: degree + 1])
-
-    def multiplier(self) -> Floats:
-        """The matrix that multiplies a combination of the polynomials by z, dropping the top."""
-        inner = self.links[1:]
-        return np.diag(np.append(self.shifts, 0.0)) + np.diag(inner, 1) + np.diag(inner, -1)
 
 
 def highest_degrees(recurrences: Sequence[Recurrence]) -> Integers:
@@ -152,7 +125,7 @@ def natural_interval(family: str, points: Floats, masses: Floats) -> tuple[float
     return low, high
 
 
-def check_bounds(bounds: Data, n_inputs: int) -> list[Any]:
+def check_bounds(bounds: Data, n_inputs: int) -> list[Floats | None]:
     """Give each input its (low, high) from one pair or from one for each; or give each None."""
     if bounds is None:
         return [None] * n_inputs
@@ -162,6 +135,12 @@ def check_bounds(bounds: Data, n_inputs: int) -> list[Any]:
     if np.any(pairs[:, 0] >= pairs[:, 1]):
         raise ValueError("Each pair of bounds must have its low below its high.")
     return list(np.broadcast_to(pairs, (n_inputs, 2)))
+
+
+def bounds_of_inputs(bounds: Data, encoding: Encode) -> list[Floats | None]:
+    """``check_bounds`` for the user's columns, handed on to their inputs. Categories have none."""
+    pairs, columns = check_bounds(bounds, encoding.n_inputs), encoding.columns
+    return [pairs[i] if isinstance(columns[i], NumberColumn) else None for i in encoding.owners]
 
 
 def _zeros(count: int) -> Floats:

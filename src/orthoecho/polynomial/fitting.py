@@ -1,4 +1,4 @@
-"""Fit a sparse series to rows, within a memory budget."""
+"""Fit a sparse polynomial to rows, within a memory budget."""
 
 from contextlib import suppress
 from functools import partial
@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block, Source
 from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.families import Recurrence, highest_degrees
-from orthoecho.polynomial.kernels import expand
-from orthoecho.polynomial.terms import Terms
+from orthoecho.polynomial.families import highest_degrees
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.shrinkage import Solution, finish
 from orthoecho.solvers.subset import Subset
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.recurrence import Recurrence
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1500, 12_000
 _RUNNERS_UP = 64
@@ -140,7 +140,7 @@ def _shortlist(recurrences: list[Recurrence], data: Block, request: Request) -> 
     return _Shortlist(terms, len(chosen), rows is not data)
 
 
-def fit_series(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
+def fit_sparse(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
     """Search on as many rows as the budget allows, then settle the choice on all of them."""
     pool, n_chosen, is_from_sample = _shortlist(recurrences, data, request)
     problem = pose(recurrences, pool, data, request.budget)

@@ -1,4 +1,4 @@
-"""Write a series in plain powers."""
+"""Write a polynomial in plain powers."""
 
 import keyword
 import re
@@ -8,22 +8,26 @@ from dataclasses import replace
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.polynomial.families import Recurrence
-from orthoecho.polynomial.series import Series, unroll
+from orthoecho.polynomial.algebra import change_basis
 from orthoecho.polynomial.terms import graded_order
+from orthoecho.stages import Polynomial
+from orthoecho.stages.recurrence import Recurrence
 
 # Raw powers are used while their terms cancel no more than this many times over.
 _TOLERABLE_CANCELLATION = 1e3
 _NEGLIGIBLE = 1e-13
+LITERAL = re.compile(r"True|False|-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
-def in_powers(series: Series, centres: Floats, scales: Floats) -> Series:
+def in_powers(polynomial: Polynomial, centres: Floats, scales: Floats) -> Polynomial:
     """Rewrite so that degree k in input i means ((xᵢ − centres[i]) / scales[i])ᵏ."""
-    for column in series.inputs_used():
-        table = _power_table(series.recurrences[column], centres[column], scales[column])
-        series = series.convert(column, table)
-    order = graded_order(series.terms)
-    return replace(series, terms=series.terms[order], weights=series.weights[order].astype(float))
+    for column in polynomial.inputs_used():
+        table = _power_table(polynomial.recurrences[column], centres[column], scales[column])
+        polynomial = change_basis(polynomial, column, table)
+    order = graded_order(polynomial.terms)
+    return replace(
+        polynomial, terms=polynomial.terms[order], weights=polynomial.weights[order].astype(float)
+    )
 
 
 def _power_table(recurrence: Recurrence, centre: float, scale: float) -> Floats:
@@ -31,7 +35,7 @@ def _power_table(recurrence: Recurrence, centre: float, scale: float) -> Floats:
     one[0] = 1
     offset = (np.longdouble(centre) - recurrence.centre) / recurrence.scale
     stretch = np.longdouble(scale) / recurrence.scale
-    return unroll(recurrence, one, lambda powers, k: offset * powers + stretch * np.roll(powers, 1))
+    return recurrence.unroll(one, lambda powers, k: offset * powers + stretch * np.roll(powers, 1))
 
 
 def variable(name: str) -> str:
@@ -41,16 +45,18 @@ def variable(name: str) -> str:
     return "`" + re.sub(r"\s", " ", name).replace("`", "``") + "`"
 
 
-def formulas(series: Series, names: Sequence[str], ranges: Floats, digits: int | None) -> list[str]:
+def formulas(
+    polynomial: Polynomial, names: Sequence[str], ranges: Floats, digits: int | None
+) -> list[str]:
     """An expression for each output, centring the inputs whose raw powers would cancel."""
     middles, halves = ranges.mean(axis=1), (ranges[:, 1] - ranges[:, 0]) / 2
     halves = np.where(halves > 0, halves, 1.0)
     # A power of (x − middle) / half, multiplied out, has terms this many times its size.
     loss = np.log1p(2 * np.abs(middles) / halves)
     # Raw powers of a very wide or narrow input would leave the range of ordinary numbers.
-    is_centred = np.abs(np.log10(halves)) * series.terms.max(axis=0) > 30
+    is_centred = np.abs(np.log10(halves)) * polynomial.terms.max(axis=0) > 30
     allowed = np.log(_TOLERABLE_CANCELLATION if digits is None else 10)
-    while ((losses := series.terms * loss * ~is_centred).sum(axis=1)).max() > allowed:
+    while ((losses := polynomial.terms * loss * ~is_centred).sum(axis=1)).max() > allowed:
         is_centred[losses[losses.sum(axis=1).argmax()].argmax()] = True
     # Round values, which a short formula can print exactly.
     step = 10.0 ** np.floor(np.log10(halves) - 1)
@@ -62,12 +68,12 @@ def formulas(series: Series, names: Sequence[str], ranges: Floats, digits: int |
         else name
         for column, (name, centre, scale) in enumerate(zip(names, centres, scales, strict=True))
     ]
-    powers = in_powers(series, centres, scales)
+    powers = in_powers(polynomial, centres, scales)
     reach = np.abs(ranges - centres[:, None]).max(axis=1) / scales
     sizes = np.abs(powers.weights) * np.prod(reach**powers.terms, axis=1)[:, None]
-    spread = np.abs(series.weights[1:]).sum(axis=0)
+    spread = np.abs(polynomial.weights[1:]).sum(axis=0)
     if digits is not None:  # Terms that cancel need more digits to show as many of their sum.
-        ordinary = np.abs(series.weights[1:]).max(axis=0, initial=0)
+        ordinary = np.abs(polynomial.weights[1:]).max(axis=0, initial=0)
         cancellation = sizes.sum(axis=0)[ordinary > 0] / ordinary[ordinary > 0]
         digits = min(17, digits + int(np.log10(cancellation.max(initial=10) / 10).clip(0)))
     return [

@@ -13,22 +13,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.families import Recurrence, highest_degrees
-from orthoecho.polynomial.kernels import expand
-from orthoecho.polynomial.terms import Terms
+from orthoecho.polynomial.families import highest_degrees
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.subset import Subset
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.recurrence import Recurrence
 
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
 _MOST_IMPROBABLE = 300
 _MOST_ROUNDS = 40
 _HANDFUL = 40
 # Candidates are compared as if their weights were at most about a tenth of the target's deviation.
-_CAUTION = 100.0
+_DAMPING = 100.0
 # Growth ends after this many rounds that each lower the criterion by less than this.
 _STALLS, _PROGRESS = 2, 0.05
 # A smaller share of the variance is not worth a term.
@@ -163,8 +163,10 @@ def search(recurrences: Sequence[Recurrence], data: Block, scope: Scope) -> Foun
     for round_number in range(_MOST_ROUNDS if len(start) else 0):
         problem = Problem.of(expand(recurrences, pool, X, room=room), y, weights, True)
         subset = problem.subset(range(len(chosen)))
-        caution = _CAUTION * float(np.median(subset.norms)) / problem.n_rows
-        criterion = problem.criterion(prices(pool, chosen, problem.n_rows), caution=caution)
+        damping_share = _DAMPING * float(np.median(subset.norms)) / problem.n_rows
+        criterion = problem.criterion(
+            prices(pool, chosen, problem.n_rows), damping_share=damping_share
+        )
         most = min(scope.most_terms, int(_MOST_SHARE * problem.n_rows))
         selection.grow_while_better(subset, criterion, most)
         selection.refine(subset, criterion, most, is_quick=True)

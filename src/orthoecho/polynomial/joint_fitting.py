@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from orthoecho.core.arrays import Integers
+from orthoecho.core.arrays import Integers, Terms
 from orthoecho.core.blocks import Block
-from orthoecho.polynomial.families import Recurrence, highest_degrees
+from orthoecho.polynomial.families import highest_degrees
 from orthoecho.polynomial.fitting import Fitted, Request, pose, sample, solved, take
-from orthoecho.polynomial.joint import MOST_JOINT_TERMS, JointBasis
-from orthoecho.polynomial.kernels import expand
-from orthoecho.polynomial.terms import Terms, TooManyTermsError, term_set
+from orthoecho.polynomial.joint import MOST_JOINT_TERMS, joint_terms
+from orthoecho.polynomial.terms import TooManyTermsError, term_set
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.shrinkage import finish
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.recurrence import Recurrence
 
 _MOST_CANDIDATES = 300
 
@@ -33,8 +34,8 @@ def fit_joint(recurrences: list[Recurrence], data: Block, request: Request) -> F
     """Select on as many rows as the budget allows, and solve on all of them."""
     terms = _candidates(highest_degrees(recurrences), request.degree, len(data.features))
     X, y, weights = sample(data, request.budget // (3 * len(terms)))
-    basis = JointBasis.build(X, weights, terms)
-    values, pool = basis.evaluate(X), basis.terms[1:]
+    basis = joint_terms(X, weights, terms)
+    values, pool = basis.apply(X), basis.terms[1:]
     problem = Problem.of(values[:, 1:], y, weights, True)
     subset = problem.subset()
     subset.detect_orthogonality()

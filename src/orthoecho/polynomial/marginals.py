@@ -7,13 +7,13 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.polynomial.families import (
-    Recurrence,
     classical,
     distinct_points,
     from_points,
     natural_interval,
     uniform_points,
 )
+from orthoecho.stages.recurrence import Recurrence
 
 # The Kolmogorov-Smirnov statistic that a uniform sample exceeds once in 100,000.
 _UNIFORM_LIMIT = 2.47
@@ -89,5 +89,5 @@ def condensed(marginal: Marginal, degree: int) -> tuple[Floats, Floats]:
     recurrence = from_points(marginal.points, marginal.masses, degree + 1)
     if recurrence.degree <= degree:
         return marginal.points, marginal.masses
-    nodes, vectors = np.linalg.eigh(recurrence.multiplier()[:-1, :-1])
+    nodes, vectors = np.linalg.eigh(recurrence.jacobi_matrix()[:-1, :-1])
     return recurrence.centre + recurrence.scale * nodes, np.square(vectors[0])

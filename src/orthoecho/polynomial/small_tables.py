@@ -11,10 +11,11 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import Block, column_scaling
-from orthoecho.polynomial.families import Recurrence, highest_degrees
-from orthoecho.polynomial.fitting import Fitted, Request, fit_series, pose, solved, take
-from orthoecho.polynomial.kernels import expand
+from orthoecho.polynomial.families import highest_degrees
+from orthoecho.polynomial.fitting import Fitted, Request, fit_sparse, pose, solved, take
 from orthoecho.polynomial.terms import term_set
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.recurrence import Recurrence
 
 _FEWEST_ROWS, _MOST_ROWS, _N_FOLDS = 8, 120, 5
 # The linear model may have this many times the error, if it explains more than chance would.
@@ -22,14 +23,14 @@ _SIMPLICITY, _MOST_UNEXPLAINED = 1.05, 0.9
 
 
 def fit_checked(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
-    """``fit_series``, or the linear model if that is better, with an honest noise level."""
-    fitted, n_rows = fit_series(recurrences, data, request), len(data.features)
+    """``fit_sparse``, or the linear model if that is better, with an honest noise level."""
+    fitted, n_rows = fit_sparse(recurrences, data, request), len(data.features)
     is_automatic = request.n_terms == "auto" and request.degree != 0
     if not (is_automatic and _FEWEST_ROWS <= n_rows <= _MOST_ROWS):
         return fitted
     if _is_beyond_luck(fitted, n_rows) or not column_scaling(data.targets)[1].all():
         return fitted
-    errors = _held_out_errors(partial(fit_series, request=request), recurrences, data)
+    errors = _held_out_errors(partial(fit_sparse, request=request), recurrences, data)
     if 2 * len(recurrences) < n_rows:
         fit_linear = partial(_fit_linear, budget=request.budget)
         linear = _held_out_errors(fit_linear, recurrences, data)

@@ -2,14 +2,10 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
-from orthoecho.core.arrays import Flags, Integers
-
-Terms: TypeAlias = NDArray[np.int16]
+from orthoecho.core.arrays import Flags, Integers, Terms
 
 LETTERS = {"chebyshev": "T", "hermite": "He", "joint": "J"}
 MOST_TERMS = 200_000

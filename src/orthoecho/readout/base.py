@@ -1,63 +1,117 @@
-"""What the linear regression readouts share."""
+"""What the readouts share."""
 
-from typing import Any, Self
+import math
+from collections.abc import Sequence
+from typing import Self, TypeVar
 
-from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
 
 from orthoecho.core.arrays import Data, Floats
 from orthoecho.core.blocks import Source
-from orthoecho.core.checks import all_or_nothing, check_inputs, check_targets, check_weights
-from orthoecho.core.compiled.machine import Machine, affine, chain
+from orthoecho.core.checks import check_weights
+from orthoecho.estimator.base import Estimator, all_or_nothing
+from orthoecho.estimator.targets import check_targets
+from orthoecho.stages import Affine, Stages
+from orthoecho.stages.base import start
+from orthoecho.store.findings.readouts import LinearFindings, ReadoutFindings, Spread
+
+Found = TypeVar("Found", bound=ReadoutFindings)
+FoundLinear = TypeVar("FoundLinear", bound=LinearFindings)
+
+_SPREAD_ROWS = 64
 
 
-class LinearReadout(RegressorMixin, BaseEstimator):
-    """y = X · coef_ᵀ + intercept_, fitted from a source of blocks."""
+class Readout(Estimator[Found]):
+    """Its first stage gives the scores X · coef_ᵀ + intercept_."""
 
     coef_: Floats
-    intercept_: Any
+    intercept_: Floats | float
+    _spread: Spread | None = None
+
+    def fit_blocks(self, source: Source) -> Self:
+        """Fit to checked blocks of rows, without holding them all.
+
+        Parameters
+        ----------
+        source : Source
+
+        Returns
+        -------
+        self
+        """
+        raise NotImplementedError
+
+    def numeric_stages(self) -> Stages:
+        return (self._affine(),)
+
+    def _affine(self) -> Affine:
+        return Affine(np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_))
+
+    def _keep(self, weights: Floats, intercepts: Floats, output_shape: tuple[int, ...]) -> None:
+        """Store weights of shape (n_features, n_outputs) in scikit-learn's shapes."""
+        if self._encoding is None:
+            self.n_features_in_ = len(weights)
+        self.coef_ = weights.T.reshape(*output_shape, len(weights)).copy()
+        self.intercept_ = intercepts if output_shape else float(intercepts[0])
+
+    def _note_spread(self, X: Floats) -> Self:
+        rows = X[:: len(X) // _SPREAD_ROWS + 1]
+        with np.errstate(all="ignore"):
+            scores = rows @ np.atleast_2d(self.coef_).T
+            scores -= scores.sum(axis=0) / len(rows)
+            roots = (np.sqrt(np.einsum("ij,ij->j", v, v)) for v in (rows, scores))
+            self._spread = Spread(*(root / math.sqrt(len(rows)) for root in roots))
+        return self
+
+
+class LinearReadout(RegressorMixin, Readout[FoundLinear]):
+    """A readout that predicts numbers."""
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to arrays.
+        """Fit to rows that are at hand.
 
         Parameters
         ----------
         X : array-like of shape (n_rows, n_features)
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
         sample_weight : array-like of shape (n_rows,), optional
-        """
-        return self.fit_blocks(self._source(X, y, sample_weight, reset=True))
 
-    def fit_blocks(self, source: Source) -> Self:
-        """Fit to checked blocks of rows, without holding them all."""
-        raise NotImplementedError
+        Returns
+        -------
+        self
+        """
+        X = self.learn_inputs(X)
+        return self.fit_blocks(self._source(X, y, sample_weight))._note_spread(X)
 
     def predict(self, X: Data) -> Floats:
-        """Predict one value for each row, or one row if ``y`` was a matrix."""
-        check_is_fitted(self)
-        return check_inputs(self, X, reset=False) @ self.coef_.T + self.intercept_
+        """Predict each row's target.
 
-    @property
-    def is_linear(self) -> bool:
-        """Whether ``after`` gives the predictions themselves, with no link to undo."""
-        return True
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
 
-    def after(self, expansion: Machine) -> Machine:
-        """Chain the compiled form of ``predict`` to the machine that makes its features."""
-        return chain(expansion, affine(self.coef_, self.intercept_, expansion.n_outputs))
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs), as y was
+        """
+        rows = self.inputs(X)
+        return start(self.numeric_stages()).apply(rows).reshape(len(rows), *self.coef_.shape[:-1])
 
-    def _source(self, X: Data, y: Data, sample_weight: Data, *, reset: bool) -> Source:
-        X = check_inputs(self, X, reset=reset)
+    def adopt(self, stages: Stages, findings: FoundLinear, parts: Sequence[object]) -> None:
+        affine = stages[0]
+        assert isinstance(affine, Affine)
+        self._keep(
+            affine.weights.T, affine.offsets, () if findings.is_vector else (affine.n_outputs,)
+        )
+        self._spread = findings.spread
+
+    def _source(self, X: Floats, y: Data, sample_weight: Data) -> Source:
         return Source.of(X, check_targets(y, len(X)), check_weights(sample_weight, len(X)))
 
-    def _keep(self, weights: Floats, intercepts: Floats, output_shape: tuple[int, ...]) -> None:
-        """Store weights of shape (n_features, n_outputs) in scikit-learn's shapes."""
-        self.n_features_in_ = len(weights)
-        self.coef_ = weights.T.reshape(*output_shape, len(weights)).copy()
-        self.intercept_ = intercepts if output_shape else float(intercepts[0])
-
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags

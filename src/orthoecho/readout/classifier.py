@@ -1,32 +1,30 @@
 """A linear readout for class labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy.fft import dct
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.arrays import Data, Floats, Labels
 from orthoecho.core.blocks import Source
-from orthoecho.core.checks import (
-    all_or_nothing,
-    check_choice,
-    check_inputs,
-    check_labels,
-    check_number,
-    check_weights,
-)
+from orthoecho.core.checks import check_choice, check_number, check_weights
 from orthoecho.core.threads import serial_blas
-from orthoecho.solvers.strategies import CLASS_LINKS, STRATEGIES, Task, fit_scores, probabilities
+from orthoecho.estimator.base import all_or_nothing
+from orthoecho.estimator.targets import check_labels
+from orthoecho.readout.base import Readout
+from orthoecho.solvers.strategies import Task, fit_scores
+from orthoecho.stages import Affine, Classes, Stages
+from orthoecho.stages.base import start
+from orthoecho.stages.classes import CLASS_LINKS, MOST_CLASSES, STRATEGIES
+from orthoecho.store.findings.readouts import ClassifierReadoutFindings
 
-MOST_CLASSES = 200
 _THRESHOLD_FOLDS = 5
 
 
-class ClassifierReadout(ClassifierMixin, BaseEstimator):
+class ClassifierReadout(ClassifierMixin, Readout[ClassifierReadoutFindings]):
     """Class probabilities from linear scores of the features.
 
     Parameters
@@ -35,9 +33,9 @@ class ClassifierReadout(ClassifierMixin, BaseEstimator):
         For three classes or more: one softmax; one versus all; all versus all; or each class
         against those after it. With the probit or identity link, "multinomial" shares out the
         odds of one-versus-all scores.
-    link : {"logit", "probit", "identity"}
+    link : {"logit", "probit", "identity", "auto"}
         "identity" is least squares, with its scores rescaled to [0, 1]: by far the fastest, but
-        its probabilities only rank.
+        its probabilities only rank. "auto" is logit, but identity in a classifier of sequences.
     alpha : float or "auto"
         The ridge penalty on the deviance: 1 / C in scikit-learn's terms. "auto" maximises the
         Bayesian evidence or, for the identity link, uses generalised cross-validation.
@@ -66,6 +64,8 @@ class ClassifierReadout(ClassifierMixin, BaseEstimator):
     ['a', 'b']
     """
 
+    schema = ClassifierReadoutFindings
+
     def __init__(
         self,
         strategy: str = "multinomial",
@@ -73,7 +73,7 @@ class ClassifierReadout(ClassifierMixin, BaseEstimator):
         alpha: float | str = "auto",
         *,
         threshold: float | str = 0.5,
-        class_weight: Any = None,
+        class_weight: Mapping[Any, float] | str | None = None,
         relabel: bool = False,
         order: Sequence[Any] | None = None,
     ) -> None:
@@ -87,15 +87,24 @@ class ClassifierReadout(ClassifierMixin, BaseEstimator):
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Fit to X, of shape (n_rows, n_features), and a label for each row."""
-        X = check_inputs(self, X, reset=True)
-        return self.fit_blocks(
-            Source.of(X, check_labels(y, len(X)), check_weights(sample_weight, len(X)))
-        )
+        """Fit to labelled rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        X = self.learn_inputs(X)
+        source = Source.of(X, check_labels(y, len(X)), check_weights(sample_weight, len(X)))
+        return self.fit_blocks(source)._note_spread(X)
 
     def fit_blocks(self, source: Source) -> Self:
-        """Fit to checked blocks of rows, whose targets are labels."""
-        self.n_features_in_, source = source.n_features, source.cached()
+        source = source.cached()
         labels, weights = source.targets_and_weights()
         self.classes_, codes = np.unique(labels, return_inverse=True)
         self._check_settings(len(set(codes[weights > 0])))
@@ -106,34 +115,80 @@ class ClassifierReadout(ClassifierMixin, BaseEstimator):
             weights = weights * np.nan_to_num(by_class, posinf=0)[codes]
         source, rotation = _fewest_features(source)
         alpha = None if isinstance(self.alpha, str) else float(self.alpha)
-        task = Task(source, codes, weights, len(self.classes_), self.link, alpha, self.relabel)
-        slopes, self.intercept_, self.order_ = fit_scores(task, self.strategy, self._given_order())
-        self.coef_ = (slopes if rotation is None else rotation @ slopes).T.copy()
-        self.strategy_, self.link_ = self.strategy, self.link
+        self.strategy_, self.link_ = self.strategy, "logit" if self.link == "auto" else self.link
+        task = Task(source, codes, weights, len(self.classes_), self.link_, alpha, self.relabel)
+        slopes, intercepts, self.order_ = fit_scores(task, self.strategy, self._given_order())
+        self._keep(slopes if rotation is None else rotation @ slopes, intercepts, intercepts.shape)
         self.threshold_ = (
             _best_threshold(task) if self.threshold == "auto" else float(self.threshold)
         )
         return self
 
     def predict_proba(self, X: Data) -> Floats:
-        """Each class's probability, in the order of ``classes_``."""
-        check_is_fitted(self)
-        scores = check_inputs(self, X, reset=False) @ self.coef_.T + self.intercept_
-        return probabilities(scores, self.strategy_, self.link_, self.order_)
+        """Each class's probability.
 
-    def predict(self, X: Data) -> Any:
-        """The most probable class or, with two, the one on its side of the threshold."""
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+        """
+        rows = self.inputs(X)
+        return start(self.numeric_stages()).apply(rows)
+
+    def predict(self, X: Data) -> Labels:
+        """The most probable class or, with two, the one on its side of the threshold.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
         return self.decide(self.predict_proba(X))
 
-    def decide(self, chances: Floats) -> Any:
-        """Turn probabilities into labels."""
-        if len(self.classes_) == 2:
-            return self.classes_[(chances[:, 1] > self.threshold_).astype(np.int64)]
-        return self.classes_[chances.argmax(axis=1)]
+    def decide(self, chances: Floats) -> Labels:
+        """Turn probabilities into labels, as ``predict`` does.
+
+        Parameters
+        ----------
+        chances : ndarray of shape (n_rows, n_classes)
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+        """
+        return self._classes().decide(chances)
+
+    def numeric_stages(self) -> Stages:
+        return self._affine(), self._classes()
+
+    def findings(self) -> ClassifierReadoutFindings:
+        return ClassifierReadoutFindings(self._spread)
+
+    def adopt(
+        self, stages: Stages, findings: ClassifierReadoutFindings, parts: Sequence[object]
+    ) -> None:
+        affine, classes = stages
+        assert isinstance(affine, Affine) and isinstance(classes, Classes)
+        self._keep(affine.weights.T, affine.offsets, affine.offsets.shape)
+        self.classes_, self.strategy_, self.link_ = classes.labels, classes.strategy, classes.link
+        self.order_, self.threshold_ = list(classes.order), classes.threshold
+        self._spread = findings.spread
+
+    def _classes(self) -> Classes:
+        return Classes(
+            self.classes_, self.strategy_, self.link_, tuple(self.order_), self.threshold_
+        )
 
     def _check_settings(self, n_weighted_classes: int) -> None:
         check_choice("strategy", self.strategy, STRATEGIES)
-        check_choice("link", self.link, CLASS_LINKS)
+        check_choice("link", self.link, (*CLASS_LINKS, "auto"))
         check_number("alpha", self.alpha, 0, also=["auto"])
         check_number("threshold", self.threshold, 0, 1, also=["auto"])
         if n_weighted_classes < 2:
@@ -183,7 +238,9 @@ def _best_threshold(task: Task) -> float:
         weights[held_out] = 0
         slopes, intercepts, order = fit_scores(task._replace(weights=weights), "ova", None)
         scores = np.vstack([block.features @ slopes + intercepts for block in task.source])
-        chances[held_out] = probabilities(scores[held_out], "ova", task.link, order)[:, 1]
+        chances[held_out] = Classes(np.arange(2), "ova", task.link, tuple(order), 0.5).apply(
+            scores[held_out]
+        )[:, 1]
     sign = 1 if counts[1] <= counts[0] else -1
     precision, recall, cuts = precision_recall_curve(task.codes == (sign == 1), sign * chances)
     best = int(np.argmax((precision * recall / (precision + recall).clip(1e-12))[:-1]))

@@ -1,18 +1,22 @@
 """Generalised linear models as readouts."""
 
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
+from sklearn.utils import Tags
 
-from orthoecho.core.arrays import Data, Floats
 from orthoecho.core.blocks import Source
 from orthoecho.core.checks import check_choice, check_number
+from orthoecho.core.links import LINKS
 from orthoecho.readout.base import LinearReadout
 from orthoecho.solvers import newton
-from orthoecho.solvers.likelihoods import FAMILIES, LINKS, Exponential
+from orthoecho.solvers.likelihoods import FAMILIES, Exponential
+from orthoecho.stages import Link, Stages
+from orthoecho.store.findings.readouts import GLMFindings
 
 
-class GLMReadout(LinearReadout):
+class GLMReadout(LinearReadout[GLMFindings]):
     """link(E[y]) = w · x + b, minimising deviance + α ‖w‖².
 
     Choose it for targets that are counts, proportions or positive amounts.
@@ -37,6 +41,8 @@ class GLMReadout(LinearReadout):
     >>> GLMReadout("poisson").fit([[0], [1], [2]], [1, 2, 4]).predict([[3]]).round(6)
     array([8.])
     """
+
+    schema = GLMFindings
 
     def __init__(
         self, family: str = "normal", link: str = "auto", alpha: float | str = 0.0
@@ -63,22 +69,32 @@ class GLMReadout(LinearReadout):
         fits = [newton.solve(source.relabelled(y, weights), likelihood, alpha) for y in targets.T]
         slopes, intercepts, *figures = zip(*fits, strict=True)
         self._keep(np.hstack(slopes), np.concatenate(intercepts), source.output_shape)
-        self.link_ = link
-        self.alpha_, self.deviance_, self.n_iter_ = (
-            np.array(values) if source.output_shape else values[0] for values in figures
-        )
+        self._keep_figures(link, *map(np.array, figures))
         return self
 
-    def predict(self, X: Data) -> Floats:
-        """Predict each row's mean."""
-        predictors = super().predict(X)
-        return LINKS[self.link_].mean(predictors)
+    def numeric_stages(self) -> Stages:
+        affine = self._affine()
+        return (
+            (affine,) if self.link_ == "identity" else (affine, Link(self.link_, affine.n_outputs))
+        )
 
-    @property
-    def is_linear(self) -> bool:
-        return self.link_ == "identity"
+    def findings(self) -> GLMFindings:
+        alpha, deviance = (np.array(v, np.float64, ndmin=1) for v in (self.alpha_, self.deviance_))
+        n_iter = np.atleast_1d(self.n_iter_)
+        return GLMFindings(self._spread, self.coef_.ndim == 1, alpha, deviance, n_iter)
 
-    def __sklearn_tags__(self) -> Any:
+    def adopt(self, stages: Stages, findings: GLMFindings, parts: Sequence[object]) -> None:
+        super().adopt(stages, findings, parts)
+        link = stages[-1].link if isinstance(stages[-1], Link) else "identity"
+        self._keep_figures(link, findings.alpha, findings.deviance, findings.n_iter)
+
+    def _keep_figures(self, link: str, *figures: np.ndarray) -> None:
+        self.link_ = link
+        self.alpha_, self.deviance_, self.n_iter_ = (
+            values.item() if self.coef_.ndim == 1 else values for values in figures
+        )
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.family != "normal"
         return tags

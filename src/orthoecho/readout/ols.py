@@ -1,30 +1,26 @@
 """Orthogonal least squares: a linear model on a few well-chosen columns."""
 
 import math
-from typing import Any, Self
+from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.arrays import Data, Flags, Floats, Labels
 from orthoecho.core.blocks import Source
-from orthoecho.core.checks import (
-    all_or_nothing,
-    as_inputs,
-    check_choice,
-    check_number,
-    check_targets,
-    check_weights,
-    require_finite,
-)
+from orthoecho.core.checks import check_choice, check_number, check_weights, require_finite
+from orthoecho.estimator.base import all_or_nothing
+from orthoecho.estimator.targets import check_targets
 from orthoecho.readout.base import LinearReadout
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem, merge_repeats
 from orthoecho.solvers.subset import Subset
+from orthoecho.stages import Stages
+from orthoecho.store.findings.readouts import SelectionFindings
 
 
-class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
+class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
     """At each step, take the column with the largest error reduction ratio (mᵀy)² / (mᵀm · yᵀy).
 
     m is the column made orthogonal to those already taken. Choose this readout for a small model,
@@ -63,6 +59,8 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
     array([7, 2])
     """
 
+    schema = SelectionFindings
+
     def __init__(
         self,
         n_terms: int | str = "auto",
@@ -80,16 +78,68 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Select columns of X, of shape (n_rows, n_features), for one or several outputs."""
-        X = as_inputs(self, X, reset=True)
+        """Select columns of X, for one or several outputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        X = self.learn_inputs(X, finite=False)
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
         if self.n_terms == "auto" and self.tol is None:
             weights = merge_repeats(X, y, weights)
         try:
-            return self._search(Problem.of(X, y, weights, self.fit_intercept), y.shape[1:])
+            self._search(Problem.of(X, y, weights, self.fit_intercept), y.shape[1:])
         except OverflowError as error:  # The search's first pass serves as the check for NaN.
-            require_finite(X, "X", getattr(self, "feature_names_in_", None))
+            require_finite(X, "X")
             raise ValueError("X is too large to square: rescale it to below 1e150.") from error
+        return self._note_spread(X)
+
+    def transform(self, X: Data) -> Floats:
+        """Keep the selected columns, of which a category gives one a level.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_selected)
+            In their own order.
+        """
+        if self._encoding is None:
+            return super().transform(X)
+        return self.inputs(X)[:, self.get_support()]
+
+    def get_feature_names_out(self, input_features: Data = None) -> Labels:
+        """Name the selected columns.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The columns' names, if ``fit`` saw none.
+
+        Returns
+        -------
+        ndarray of str
+        """
+        if self._encoding is None or self._encoding.reported.is_numeric:
+            return super().get_feature_names_out(input_features)
+        return np.array(self._encoding.input_names, dtype=object)[self.get_support()]
+
+    def findings(self) -> SelectionFindings:
+        is_vector = self.coef_.ndim == 1
+        return SelectionFindings(self._spread, is_vector, self.selected_, self.error_reduction_)
+
+    def adopt(self, stages: Stages, findings: SelectionFindings, parts: Sequence[object]) -> None:
+        super().adopt(stages, findings, parts)
+        self.selected_, self.error_reduction_ = findings.selected, findings.error_reduction
 
     def fit_blocks(self, source: Source) -> Self:
         return self._search(Problem.compressed(source, self.fit_intercept), source.output_shape)
@@ -124,9 +174,9 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout):
         price = math.log(problem.n_rows) if is_bayesian else 2 + 2 * math.log(n_columns)
         return problem.criterion(np.full(n_columns, price), is_bayesian=is_bayesian)
 
-    def _get_support_mask(self) -> Any:
-        check_is_fitted(self)
-        return np.isin(np.arange(self.n_features_in_), self.selected_)
+    def _get_support_mask(self) -> Flags:
+        self.require_fit()
+        return np.isin(np.arange(self.coef_.shape[-1]), self.selected_)
 
 
 def _grow_to_target(subset: Subset, most: int, tol: float | None, refines: bool) -> None:

@@ -1,19 +1,23 @@
 """Recursive least squares with forgetting, for learning online."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from orthoecho.core.arrays import Data, Floats
 from orthoecho.core.blocks import Source
-from orthoecho.core.checks import all_or_nothing, check_number
+from orthoecho.core.checks import check_number
 from orthoecho.core.compiled.jit import inline, kernel
 from orthoecho.core.compiled.machine import dot
 from orthoecho.core.compiled.vector import LANES, load, padded, store
 from orthoecho.core.threads import serial_blas
+from orthoecho.estimator.base import all_or_nothing
 from orthoecho.readout.base import LinearReadout
-from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.solvers.ridge import solve_ridge
 from orthoecho.solvers.summaries import add_to_triangle
+from orthoecho.stages import Stages
+from orthoecho.store.findings.readouts import RecursiveFindings
 
 _ROWS_A_CALL = 2048
 
@@ -66,7 +70,7 @@ def _learn(
                 weights[output, i] = (triangle[i, size + output] - known) / pivot if pivot else 0.0
 
 
-class RecursiveReadout(LinearReadout):
+class RecursiveReadout(LinearReadout[RecursiveFindings]):
     """Minimise Σₜ λ^(T − t) ‖yₜ − W xₜ − b‖² + α ‖W‖², updating the answer with every row.
 
     Choose it to go on learning from a stream, above all one that drifts. It rotates each row into
@@ -86,6 +90,8 @@ class RecursiveReadout(LinearReadout):
     array([3.])
     """
 
+    schema = RecursiveFindings
+
     def __init__(self, alpha: float | str = "auto", forgetting: float = 1.0) -> None:
         self.alpha = alpha
         self.forgetting = forgetting
@@ -94,43 +100,66 @@ class RecursiveReadout(LinearReadout):
         check_number("alpha", self.alpha, 0, above=True, also=["auto"])
         check_number("forgetting", self.forgetting, 0, 1, above=True)
         self.alpha_ = (
-            RidgeReadout().fit_blocks(source).alpha_ if self.alpha == "auto" else self.alpha
+            solve_ridge(source, None).alpha if isinstance(self.alpha, str) else float(self.alpha)
         )
-        self.forgetting_, self.n_rows_seen_ = float(self.forgetting), source.n_rows
+        self._forgetting, self.n_rows_seen_ = float(self.forgetting), source.n_rows
         targets, weights = source.targets_and_weights()
-        weights = weights * self.forgetting_ ** np.arange(len(weights))[::-1]
+        weights = weights * self._forgetting ** np.arange(len(weights))[::-1]
         size = 1 + source.n_features
         with serial_blas():
             summary = add_to_triangle({}, source.relabelled(targets, weights))
             penalty = np.sqrt(self.alpha_) * np.eye(size, len(summary["triangle"]))[1:]
-            self.triangle_ = np.linalg.qr(np.vstack([summary["triangle"], penalty])).R[:size]
-            self.shift_ = summary["shift"]
+            self._triangle = np.linalg.qr(np.vstack([summary["triangle"], penalty])).R[:size]
+            self._shift = summary["shift"]
             self._publish(
-                np.linalg.solve(*np.hsplit(self.triangle_, [size])).T, source.output_shape
+                np.linalg.solve(*np.hsplit(self._triangle, [size])).T, source.output_shape
             )
         return self
 
     @all_or_nothing
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Learn from rows that follow those seen so far."""
-        if not hasattr(self, "triangle_"):
+        """Learn from rows that follow those seen so far.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        for block in self._source(X, y, sample_weight, reset=False):
+        for block in self._source(self.inputs(X), y, sample_weight):
             self.learn(*block)
         return self
 
     def learn(self, X: Floats, y: Floats, sample_weight: Floats | None = None) -> Floats:
-        """Learn from checked rows, and return what was predicted for each just before it."""
-        (size, length), shape = self.triangle_.shape, self.coef_.shape[:-1]
+        """Learn from checked rows, one at a time.
+
+        Parameters
+        ----------
+        X : ndarray of shape (n_rows, n_features)
+        y : ndarray of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : ndarray of shape (n_rows,), optional
+
+        Returns
+        -------
+        ndarray shaped as y
+            What was predicted for each row just before it was learned.
+        """
+        (size, length), shape = self._triangle.shape, self.coef_.shape[:-1]
         if y.size != len(X) * (length - size):
             raise ValueError(f"y must have {length - size} column(s), as it had before.")
         triangle, rows = np.zeros((size, padded(length))), np.zeros((len(X), padded(length)))
-        triangle[:, :length], rows[:, 0] = self.triangle_, 1.0
-        rows[:, 1:length] = np.column_stack([X, y]) - self.shift_
-        weights = self.centred_weights_.reshape(length - size, size).copy()
+        triangle[:, :length], rows[:, 0] = self._triangle, 1.0
+        rows[:, 1:length] = np.column_stack([X, y]) - self._shift
+        weights = self._centred_weights.reshape(length - size, size).copy()
         roots = np.ones(len(X)) if sample_weight is None else np.sqrt(sample_weight)
-        upkeep = np.sqrt(self.alpha_ * (size - 1) * (1 - self.forgetting_))
-        predictions, fade = np.empty((len(X), length - size)), np.sqrt(self.forgetting_)
+        upkeep = np.sqrt(self.alpha_ * (size - 1) * (1 - self._forgetting))
+        predictions, fade = np.empty((len(X), length - size)), np.sqrt(self._forgetting)
         for start in range(0, len(X), _ROWS_A_CALL):
             part, clock = slice(start, start + _ROWS_A_CALL), self.n_rows_seen_ + start
             _learn(
@@ -138,11 +167,29 @@ class RecursiveReadout(LinearReadout):
             )
         if not np.isfinite(weights).all():
             raise ValueError("The values are too large to square: rescale them to below 1e150.")
-        self.triangle_, self.n_rows_seen_ = triangle[:, :length], self.n_rows_seen_ + len(X)
+        self._triangle, self.n_rows_seen_ = triangle[:, :length], self.n_rows_seen_ + len(X)
         self._publish(weights, shape)
-        return (predictions + self.shift_[size - 1 :]).reshape(len(X), *shape)
+        return (predictions + self._shift[size - 1 :]).reshape(len(X), *shape)
+
+    def findings(self) -> RecursiveFindings:
+        return RecursiveFindings(
+            spread=self._spread,
+            is_vector=self.coef_.ndim == 1,
+            alpha=self.alpha_,
+            forgetting=self._forgetting,
+            n_rows_seen=self.n_rows_seen_,
+            shift=self._shift,
+            triangle=self._triangle,
+            centred_weights=self._centred_weights,
+        )
+
+    def adopt(self, stages: Stages, findings: RecursiveFindings, parts: Sequence[object]) -> None:
+        super().adopt(stages, findings, parts)
+        self.alpha_, self._forgetting = findings.alpha, findings.forgetting
+        self.n_rows_seen_, self._shift = findings.n_rows_seen, findings.shift
+        self._triangle, self._centred_weights = findings.triangle, findings.centred_weights
 
     def _publish(self, weights: Floats, output_shape: tuple[int, ...]) -> None:
-        self.centred_weights_, slopes = weights, weights[:, 1:].T
-        shifts = np.split(self.shift_, [len(slopes)])
+        self._centred_weights, slopes = weights, weights[:, 1:].T
+        shifts = np.split(self._shift, [len(slopes)])
         self._keep(slopes, weights[:, 0] + shifts[1] - shifts[0] @ slopes, output_shape)

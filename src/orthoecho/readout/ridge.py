@@ -1,18 +1,22 @@
 """Ridge regression from blocks of rows."""
 
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
 
 from orthoecho.core.arrays import Data
 from orthoecho.core.blocks import Source
-from orthoecho.core.checks import all_or_nothing, check_choice, check_number
+from orthoecho.core.checks import check_choice, check_number
+from orthoecho.estimator.base import all_or_nothing
 from orthoecho.readout.base import LinearReadout
 from orthoecho.solvers.ridge import solve_ridge
 from orthoecho.solvers.summaries import Summary
+from orthoecho.stages import Stages
+from orthoecho.store.findings.readouts import RidgeFindings, RowSums
 
 
-class RidgeReadout(LinearReadout):
+class RidgeReadout(LinearReadout[RidgeFindings]):
     """Minimise Σ wᵢ ‖yᵢ − W xᵢ − b‖² + α ‖W‖². The usual readout for a reservoir.
 
     Parameters
@@ -42,6 +46,8 @@ class RidgeReadout(LinearReadout):
     (array([2.]), 1.0)
     """
 
+    schema = RidgeFindings
+
     def __init__(self, alpha: float | str = "auto", *, validation: str = "stretches") -> None:
         self.alpha = alpha
         self.validation = validation
@@ -51,21 +57,71 @@ class RidgeReadout(LinearReadout):
 
     @all_or_nothing
     def partial_fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Add rows that follow those seen so far, and solve as if all had come at once."""
-        before = getattr(self, "summary_", Summary())
-        source = self._source(X, y, sample_weight, reset=not before)
+        """Add rows that follow those seen so far, and solve as if all had come at once.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+        sample_weight : array-like of shape (n_rows,), optional
+
+        Returns
+        -------
+        self
+        """
+        before = self._summary if self.__sklearn_is_fitted__() else Summary()
+        X = self.inputs(X) if before else self.learn_inputs(X)
+        source = self._source(X, y, sample_weight)
         if before and np.prod(source.output_shape) != np.size(self.intercept_):
             raise ValueError(f"y must have {np.size(self.intercept_)} column(s), as it had before.")
         if "triangle" in before and self.alpha == "auto":
             raise ValueError("alpha cannot become 'auto' between calls to partial_fit: call fit.")
-        return self._update(before, source)
+        return self._update(before, source)._note_spread(X)
 
     def compact(self) -> None:
         """Forget the rows' summary, which is far larger than the weights.
 
         ``partial_fit`` then starts afresh.
         """
-        self.summary_: Summary = {}
+        self._summary = Summary()
+
+    def findings(self) -> RidgeFindings:
+        sums = None
+        if summary := self._summary:
+            sums = RowSums(
+                shift=summary["shift"],
+                unit=summary.get("unit", 0),
+                n_rows=summary.get("n_rows", 0),
+                fold_rows=summary.get("fold_rows", 1),
+                folds=tuple(summary.get("folds", ())),
+                triangle=summary.get("triangle"),
+            )
+        error = vars(self).get("validation_error_")
+        return RidgeFindings(self._spread, self.coef_.ndim == 1, self.alpha_, error, sums)
+
+    def adopt(self, stages: Stages, findings: RidgeFindings, parts: Sequence[object]) -> None:
+        super().adopt(stages, findings, parts)
+        summary = Summary()
+        if sums := findings.sums:
+            summary = Summary(
+                shift=sums.shift, unit=sums.unit, n_rows=sums.n_rows, fold_rows=sums.fold_rows
+            )
+            summary |= (
+                {"folds": [*sums.folds]} if sums.triangle is None else {"triangle": sums.triangle}
+            )
+        self._keep_search(findings.alpha, findings.validation_error, summary)
+
+    def chooses_regularisation(self) -> bool:
+        return self.alpha == "auto"
+
+    def more_regularised(self) -> Iterator[Self]:
+        return iter(())  # A linear model that is best for one step also runs free best.
+
+    def _keep_search(self, alpha: float, validation_error: float | None, summary: Summary) -> None:
+        self.alpha_, self._summary = alpha, summary
+        self.__dict__.pop("validation_error_", None)
+        if validation_error is not None:
+            self.validation_error_ = validation_error
 
     def _update(self, before: Summary | None, source: Source) -> Self:
         check_number("alpha", self.alpha, 0, also=["auto"])
@@ -73,7 +129,5 @@ class RidgeReadout(LinearReadout):
         alpha = None if isinstance(self.alpha, str) else float(self.alpha)
         fit = solve_ridge(source, alpha, before=before, forward=self.validation == "forward")
         self._keep(fit.weights, fit.intercepts, source.output_shape)
-        self.alpha_, self.summary_ = fit.alpha, fit.summary
-        if fit.validation_error is not None:
-            self.validation_error_ = fit.validation_error
+        self._keep_search(fit.alpha, fit.validation_error, fit.summary)
         return self

@@ -1,26 +1,22 @@
 """What all reservoirs share."""
 
-import math
-from typing import Any, Self, TypeAlias
+from typing import Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from orthoecho.core.arrays import Data, Floats, Seed
-from orthoecho.core.blocks import column_scaling
-from orthoecho.core.checks import all_or_nothing, check_inputs, draw_seed
-from orthoecho.core.compiled.machine import Machine, run
-
-# Plain arrays and numbers, independent of any kernel's layout, so that a model file can hold it.
-State: TypeAlias = dict[str, Any]
-
-MOST_NODES = 100_000
-_FADED = 1e-4
+from orthoecho.core.checks import draw_seed
+from orthoecho.core.recordings import is_several
+from orthoecho.estimator.base import Estimator, Found, all_or_nothing
+from orthoecho.stages.base import start
 
 
-class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """A transformer that runs a compiled machine over rows in time order."""
+class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[Found]):
+    """A transformer whose stages run over rows in time order.
+
+    A subclass writes ``_build`` and ``settling_rows``, beside what every estimator does.
+    """
 
     random_state: Seed
 
@@ -35,64 +31,81 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
         y : ignored
         weights : ndarray of shape (n_rows,), optional
             Of the rows, in the mean and the deviation.
+
+        Returns
+        -------
+        self
         """
-        X = check_inputs(self, X, reset=True)
-        self.mean_, self.deviation_ = column_scaling(X, weights)
-        self.seed_ = draw_seed(self.random_state)
-        # The machine is built from these, so that `set_params` changes nothing before a refit.
-        settings = self.get_params(deep=False).items()
-        self.settings_ = {
-            name: value
-            for name, value in settings
-            if np.isscalar(value) or value is None or callable(value)
-        }
-        self._build(X)
+        self._refuse_several(X, None)
+        X = self.learn_inputs(X, in_time_order=self.remembers())
+        self._build(X, weights, draw_seed(self.random_state))
         return self
 
     def transform(self, X: Data) -> Floats:
-        """Run from rest, and return the states, of shape (n_rows, n_states)."""
-        check_is_fitted(self)
-        return run(self.start(), check_inputs(self, X, reset=False))
+        """Run from rest.
 
-    def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
-        """Build a machine at rest or in a given state. Noise streams are independent."""
-        raise NotImplementedError
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_inputs)
 
-    def state_of(self, machine: Machine) -> State:
-        """Copy out the state that a machine has reached."""
-        raise NotImplementedError
+        Returns
+        -------
+        ndarray of shape (n_rows, n_states)
+        """
+        self.require_fit()
+        self._refuse_several(X, self.n_features_in_)
+        return start(self.numeric_stages()).apply(self.inputs(X))
 
-    def restore(self, machine: Machine, state: State) -> None:
-        """Put a machine in a state that ``state_of`` gave."""
-        raise NotImplementedError
+    @property
+    def n_states_(self) -> int:
+        """How many states it gives for each row."""
+        return self.numeric_stages()[-1].n_outputs
+
+    def remembers(self) -> bool:
+        return True
+
+    def for_independent_rows(self) -> Self:
+        """Set it, if it has such a mode, to start each row from rest.
+
+        Returns
+        -------
+        self
+        """
+        return self
 
     def settling_rows(self) -> int:
-        """Estimate how many rows it takes to forget the starting state."""
+        """Estimate how long it takes to forget the starting state.
+
+        Returns
+        -------
+        int
+            A number of rows.
+        """
         raise NotImplementedError
 
-    def _build(self, X: Floats) -> None:
-        """Check the settings, and set ``n_states_`` and the other fitted attributes."""
+    def _build(self, X: Floats, weights: Floats | None, seed: int) -> None:
+        """Check the settings, and make the stages."""
         raise NotImplementedError
 
-    def _rng(self, *part: int) -> np.random.Generator:
-        """Each random part has its own stream, so that changing one leaves the others."""
-        return np.random.default_rng([*part, self.seed_])
-
-    def standardiser(self) -> Floats:
-        """The mean and the factor that standardise inputs. Constant inputs are ignored."""
-        scaling = np.zeros((2, self.n_features_in_))
-        scaling[0] = self.mean_
-        np.divide(1.0, self.deviation_, out=scaling[1], where=self.deviation_ > 0)
-        return scaling
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "n_states_")
+    def _refuse_several(self, X: Data, n_inputs: int | None) -> None:
+        if self.remembers() and is_several(X, n_inputs=n_inputs):
+            raise ValueError(
+                "A reservoir takes one recording at a time, as an array of shape (n_rows, "
+                "n_inputs): for a list of recordings, use ReservoirRegressor."
+            )
 
     @property
     def _n_features_out(self) -> int:
         return self.n_states_
 
 
-def rows_to_fade(gain: float, rows_per_lap: float) -> int:
-    """Rows until a disturbance, multiplied by ``gain`` each lap, is negligible."""
-    return math.ceil(rows_per_lap * math.log(_FADED) / math.log(np.clip(gain, 0.5, 0.97)))
+def checked_reservoir(given: object) -> Reservoir:
+    """Require one of the package's reservoirs."""
+    if not isinstance(given, Reservoir):
+        raise ValueError(f"reservoir must be one such as DelayReservoir(), not {given!r}.")
+    return given
+
+
+def random_stream(seed: int, *part: int) -> np.random.Generator:
+    """Each random part has its own stream, so that changing one leaves the others."""
+    return np.random.default_rng([*part, seed])

@@ -2,23 +2,32 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
-from orthoecho.core.arrays import Data, Floats, Seed
-from orthoecho.core.checks import check_choice, check_inputs, check_number, require_finite
-from orthoecho.core.compiled.machine import Machine, assemble, run_in_blocks
-from orthoecho.reservoir import nodes
-from orthoecho.reservoir.base import MOST_NODES, Reservoir, State, rows_to_fade
-from orthoecho.reservoir.delay_kernel import Noise, advance_line
-from orthoecho.reservoir.delay_line import line_at_rest, read_state, write_state
-from orthoecho.reservoir.integrators import INTEGRATORS, make_scheme
+from orthoecho.core.arrays import Data, Floats, Integers, Seed
+from orthoecho.core.blocks import column_scaling
+from orthoecho.core.checks import check_choice, check_number, require_finite
+from orthoecho.estimator.base import StageField
+from orthoecho.reservoir.base import Reservoir, random_stream
 from orthoecho.reservoir.masks import MASKS
+from orthoecho.stages import Stages, nodes
+from orthoecho.stages.delay_line import (
+    MOST_BITS,
+    MOST_DELAY_STEPS,
+    MOST_INPUT_DELAY,
+    MOST_OVERSAMPLING,
+    Converter,
+    DelayLine,
+)
+from orthoecho.stages.integrators import INTEGRATORS, make_scheme
+from orthoecho.stages.reservoir import MOST_NODES
+from orthoecho.stages.user_nodes import NodeFunction
+from orthoecho.store.findings.expansions import DelayFindings
 
-_MASK, _DELAYED_MASK, _BIAS, _NOISE = range(4)
-_MOST_DELAY_STEPS = 10_000_000
-_MOST_INPUT_DELAY = 100_000
+_MASK, _DELAYED_MASK, _BIAS = range(3)
 
 # What "auto" stands for in each mode: the root mean square of γJ, and the bias amplitude.
 _AUTOMATIC = {"continuous": (0.19, 0.2), "separated": (0.45, math.pi / 2)}
@@ -28,7 +37,7 @@ _CLASSIC = {
 }  # fmt: skip
 
 
-class DelayReservoir(Reservoir):
+class DelayReservoir(Reservoir[DelayFindings]):
     """dx/dt = −x(t) + f(x(t − τ) + γ J(t) + bias), sampled at N instants θ apart for each row.
 
     J is the standardised input row times the mask. Time is in units of the node's response time.
@@ -40,7 +49,7 @@ class DelayReservoir(Reservoir):
         N, the number of virtual nodes.
     node : {"ikeda", "mackey_glass", "tanh"} or callable
         f(z) is β sin²(z + φ), β (z + φ) / (1 + |z + φ|^p), β tanh(z + φ), or β g(z + φ) for your
-        function g of one float, which Numba compiles.
+        function g of one float, which Numba compiles with its constants as they are at the fit.
     beta : float
         β, the feedback gain.
     gamma : float or "auto"
@@ -96,11 +105,16 @@ class DelayReservoir(Reservoir):
     0.40560388
     """
 
+    schema = DelayFindings
+    mask_, delayed_masks_, bias_ = StageField[Floats](), StageField[Floats](), StageField[Floats]()
+    mean_, deviation_ = StageField[Floats](), StageField[Floats]()
+    gamma_, phi_, rest_ = StageField[float](), StageField[float](), StageField[float]()
+
     def __init__(
         self,
         n_nodes: int = 400,
         *,
-        node: str | nodes.NodeFunction = "ikeda",
+        node: str | NodeFunction = "ikeda",
         beta: float = 0.85,
         gamma: float | str = "auto",
         phi: float | str = "auto",
@@ -147,91 +161,145 @@ class DelayReservoir(Reservoir):
 
         50 Ikeda nodes with β = 0.9, γ = 0.3 and φ = 2; a ±1 mask and no bias; τ = Nθ and
         θ = 0.2; two Euler steps for each θ.
+
+        Parameters
+        ----------
+        **overrides
+            Settings to change.
+
+        Returns
+        -------
+        DelayReservoir
         """
         return cls(**(_CLASSIC | overrides))  # type: ignore[arg-type]
 
     def fixed_points(self) -> list[nodes.FixedPoint]:
         """Solve x = f(x), with no input or bias. It needs no fit.
 
+        Returns
+        -------
+        list of FixedPoint
+            Each with its ``value``, its ``slope`` and whether it is ``stable``, in rising order.
+
+        Examples
+        --------
         >>> [point.stable for point in DelayReservoir(beta=3.0, phi=0.0).fixed_points()]
         [True, False, False]
         """
-        return nodes.fixed_points(self._node())
-
-    def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
-        deviations = float(self.settings_["input_noise"]), float(self.settings_["state_noise"])
-        noises: list[Noise | None] = [None, None]
-        if any(deviations):
-            keys = self._rng(_NOISE, noise_stream).integers(2**63, size=2).tolist()
-            noises = [*map(Noise, deviations, keys)]
-        line = line_at_rest(self, *noises)
-        if state is not None:
-            write_state(line, state)
-        return assemble(advance_line, line, self.n_states_)
-
-    def state_of(self, machine: Machine) -> State:
-        return read_state(machine.parts)
-
-    def restore(self, machine: Machine, state: State) -> None:
-        write_state(machine.parts, state)
+        kind = nodes.checked_kind(self.node)
+        return nodes.fixed_points(nodes.checked_node(kind, self.beta, self.phi, self.exponent))
 
     def masked_inputs(self, X: Data) -> Floats:
-        """J at each node for each row, before any converter or noise."""
-        standard = (check_inputs(self, X, reset=False) - self.mean_) * self.standardiser()[1]
-        signal = standard @ self.mask_
-        for delay, mask in zip(self.input_delays_, self.delayed_masks_, strict=True):
-            signal[delay:] += standard[:-delay] @ mask
-        return signal
+        """J, before any converter or noise.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_inputs)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_nodes)
+        """
+        rows = self.inputs(X)
+        return self._stage.masked_inputs(rows)
 
     def drive_values(self, X: Data) -> Floats:
-        """γJ + bias at each node for each row, before any converter or noise."""
-        return self.gamma_ * self.masked_inputs(X) + self.bias_
+        """γJ + bias, before any converter or noise.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_inputs)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_nodes)
+        """
+        return self.masked_inputs(X) * self.gamma_ + self.bias_
+
+    @property
+    def line_(self) -> DelayLine:
+        """Its stage."""
+        return self._stage
+
+    def remembers(self) -> bool:
+        return self.mode != "separated"
+
+    def for_independent_rows(self) -> Self:
+        return self.set_params(mode="separated")
 
     def settling_rows(self) -> int:
-        return self.settling_rows_at(self._node(), self.rest_)
+        return self._stage.settling_rows()
 
-    def settling_rows_at(self, node: nodes.Node, rest: float) -> int:
-        """``settling_rows`` for this line with another node."""
-        if self.mode == "separated":
-            return 0
-        gain = abs(float(nodes.rest_slope(node, rest)))
-        # Each lap takes the delay plus about one response time.
-        lap_rows = (self.delay_steps_ / self.oversampling + 1 / self.theta) / self.n_nodes
-        return rows_to_fade(gain, lap_rows) + max(self.input_delays_, default=0)
+    def numeric_stages(self) -> Stages:
+        return (self._stage,)
 
-    def _node(self) -> nodes.Node:
-        return nodes.checked_node(self.node, self.beta, self.phi, self.exponent)
+    def findings(self) -> DelayFindings:
+        return DelayFindings()
 
-    def _build(self, X: Floats) -> None:
+    def adopt(self, stages: Stages, findings: DelayFindings, parts: Sequence[object]) -> None:
+        assert isinstance(stages[0], DelayLine)
+        self._stage = stages[0]
+
+    def _build(self, X: Floats, weights: Floats | None, seed: int) -> None:
         self._check_settings()
-        self.n_states_ = int(self.n_nodes)
-        self.delay_steps_ = self._count_delay_steps()
-        node = self._node()
-        self.phi_, self.rest_ = node.phi, nodes.rest_value(node)
-        self._draw_masks()
-        self.input_range_ = self.output_range_ = None
+        delay_steps, kind = self._count_delay_steps(), nodes.checked_kind(self.node)
+        node = nodes.checked_node(kind, self.beta, self.phi, self.exponent)
+        mean, deviation = column_scaling(X, weights)
+        delays = self._delays()
+        masks = self._masks(seed, X.shape[1], delays)
+        size = math.sqrt(np.square(masks[:, deviation > 0]).sum() / self.n_nodes) or 1.0
+        line = DelayLine(
+            mean=mean,
+            deviation=deviation,
+            bias=self._bias(seed),
+            mask=masks[0],
+            input_delays=delays,
+            delayed_masks=masks[1:],
+            node=kind,
+            beta=node.beta,
+            gamma=float(_AUTOMATIC[self.mode][0] / size if self.gamma == "auto" else self.gamma),
+            phi=node.phi,
+            exponent=float(self.exponent),
+            rest=nodes.rest_value(node),
+            theta=float(self.theta),
+            integrator=self.integrator,
+            oversampling=int(self.oversampling),
+            delay_steps=delay_steps,
+            separated=self.mode == "separated",
+            input_converter=None,
+            output_converter=None,
+            input_noise=float(self.input_noise),
+            state_noise=float(self.state_noise),
+            seed=seed,
+        )
+        self._stage = self._with_converters(line, X)
+
+    def _with_converters(self, line: DelayLine, X: Floats) -> DelayLine:
+        """Each spans what the training rows can give it."""
         if self.input_bits is not None:
-            peaks = np.abs(np.array([X.min(axis=0), X.max(axis=0)]) - self.mean_).max(axis=0)
-            masks = np.abs(self.mask_) + np.abs(self.delayed_masks_).sum(axis=0)
-            self.input_range_ = np.array([-1, 1]) * ((peaks * self.standardiser()[1]) @ masks).max()
+            peaks = np.abs(np.array([X.min(axis=0), X.max(axis=0)]) - line.mean).max(axis=0)
+            masks = np.abs(line.mask) + np.abs(line.delayed_masks).sum(axis=0)
+            peak = float(((peaks * line.scaling()[1]) @ masks).max())
+            line = replace(line, input_converter=Converter(-peak, peak, int(self.input_bits)))
         if self.output_bits is not None:
-            blocks = run_in_blocks(self.start(), X)
-            extremes = np.array([(states.min(), states.max()) for _, states in blocks])
-            self.output_range_ = np.array([extremes.min(), extremes.max()])
+            ends = np.array([(states.min(), states.max()) for _, states in line.start(0).blocks(X)])
+            converter = Converter(float(ends.min()), float(ends.max()), int(self.output_bits))
+            line = replace(line, output_converter=converter)
+        return line
 
     def _check_settings(self) -> None:
         check_number("n_nodes", self.n_nodes, 1, MOST_NODES, whole=True)
         check_number("gamma", self.gamma, also=["auto"])
         check_number("theta", self.theta, 0, above=True)
         check_number("delay_offset", self.delay_offset)
-        check_number("oversampling", self.oversampling, 1, 10_000, whole=True)
+        check_number("oversampling", self.oversampling, 1, MOST_OVERSAMPLING, whole=True)
         check_choice("integrator", self.integrator, INTEGRATORS)
         check_choice("mode", self.mode, _AUTOMATIC)
         check_number("mask_levels", self.mask_levels, 2, 2**20, whole=True)
         for name in ("input_noise", "state_noise"):
             check_number(name, getattr(self, name), 0)
         for name in ("input_bits", "output_bits"):
-            check_number(name, getattr(self, name), 1, 52, whole=True, also=[None])
+            check_number(name, getattr(self, name), 1, MOST_BITS, whole=True, also=[None])
         make_scheme(self.integrator, self.theta, self.oversampling)
 
     def _count_delay_steps(self) -> int:
@@ -241,9 +309,9 @@ class DelayReservoir(Reservoir):
                 f"delay_offset={self.delay_offset} makes the delay shorter than theta: "
                 f"with {self.n_nodes} nodes it must be at least {1 - self.n_nodes}."
             )
-        if max(steps, self.n_nodes * self.oversampling) > _MOST_DELAY_STEPS:
+        if max(steps, self.n_nodes * self.oversampling) > MOST_DELAY_STEPS:
             raise ValueError(
-                f"A row or a delay takes more than {_MOST_DELAY_STEPS:,} steps: "
+                f"A row or a delay takes more than {MOST_DELAY_STEPS:,} steps: "
                 "lower n_nodes, delay_offset or oversampling."
             )
         if abs(steps - round(steps)) > 1e-6:
@@ -253,42 +321,37 @@ class DelayReservoir(Reservoir):
             )
         return round(steps)
 
-    def _draw_masks(self) -> None:
-        automatic_drive, automatic_bias = _AUTOMATIC[self.mode]
-        shape = (self.n_features_in_, self.n_states_)
-        is_drawn = isinstance(self.mask, str)
+    def _masks(self, seed: int, n_inputs: int, delays: Integers) -> Floats:
+        """The mask, and then each delayed input's."""
+        shape, is_drawn = (n_inputs, int(self.n_nodes)), isinstance(self.mask, str)
         if is_drawn:
             check_choice("mask", self.mask, MASKS)
         draw = MASKS[self.mask if is_drawn else "uniform"]
-        self.mask_ = (
-            draw(self._rng(_MASK), shape, self.mask_levels)
+        first = (
+            draw(random_stream(seed, _MASK), shape, self.mask_levels)
             if is_drawn
             else _given_array("mask", self.mask, shape, "(n_inputs, n_nodes)")
         )
-        self.input_delays_ = self._delays()
-        self.delayed_masks_ = np.array(
-            [draw(self._rng(_DELAYED_MASK, d), shape, self.mask_levels) for d in self.input_delays_]
-        ).reshape(-1, *shape)
-        if np.ndim(self.bias) == 0:
-            check_number("bias", self.bias, also=["auto"])
-            amplitude = float(automatic_bias if self.bias == "auto" else self.bias)
-            self.bias_ = amplitude * self._rng(_BIAS).uniform(-1, 1, self.n_states_)
-        else:
-            self.bias_ = _given_array("bias", self.bias, shape[1:], "(n_nodes,)")
-        driving = np.array([self.mask_, *self.delayed_masks_])[:, self.deviation_ > 0]
-        size = math.sqrt(np.square(driving).sum() / self.n_states_) or 1.0
-        self.gamma_ = float(automatic_drive / size if self.gamma == "auto" else self.gamma)
+        streams = (random_stream(seed, _DELAYED_MASK, delay) for delay in delays.tolist())
+        return np.array([first, *(draw(rng, shape, self.mask_levels) for rng in streams)])
 
-    def _delays(self) -> tuple[int, ...]:
+    def _bias(self, seed: int) -> Floats:
+        if np.ndim(self.bias) > 0:
+            return _given_array("bias", self.bias, (int(self.n_nodes),), "(n_nodes,)")
+        check_number("bias", self.bias, also=["auto"])
+        amplitude = float(_AUTOMATIC[self.mode][1] if self.bias == "auto" else self.bias)
+        return amplitude * random_stream(seed, _BIAS).uniform(-1, 1, self.n_nodes)
+
+    def _delays(self) -> Integers:
         delays = np.ravel(self.input_delays).tolist()
         for delay in delays:
-            check_number("Each of input_delays", delay, 1, _MOST_INPUT_DELAY, whole=True)
+            check_number("Each of input_delays", delay, 1, MOST_INPUT_DELAY, whole=True)
         if delays and self.mode == "separated":
             raise ValueError(
                 "input_delays would carry one row into the next: remove them in separated mode, "
                 "and give the earlier values as columns instead."
             )
-        return tuple(delays)
+        return np.array(delays, dtype=np.int64)
 
 
 def _given_array(name: str, given: Data, shape: tuple[int, ...], meaning: str) -> Floats:

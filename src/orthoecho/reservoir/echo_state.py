@@ -1,16 +1,20 @@
 """The echo state network, for comparison with the delay reservoir."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Seed
+from orthoecho.core.blocks import column_scaling
 from orthoecho.core.checks import check_choice, check_number
-from orthoecho.core.compiled.machine import Machine, assemble
-from orthoecho.core.compiled.vector import buffer
 from orthoecho.core.threads import serial_blas
-from orthoecho.reservoir import echo_kernel
-from orthoecho.reservoir.base import MOST_NODES, Reservoir, State, rows_to_fade
+from orthoecho.estimator.base import StageField
+from orthoecho.reservoir.base import Reservoir, random_stream
+from orthoecho.stages import EchoState, Stages
+from orthoecho.stages.kernels import echo
+from orthoecho.stages.reservoir import MOST_NODES, rows_to_fade
+from orthoecho.store.findings.expansions import EchoStateFindings
 
 _LINKS, _INPUT, _BIAS = range(3)
 _MOST_LINKS = 50_000_000
@@ -18,7 +22,7 @@ _MOST_LINKS = 50_000_000
 _FEWEST_LINKS = 3
 
 
-class EchoStateReservoir(Reservoir):
+class EchoStateReservoir(Reservoir[EchoStateFindings]):
     """x ← (1 − a) x + a tanh(W x + W_in u + b), for each standardised input row u.
 
     Parameters
@@ -46,6 +50,10 @@ class EchoStateReservoir(Reservoir):
     bias_ : ndarray of shape (n_nodes,)
     """
 
+    schema = EchoStateFindings
+    input_weights_, bias_ = StageField[Floats](), StageField[Floats]()
+    mean_, deviation_ = StageField[Floats](), StageField[Floats]()
+
     def __init__(
         self,
         n_nodes: int = 400,
@@ -70,52 +78,45 @@ class EchoStateReservoir(Reservoir):
     @property
     def recurrent_weights_(self) -> Floats:
         """W."""
-        return echo_kernel.dense(self.offsets_, self.link_weights_)
+        return echo.dense(self._stage.offsets, self._stage.link_weights)
 
-    def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
-        n_nodes, n_inputs = self.n_states_, self.n_features_in_
-        input_weights = buffer(n_inputs + 1, n_nodes)
-        input_weights[:, :n_nodes] = np.vstack([self.input_weights_, self.bias_])
-        network = echo_kernel.Network(
-            echo_kernel.make_links(self.offsets_, self.link_weights_.reshape(-1, n_nodes)),
-            float(self.settings_["leak_rate"]),
-            self.standardiser(),
-            input_weights,
-            np.zeros(n_inputs),
-            buffer(1, n_nodes),
-        )
-        machine = assemble(echo_kernel.advance_network, network, n_nodes)
-        if state is not None:
-            self.restore(machine, state)
-        return machine
+    def numeric_stages(self) -> Stages:
+        return (self._stage,)
 
-    def state_of(self, machine: Machine) -> State:
-        return {"x": machine.parts.links.state[: self.n_states_].copy()}
+    def findings(self) -> EchoStateFindings:
+        return EchoStateFindings()
 
-    def restore(self, machine: Machine, state: State) -> None:
-        machine.parts.links.state[: 2 * self.n_states_].reshape(2, -1)[:] = state["x"]
+    def adopt(self, stages: Stages, findings: EchoStateFindings, parts: Sequence[object]) -> None:
+        assert isinstance(stages[0], EchoState)
+        self._stage = stages[0]
 
     def settling_rows(self) -> int:
         return rows_to_fade(self.spectral_radius, 1 / self.leak_rate)
 
-    def _build(self, X: Floats) -> None:
+    def _build(self, X: Floats, weights: Floats | None, seed: int) -> None:
         check_number("n_nodes", self.n_nodes, 1, MOST_NODES, whole=True)
         for name in ("spectral_radius", "input_scaling", "bias"):
             check_number(name, getattr(self, name), 0)
         for name in ("leak_rate", "connectivity"):
             check_number(name, getattr(self, name), 0, 1, above=True)
         check_choice("topology", self.topology, ("sparse", "ring"))
-        n_nodes = self.n_states_ = int(self.n_nodes)
-        self.offsets_, weights = np.array([n_nodes - 1]), np.ones((1, n_nodes))
+        n_nodes, (mean, deviation) = int(self.n_nodes), column_scaling(X, weights)
+        offsets, links = np.array([n_nodes - 1]), np.ones((1, n_nodes))
         if self.topology == "sparse":
             n_links = min(n_nodes, max(_FEWEST_LINKS, round(self.connectivity * n_nodes)))
             check_number("connectivity × n_nodes²", n_links * n_nodes, 1, _MOST_LINKS)
-            rng = self._rng(_LINKS)
-            self.offsets_ = np.sort(rng.choice(n_nodes, n_links, replace=False))
-            weights = rng.normal(0, 1 / math.sqrt(n_links), (n_links, n_nodes))
+            rng = random_stream(seed, _LINKS)
+            offsets = np.sort(rng.choice(n_nodes, n_links, replace=False))
+            links = rng.normal(0, 1 / math.sqrt(n_links), (n_links, n_nodes))
             with serial_blas():
-                weights /= echo_kernel.spectral_radius(self.offsets_, weights)
-        self.link_weights_ = self.spectral_radius * weights
-        size = self.input_scaling / math.sqrt(max(1, int(np.count_nonzero(self.deviation_))))
-        self.input_weights_ = size * self._rng(_INPUT).uniform(-1, 1, (X.shape[1], n_nodes))
-        self.bias_ = self.bias * self._rng(_BIAS).uniform(-1, 1, n_nodes)
+                links /= echo.spectral_radius(offsets, links)
+        size = self.input_scaling / math.sqrt(max(1, int(np.count_nonzero(deviation))))
+        self._stage = EchoState(
+            mean=mean,
+            deviation=deviation,
+            bias=self.bias * random_stream(seed, _BIAS).uniform(-1, 1, n_nodes),
+            input_weights=size * random_stream(seed, _INPUT).uniform(-1, 1, (len(mean), n_nodes)),
+            offsets=offsets,
+            link_weights=self.spectral_radius * links,
+            leak_rate=float(self.leak_rate),
+        )

@@ -1,20 +1,19 @@
 """Several reservoirs as one."""
 
 from collections.abc import Sequence
-from typing import Any
-
-from sklearn.base import clone
 
 from orthoecho.core.arrays import Floats, Seed
 from orthoecho.core.checks import check_choice
-from orthoecho.core.compiled.machine import Machine, beside, chain, identity
-from orthoecho.reservoir.base import Reservoir, State
+from orthoecho.estimator.parts import part_with_memory, saved_part, seeded
+from orthoecho.reservoir.base import Reservoir, random_stream
+from orthoecho.stages import Branches, Stages
+from orthoecho.store.findings.expansions import StackFindings
 
 # A later layer is standardised on the earlier one's response to at most this many values.
 _MOST_STATE_VALUES = 4_000_000
 
 
-class ReservoirStack(Reservoir):
+class ReservoirStack(Reservoir[StackFindings]):
     """Reservoirs in series or side by side. The output is all their states, in order.
 
     Parameters
@@ -37,59 +36,44 @@ class ReservoirStack(Reservoir):
     (2, 50)
     """
 
+    schema = StackFindings
+
     def __init__(
-        self, layers: Sequence[Any], *, arrangement: str = "series", random_state: Seed = None
+        self, layers: Sequence[Reservoir], *, arrangement: str = "series", random_state: Seed = None
     ) -> None:
         self.layers = layers
         self.arrangement = arrangement
         self.random_state = random_state
 
-    def start(self, state: State | None = None, noise_stream: int = 0) -> Machine:
-        *earlier, machine = (layer.start(None, noise_stream) for layer in self.layers_)
-        for own in reversed(earlier):
-            if self._is_series:
-                machine = chain(own, beside(identity(own.n_outputs), machine))
-            else:
-                machine = beside(own, machine)
-        if state is not None:
-            self.restore(machine, state)
-        return machine
-
-    def state_of(self, machine: Machine) -> State:
-        return {"layers": [layer.state_of(own) for layer, own in self._pairs(machine)]}
-
-    def restore(self, machine: Machine, state: State) -> None:
-        shared = {"clock": state["clock"]} if "clock" in state else {}
-        for (layer, own), own_state in zip(self._pairs(machine), state["layers"], strict=True):
-            layer.restore(own, own_state | shared)
+    def remembers(self) -> bool:
+        return part_with_memory(self.layers) is not None
 
     def settling_rows(self) -> int:
         rows = [layer.settling_rows() for layer in self.layers_]
-        return sum(rows) if self._is_series else max(rows)
+        return sum(rows) if self._in_series else max(rows)
 
-    @property
-    def _is_series(self) -> bool:
-        return self.settings_["arrangement"] == "series"
+    def numeric_stages(self) -> Stages:
+        *earlier, stages = lists = tuple(layer.stages_ for layer in self.layers_)
+        if not self._in_series:
+            return (Branches(lists),)
+        for own in reversed(earlier):
+            stages = (*own, Branches(((), stages)))
+        return stages
 
-    def _pairs(self, machine: Machine) -> list[tuple[Any, Machine]]:
-        """Take apart what ``start`` put together."""
-        machines = []
-        for _ in self.layers_[1:]:
-            own, rest = machine.parts[:2]
-            machines.append(own)
-            machine = rest.parts.second if self._is_series else rest
-        return list(zip(self.layers_, [*machines, machine], strict=True))
+    def findings(self) -> StackFindings:
+        return StackFindings(tuple(map(saved_part, self.layers_)), self._in_series)
 
-    def _build(self, X: Floats) -> None:
+    def adopt(self, stages: Stages, findings: StackFindings, parts: Sequence[Reservoir]) -> None:
+        self.layers_, self._in_series = list(parts), findings.in_series
+
+    def _build(self, X: Floats, weights: Floats | None, seed: int) -> None:
         check_choice("arrangement", self.arrangement, ("series", "parallel"))
         layers = self.layers if isinstance(self.layers, list | tuple) else []
         if not layers or not all(isinstance(layer, Reservoir) for layer in layers):
             raise ValueError("layers must be a list of one or more reservoirs.")
-        self.layers_ = [clone(layer) for layer in layers]
-        for index, layer in enumerate(self.layers_):
-            if layer.random_state is None:
-                layer.random_state = int(self._rng(index).integers(2**31))
-            layer.fit(X)
-            if self._is_series and layer is not self.layers_[-1]:
+        self.layers_, self._in_series = [], self.arrangement == "series"
+        for index, given in enumerate(layers):
+            layer = seeded(given, int(random_stream(seed, index).integers(2**31))).fit(X)
+            self.layers_.append(layer)
+            if self._in_series and index < len(layers) - 1:
                 X = layer.transform(X[: max(1000, _MOST_STATE_VALUES // layer.n_states_)])
-        self.n_states_ = sum(layer.n_states_ for layer in self.layers_)

@@ -2,9 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from itertools import islice
-from typing import Any
+from typing import TypeVar
 
 from orthoecho.core.threads import in_threads
+
+Job = TypeVar("Job")
+Tag = TypeVar("Tag")
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
 
 _BATCHES_A_THREAD = 3
 # A batch that kills its worker this often is given up.
@@ -12,21 +17,27 @@ _RETRIES = 3
 
 
 def run_batches(
-    work: Callable[[Any, Any], Any], job: Any, batches: Iterator[tuple[Any, Any]], scheduler: Any
-) -> Iterator[tuple[Any, Any]]:
+    work: Callable[[Job, Batch], Result],
+    job: Job,
+    batches: Iterator[tuple[Tag, Batch]],
+    scheduler: str | None,
+) -> Iterator[tuple[Tag, Result]]:
     """For each (tag, batch), yield (tag, work(job, batch)), in any order and a few at a time."""
     if scheduler is None:
         return in_threads(lambda pair: (pair[0], work(job, pair[1])), batches)
     return _on_cluster(work, job, batches, scheduler)
 
 
-def _first(items: list[Any]) -> Any:
+def _first(items: list[Job]) -> Job:
     return items[0]
 
 
 def _on_cluster(
-    work: Callable[[Any, Any], Any], job: Any, batches: Iterator[tuple[Any, Any]], address: str
-) -> Iterator[tuple[Any, Any]]:
+    work: Callable[[Job, Batch], Result],
+    job: Job,
+    batches: Iterator[tuple[Tag, Batch]],
+    address: str,
+) -> Iterator[tuple[Tag, Result]]:
     try:
         from distributed import Client, as_completed
     except ImportError as error:
@@ -38,7 +49,7 @@ def _on_cluster(
     with client:
         # A task, unlike scattered data, is made again if the worker that holds it dies.
         shared, running = client.submit(_first, [job], pure=False), as_completed(loop=client.loop)
-        tags: dict[Any, Any] = {}
+        tags: dict[object, Tag] = {}
 
         def top_up() -> None:
             room = _BATCHES_A_THREAD * max(2, sum(client.nthreads().values())) - len(tags)

@@ -1,16 +1,17 @@
 """The points of a sweep: every combination of some settings, for each of several masks."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import product
 from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
-from orthoecho.core.arrays import Data
+from orthoecho.core.arrays import Data, Frame
 from orthoecho.core.checks import check_number
-from orthoecho.models.parts import full_name
+from orthoecho.estimator.parts import full_name
 from orthoecho.search.lanes import LANE_NAMES
 
 Settings: TypeAlias = dict[str, Any]
@@ -22,7 +23,9 @@ MOST_POINTS = 10_000_000
 class Grid:
     """Points in the order of their table: the last parameter varies fastest, and then the mask."""
 
-    def __init__(self, model: Any, axes: Mapping[str, Data], repeats: int, seed: int) -> None:
+    def __init__(
+        self, model: BaseEstimator, axes: Mapping[str, Data], repeats: int, seed: int
+    ) -> None:
         check_number("repeats", repeats, 1, whole=True)
         check_number("random_state", seed, 0, whole=True)
         self._given_names = list(axes)
@@ -49,7 +52,7 @@ class Grid:
             for row, shared in self._combinations(others, repeat):
                 yield shared | seeds, self._combinations(own, row)
 
-    def table(self) -> Any:
+    def table(self) -> Frame:
         """A DataFrame of each point's settings and seed."""
         *places, repeats = np.unravel_index(np.arange(self.size), self._shape)
         axes = zip(self._given_names, self._axes.values(), places, strict=True)
@@ -65,7 +68,7 @@ class Grid:
             yield row, settings
 
 
-def _listed(name: str, values: Any) -> list[Any]:
-    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) == 0:
+def _listed(name: str, values: Data) -> list[object]:
+    if isinstance(values, str) or not isinstance(values, Collection) or len(values) == 0:
         raise ValueError(f"The grid's {name!r} must be a list of one or more values.")
     return [value.item() if isinstance(value, np.generic) else value for value in values]

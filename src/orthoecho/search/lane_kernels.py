@@ -20,7 +20,7 @@ from orthoecho.core.compiled.vector import (
     square_root,
     store,
 )
-from orthoecho.reservoir.nodes import Node, begin_response, finish_response
+from orthoecho.stages.nodes import Node, begin_response, finish_response
 
 _BLOCK_ROWS = 16
 _BETA, _GAMMA, _PHI, _X = (row * LANES for row in range(4))

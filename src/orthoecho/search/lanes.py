@@ -1,23 +1,23 @@
 """The fast path of a sweep: points that differ only in β, γ and φ share the lanes of a vector."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import BaseEstimator
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.checks import check_number
-from orthoecho.core.compiled.machine import advance
+from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.core.compiled.vector import LANES, buffer
-from orthoecho.models.parts import seeded
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
-from orthoecho.reservoir import nodes
 from orthoecho.reservoir.delay import DelayReservoir
-from orthoecho.reservoir.integrators import make_scheme
 from orthoecho.search.lane_kernels import Equation, run_lanes, score_lanes, start_fit
-from orthoecho.search.tasks import Prediction
+from orthoecho.search.tasks import Prediction, Task
 from orthoecho.solvers.ridge import solve_triangle
+from orthoecho.stages import DelayLine, nodes
 
 LANE_NAMES = ("reservoir__beta", "reservoir__gamma", "reservoir__phi")
 # Beyond these, eight triangles or eight state matrices no longer stay in the cache.
@@ -26,7 +26,7 @@ _MOST_NODES, _MOST_STATES = 160, 2_000_000
 _SINGULAR = 3e-9
 
 
-def suits_lanes(model: Any, task: Any) -> bool:
+def suits_lanes(model: BaseEstimator, task: Task) -> bool:
     """Whether this is a small delay reservoir with a fixed penalty, predicting one series."""
     if not (isinstance(model, ReservoirRegressor) and isinstance(task, Prediction)):
         return False
@@ -48,9 +48,7 @@ def suits_lanes(model: Any, task: Any) -> bool:
 class _Point(NamedTuple):
     """What one lane runs."""
 
-    node: nodes.Node
-    gamma: float
-    rest: float
+    line: DelayLine
     washout: int
 
 
@@ -61,8 +59,13 @@ class Lanes:
         self.model, self.n_train = model, task.n_train
         self.X = np.array(task.X, dtype=np.float64, order="C")
         self.y = np.array(task.y, dtype=np.float64).ravel()
-        self.reservoir = seeded(model.reservoir, model.random_state).fit(self.X[: self.n_train])
-        self.signal = self.reservoir.masked_inputs(self.X)
+        reservoir = model.part("reservoir").fit(self.X[: self.n_train])
+        self.line: DelayLine = reservoir.line_
+        self.alpha = float(model.part("readout").alpha)
+        self.defaults = dict(
+            zip(LANE_NAMES, (reservoir.beta, self.line.gamma, reservoir.phi), strict=True)
+        )
+        self.signal = self.line.masked_inputs(self.X)
         self.states = buffer(self.signal.size, LANES).reshape(*self.signal.shape, LANES)
 
     def score(self, points: list[dict[str, Any]]) -> list[float | None]:
@@ -78,53 +81,46 @@ class Lanes:
         return [score if math.isfinite(score) else None for score in scores]
 
     def _resolve(self, settings: dict[str, Any]) -> _Point:
-        reservoir = self.reservoir
-        defaults = reservoir.beta, reservoir.gamma_, reservoir.phi
-        beta, gamma, phi = (dict(zip(LANE_NAMES, defaults, strict=True)) | settings).values()
+        beta, gamma, phi = (self.defaults | settings).values()
         check_number("gamma", gamma)
-        node = nodes.checked_node(reservoir.node, beta, phi, reservoir.exponent)
+        node = nodes.checked_node(self.line.node, beta, phi, self.line.exponent)
         rest = nodes.rest_value(node)
-        washout = self.model.washout_for(reservoir.settling_rows_at(node, rest), [self.n_train])
-        return _Point(node, float(gamma), rest, washout)
+        line = replace(self.line, beta=node.beta, gamma=float(gamma), phi=node.phi, rest=rest)
+        return _Point(line, self.model.washout_for(line.settling_rows(), [self.n_train]))
 
     def _fill_states(self, points: list[_Point]) -> None:
         # With a loop gain of 1 or more, rounding can grow. Only the reservoir's own kernel then
         # gives the very states of a single fit.
-        are_shared = [_is_plain(self.reservoir) and abs(point.node.beta) < 1 for point in points]
+        are_shared = [_is_plain(self.line) and abs(point.line.beta) < 1 for point in points]
         if any(are_shared):
-            self._run_together(_filled(points))
+            self._run_together([point.line for point in _filled(points)])
         for lane, point in enumerate(points):
-            if not are_shared[lane]:
-                self.states[:, :, lane] = self._run_alone(point)
+            try:
+                if not are_shared[lane]:
+                    self.states[:, :, lane] = point.line.start(0).apply(self.X)
+            except DivergenceError:
+                self.states[:, :, lane] = np.nan
 
-    def _run_together(self, points: list[_Point]) -> None:
-        reservoir, steps = self.reservoir, int(self.reservoir.oversampling)
-        values = np.array([(p.node.beta, p.gamma, p.node.phi, p.rest) for p in points]).T.copy()
-        line = buffer(reservoir.delay_steps_, LANES)
-        line[:] = values[-1]
+    def _run_together(self, lines: list[DelayLine]) -> None:
+        shared = self.line
+        values = np.array([(one.beta, one.gamma, one.phi, one.rest) for one in lines]).T.copy()
+        history = buffer(shared.delay_steps, LANES)
+        history[:] = values[-1]
         equation = Equation(
-            node=nodes.make_node(reservoir.node, 1, 0, reservoir.exponent),
+            node=nodes.make_node(shared.node, 1, 0, shared.exponent),
             values=values,
-            pull=make_scheme(reservoir.integrator, reservoir.theta, steps).blend[0],
-            oversampling=steps,
-            bias=reservoir.bias_,
+            pull=shared.scheme.blend[0],
+            oversampling=shared.oversampling,
+            bias=shared.bias,
         )
-        forcing = buffer(reservoir.n_states_ * steps, LANES)
-        run_lanes(equation, self.signal, line, forcing, self.states)
-
-    def _run_alone(self, point: _Point) -> Floats:
-        machine, states = self.reservoir.start(), np.empty(self.signal.shape)
-        line = machine.parts
-        line.tape[:] = point.rest
-        line = line._replace(node=point.node, drive=line.drive._replace(gamma=point.gamma))
-        states[advance(machine._replace(parts=line), self.X, states) :] = np.nan
-        return states
+        forcing = buffer(shared.n_outputs * shared.oversampling, LANES)
+        run_lanes(equation, self.signal, history, forcing, self.states)
 
     def _test_errors(self, points: list[_Point]) -> Floats:
         """Fit each lane's readout, and sum its squared errors on the test rows."""
         n_nodes = self.signal.shape[1]
         washouts = np.array([point.washout for point in _filled(points)], dtype=np.float64)
-        fit = start_fit(n_nodes, self.model.readout.alpha)
+        fit = start_fit(n_nodes, self.alpha)
         score_lanes(self.states, self.y, washouts, self.n_train, fit)
         errors = fit.errors[0, : len(points)]
         for lane in range(len(points)):
@@ -144,12 +140,12 @@ def _filled(points: list[_Point]) -> list[_Point]:
     return (points * LANES)[:LANES]
 
 
-def _is_plain(reservoir: DelayReservoir) -> bool:
+def _is_plain(line: DelayLine) -> bool:
     """Whether ``run_lanes`` can step this line."""
     return (
-        reservoir.integrator in ("euler", "exponential")
-        and reservoir.node in ("ikeda", "tanh")
-        and reservoir.mode == "continuous"
-        and reservoir.delay_offset >= 0
-        and reservoir.input_bits is None
+        line.integrator in ("euler", "exponential")
+        and line.response.has_unit_slope
+        and not line.separated
+        and line.delay_steps >= line.n_outputs * line.oversampling
+        and line.input_converter is None
     )

@@ -1,42 +1,39 @@
 """Finished points of sweeps, kept in SQLite under a digest of all that they depend on."""
 
 import hashlib
-import inspect
 import sqlite3
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import fields, is_dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from orthoecho.core.files import PathLike
-from orthoecho.store.codec import fingerprint
+from orthoecho.core.functions import function_digest
+from orthoecho.core.sources import source_digest
+from orthoecho.store.values import HasParameters
 
 # A score, or the reason why there is none.
 Outcome: TypeAlias = tuple[float | None, str | None]
 
 VERSION = 1
-# Part of every key. Raise it when a release changes what the same settings give.
-REVISION = 1
+_LIBRARIES = "numpy", "scipy", "numba", "sklearn"
 _APPLICATION = 0x6F457377
 _MOST_VARIABLES = 900
 
 
-def _describe(value: Any) -> Any:
+def _describe(value: object) -> object:
     """Plain values that differ whenever two settings or data sets do."""
     value = value.item() if isinstance(value, np.generic) else value
-    if hasattr(value, "get_params"):
-        # Leaving defaults out keeps a key the same when a release adds a parameter.
-        defaults = inspect.signature(type(value)).parameters
-        settings = {name: _describe(item) for name, item in value.get_params(deep=False).items()}
-        return type(value).__name__, sorted(
-            (name, item)
-            for name, item in settings.items()
-            if repr(item) != repr(_describe(defaults[name].default))
-        )
+    if isinstance(value, HasParameters):
+        kind = type(value)
+        version = _version(kind.__module__.partition(".")[0])
+        return kind.__module__, kind.__name__, version, _describe(value.get_params(deep=False))
     if is_dataclass(value):
         return type(value).__name__, [_describe(getattr(value, f.name)) for f in fields(value)]
     if isinstance(value, dict):
@@ -44,21 +41,25 @@ def _describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [*map(_describe, value)]
     if isinstance(value, pd.Series | pd.DataFrame):
-        return _describe(pd.util.hash_pandas_object(value).to_numpy())
+        return _describe(pd.util.hash_pandas_object(value).to_numpy()), str(value.dtypes)
     if isinstance(value, np.ndarray):
         data = repr(value.tolist()).encode() if value.dtype == object else value.tobytes()
         return value.shape, value.dtype.str, hashlib.sha256(data).hexdigest()
     if isinstance(value, np.random.RandomState | np.random.Generator):
         raise ValueError("A sweep needs whole numbers as seeds, so that its results can be kept.")
-    if value is inspect.Parameter.empty:
-        return "no default"
-    if callable(value):
-        code = getattr(getattr(value, "py_func", value), "__code__", None)
-        return fingerprint(value), code and (code.co_code, code.co_names, repr(code.co_consts))
-    return value
+    return function_digest(value) if callable(value) else value
 
 
-def digest(*values: Any) -> bytes:
+def _version(package: str) -> object:
+    return vars(sys.modules[package]).get("__version__") if package in sys.modules else None
+
+
+def computation() -> object:
+    """What turns settings into scores: this package's very code, and its libraries' versions."""
+    return source_digest(), [import_module(name).__version__ for name in _LIBRARIES]
+
+
+def digest(*values: object) -> bytes:
     """A key for some settings and data."""
     return hashlib.sha256(repr(_describe(values)).encode()).digest()[:20]
 

@@ -1,21 +1,27 @@
 """What is worth tuning in each kind of model, and over what range."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from sklearn.base import clone
+import optuna
+from sklearn.base import BaseEstimator, clone
 
+from orthoecho.estimator.parts import Composite
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.models.polynomial_classifier import PolynomialClassifier
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
-from orthoecho.reservoir import nodes
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.reservoir.echo_state import EchoStateReservoir
 from orthoecho.reservoir.stack import ReservoirStack
+from orthoecho.search.grid import Settings
+from orthoecho.stages import nodes
+
+Option = TypeVar("Option")
 
 # The first trials: about the defaults, and a nearly linear ring with a long memory.
 _STARTS = [
@@ -26,7 +32,7 @@ _STARTS = [
 ]  # fmt: skip
 
 
-def first_trials() -> list[dict[str, Any]]:
+def first_trials() -> list[Settings]:
     """Good places to start, under each name that a delay reservoir may have in a model."""
     prefixes = "", "reservoir.", "model.", "model.reservoir."
     return [
@@ -43,7 +49,7 @@ def first_trials() -> list[dict[str, Any]]:
 class Chooser:
     """Asks a trial for values, under names that keep a model's parts apart."""
 
-    trial: Any
+    trial: optuna.Trial
     n_inputs: int
     has_memory: bool
     prefix: str = ""
@@ -52,22 +58,25 @@ class Chooser:
         """The chooser for a part."""
         return replace(self, n_inputs=n_inputs or self.n_inputs, prefix=f"{self.prefix}{name}.")
 
-    def number(self, name: str, low: float, high: float, *, log: bool = False) -> Any:
+    def number(self, name: str, low: float, high: float, *, log: bool = False) -> float:
         """A number; a whole one if both ends are."""
         is_whole = isinstance(low, int) and isinstance(high, int)
-        suggest = self.trial.suggest_int if is_whole else self.trial.suggest_float
+        suggest: Callable[..., float] = (
+            self.trial.suggest_int if is_whole else self.trial.suggest_float
+        )
         return suggest(self.prefix + name, low, high, log=log)
 
-    def one_of(self, name: str, options: list[Any]) -> Any:
+    def one_of(self, name: str, options: Sequence[Option]) -> Option:
         """One of some values."""
-        return options[self.trial.suggest_categorical(self.prefix + name, range(len(options)))]
+        place = self.trial.suggest_categorical(self.prefix + name, range(len(options)))
+        return options[place]
 
 
-def _delay(reservoir: DelayReservoir, choose: Chooser) -> dict[str, Any]:
+def _delay(reservoir: DelayReservoir, choose: Chooser) -> Settings:
     beta = choose.number("beta", 0.2, 1.15) if choose.has_memory else reservoir.beta
     phase = choose.number("phase", -0.7, 0.7)
     widest = 8.0 if reservoir.integrator == "exponential" else 1.0 * reservoir.oversampling
-    settings: dict[str, Any] = {
+    settings: Settings = {
         "beta": beta,
         "phi": nodes.steepest_phase(reservoir.node, beta) + phase,
         "theta": choose.number("theta", 0.2, widest, log=True),
@@ -88,7 +97,7 @@ def _delay(reservoir: DelayReservoir, choose: Chooser) -> dict[str, Any]:
     return settings | {"gamma": usual * choose.number("drive", 0.02, 8.0, log=True)}
 
 
-def _echo_state(reservoir: EchoStateReservoir, choose: Chooser) -> dict[str, Any]:
+def _echo_state(reservoir: EchoStateReservoir, choose: Chooser) -> Settings:
     return {
         "spectral_radius": choose.number("spectral_radius", 0.1, 1.4),
         "leak_rate": min(1.0, choose.number("leak_rate", 0.05, 1.5, log=True)),
@@ -97,21 +106,23 @@ def _echo_state(reservoir: EchoStateReservoir, choose: Chooser) -> dict[str, Any
     }
 
 
-def _stack(stack: ReservoirStack, choose: Chooser) -> dict[str, Any]:
+def _stack(stack: ReservoirStack, choose: Chooser) -> Settings:
     layers, n_inputs = [], choose.n_inputs
     for index, layer in enumerate(stack.layers):
         settings = suggest(layer, choose.within(str(index), n_inputs))
         layers.append(clone(layer).set_params(**settings))
-        n_inputs = getattr(layer, "n_nodes", 1) if stack.arrangement == "series" else n_inputs
+        n_inputs = (
+            layer.get_params().get("n_nodes", 1) if stack.arrangement == "series" else n_inputs
+        )
     return {"layers": layers}
 
 
-def _part(model: Any, name: str, choose: Chooser) -> dict[str, Any]:
+def _part(model: Composite, name: str, choose: Chooser) -> Settings:
     settings = suggest(model.part(name), choose.within(name))
     return {f"{name}__{key}": value for key, value in settings.items()}
 
 
-def _reservoir_regressor(model: ReservoirRegressor, choose: Chooser) -> dict[str, Any]:
+def _reservoir_regressor(model: ReservoirRegressor, choose: Chooser) -> Settings:
     settings = _part(model, "reservoir", choose)
     if model.degree != 1 and model.n_components == "auto":
         settings["n_components"] = choose.number("n_components", 6, 44)
@@ -119,14 +130,14 @@ def _reservoir_regressor(model: ReservoirRegressor, choose: Chooser) -> dict[str
     return settings
 
 
-def _polynomial(model: Any, choose: Chooser) -> dict[str, Any]:
+def _polynomial(model: PolynomialRegressor | PolynomialClassifier, choose: Chooser) -> Settings:
     return {
         "family": choose.one_of("family", ["auto", "legendre", "data"]),
         "degree": choose.one_of("degree", ["auto", 1, 2, 3, 4, 6]),
     }
 
 
-_SPACES: dict[type, Any] = {
+_SPACES: dict[type, Callable[[Any, Chooser], Settings]] = {
     DelayReservoir: _delay,
     EchoStateReservoir: _echo_state,
     ReservoirStack: _stack,
@@ -138,7 +149,7 @@ _SPACES: dict[type, Any] = {
 }
 
 
-def suggest(model: Any, choose: Chooser) -> dict[str, Any]:
+def suggest(model: BaseEstimator, choose: Chooser) -> Settings:
     """One trial's settings for a model."""
     for kind, space in _SPACES.items():
         if isinstance(model, kind):

@@ -4,28 +4,28 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import platformdirs
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
-from orthoecho.core.arrays import Data
+from orthoecho.core.arrays import Data, Frame
 from orthoecho.core.files import PathLike
 from orthoecho.core.threads import serial_blas
 from orthoecho.search.executors import run_batches
 from orthoecho.search.grid import Grid, Settings
 from orthoecho.search.lanes import Lanes, suits_lanes
 from orthoecho.search.progress import progress_bar
-from orthoecho.search.results import REVISION, Outcome, Results, digest, open_results
-from orthoecho.search.tasks import make_task
+from orthoecho.search.results import Outcome, Results, computation, digest, open_results
+from orthoecho.search.tasks import Prediction, Task, make_task
 
 _LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 64, 4
 
 
 class _Job(NamedTuple):
-    model: Any
-    task: Any
+    model: BaseEstimator
+    task: Task
 
 
 class _Batch(NamedTuple):
@@ -36,7 +36,7 @@ class _Batch(NamedTuple):
 
 
 def sweep(
-    model: Any,
+    model: BaseEstimator,
     grid: Mapping[str, Data],
     X: Data = None,
     y: Data = None,
@@ -48,7 +48,7 @@ def sweep(
     scheduler: str | None = None,
     progress: bool = True,
     random_state: int = 0,
-) -> Any:
+) -> Frame:
     """Fit and score a model for every combination of some parameters, over several masks.
 
     Parameters
@@ -69,6 +69,8 @@ def sweep(
         The address of a Dask scheduler on whose workers to run.
     progress : bool
         Whether to show a bar, on a terminal.
+    random_state : int
+        The first seed, if the model has none.
 
     Returns
     -------
@@ -99,9 +101,9 @@ def sweep(
 
 def _unfinished(
     job: _Job, grid: Grid, results: Results, record: Callable[[list[int], list[Outcome]], None]
-) -> Iterator[tuple[Any, _Batch]]:
+) -> Iterator[tuple[tuple[Sequence[bytes], Sequence[int]], _Batch]]:
     """Record the points that are stored, and batch the others under their keys and rows."""
-    context = digest(REVISION, job.model, job.task)
+    context = digest(computation(), job.model, job.task)
     for shared, points in grid.groups():
         group, model = digest(context, shared), clone(job.model).set_params(**shared)
         size = _LANE_BATCH if suits_lanes(model, job.task) else _PLAIN_BATCH
@@ -121,6 +123,7 @@ def _run_batch(job: _Job, batch: _Batch) -> list[Outcome]:
     quick: list[float | None] = [None] * len(batch.points)
     with serial_blas():
         if suits_lanes(model, job.task):
+            assert isinstance(job.task, Prediction)
             with suppress(ValueError, TypeError):  # The single fits will say what is wrong.
                 quick = Lanes(model, job.task).score(batch.points)
         return [
@@ -129,7 +132,7 @@ def _run_batch(job: _Job, batch: _Batch) -> list[Outcome]:
         ]
 
 
-def _run_point(model: Any, point: Settings, task: Any) -> Outcome:
+def _run_point(model: BaseEstimator, point: Settings, task: Task) -> Outcome:
     try:
         score = task.score(clone(model).set_params(**point))
     except ValueError as error:

@@ -1,32 +1,49 @@
 """What a sweep asks of each model."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 
 from orthoecho.analysis.memory import memory_capacity
 from orthoecho.core.arrays import Data
-from orthoecho.core.checks import check_choice, check_number, check_targets, require_finite
+from orthoecho.core.checks import check_choice, check_number, require_finite
 from orthoecho.core.metrics import nmse
+from orthoecho.core.recordings import is_several
 from orthoecho.data import generators
 from orthoecho.data.public import load_santafe
+from orthoecho.estimator.parts import Composite
+from orthoecho.estimator.protocols import Predictor
+from orthoecho.estimator.targets import check_targets
 from orthoecho.forecast.forecaster import Forecaster
+from orthoecho.reservoir.base import Reservoir
+from orthoecho.search.validation import encoded
 
 TASKS = ("santafe", "narma10", "laser", "channel", "memory")
+
+
+class Task(Protocol):
+    """A frozen dataclass, whose fields are all that its scores depend on."""
+
+    @property
+    def measure(self) -> str:
+        """The name of the score."""
+
+    def score(self, model: Any) -> float:
+        """Fit an estimator of the kind that the task is for, and score it."""
 
 
 @dataclass(frozen=True)
 class Prediction:
     """Fit to the first rows, and score the rest."""
 
-    X: Any
-    y: Any
+    X: Data
+    y: Data
     n_train: int
     measure: str = "nmse"
 
-    def score(self, model: Any) -> float:
+    def score(self, model: Predictor) -> float:
         """NMSE, or a classifier's accuracy."""
         model.fit(self.X[: self.n_train], self.y[: self.n_train])
         truth, predicted = self.y[self.n_train :], model.predict(self.X[self.n_train :])
@@ -39,11 +56,11 @@ class Prediction:
 class Backtest:
     """A forecaster's own score on the end of the series."""
 
-    X: Any
-    y: Any
+    X: Data
+    y: Data
     measure: ClassVar[str] = "backtest_score"
 
-    def score(self, model: Any) -> float:
+    def score(self, model: Forecaster) -> float:
         """See ``Forecaster.backtest_score_``."""
         return model.fit(self.y, self.X).backtest_score_
 
@@ -54,13 +71,13 @@ class Memory:
 
     measure: ClassVar[str] = "memory_capacity"
 
-    def score(self, model: Any) -> float:
+    def score(self, model: Reservoir | Composite) -> float:
         """See ``memory_capacity``."""
-        reservoir = model.part("reservoir") if hasattr(model, "reservoir") else model
+        reservoir = model.part("reservoir") if isinstance(model, Composite) else model
         return memory_capacity(reservoir).total
 
 
-def _built_in(name: str) -> Any:
+def _built_in(name: str) -> Task:
     check_choice("task", name, TASKS)
     if name == "memory":
         return Memory()
@@ -72,7 +89,7 @@ def _built_in(name: str) -> Any:
     return Prediction(series[:4000, None], series[1:4001], 3000)
 
 
-def make_task(model: Any, X: Data, y: Data, name: str | None, train_share: float) -> Any:
+def make_task(model: BaseEstimator, X: Data, y: Data, name: str | None, train_share: float) -> Task:
     """A built-in task by its name, or one on the user's data."""
     if (name is None) == (y is None):
         raise ValueError(f"Give either X and y, or task= one of {', '.join(TASKS)}.")
@@ -81,12 +98,15 @@ def make_task(model: Any, X: Data, y: Data, name: str | None, train_share: float
     if isinstance(model, Forecaster):
         return Backtest(X, y)
     check_number("train_share", train_share, 0, 1, above=True)
+    X = encoded(model, X)
     n_train = min(round(train_share * len(y)), len(y) - 1)
     if is_classifier(model):
         # Labelled rows often come sorted by class.
         order = np.random.default_rng(0).permutation(len(y))
         X = [X[i] for i in order] if isinstance(X, list) else np.asarray(X)[order]
         return Prediction(X, np.asarray(y)[order], n_train, "accuracy")
+    if is_several(X, y=y):
+        raise ValueError("A sweep of a regressor takes one recording: give X as one table.")
     X = require_finite(np.asarray(X, dtype=np.float64), "X")
     if X.ndim != 2:
         raise ValueError(f"X must have shape (n_rows, n_inputs), not {X.shape}.")

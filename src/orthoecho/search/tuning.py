@@ -3,45 +3,47 @@
 import math
 import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import optuna
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 
 from orthoecho.core.arrays import Data, Seed
 from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.core.recordings import as_table, is_several
+from orthoecho.estimator.parts import full_name, seeded
 from orthoecho.forecast.forecaster import Forecaster
-from orthoecho.forecast.series_format import SeriesFormat
-from orthoecho.models.parts import full_name, seeded
-from orthoecho.models.recordings import is_several
+from orthoecho.forecast.series_format import read_series
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.spaces import Chooser, first_trials, suggest
-from orthoecho.search.validation import validation_error
+from orthoecho.search.validation import encoded, validation_error
+
+# (low, high), (low, high, "log") or a list of options.
+Range: TypeAlias = Sequence[Any]
 
 _DEFAULT_TRIALS = 60
 
 
 def tune(
-    model: Any,
+    model: BaseEstimator,
     X: Data,
     y: Data,
     *,
     trials: int | None = None,
     seconds: float | None = None,
-    space: Mapping[str, Any] | None = None,
+    space: Mapping[str, Range] | None = None,
     sample_weight: Data = None,
     progress: bool = True,
     random_state: Seed = None,
-) -> Any:
+) -> BaseEstimator:
     """Search for the settings with the least validation error, and return that model, refitted.
 
     The model as given is the first trial. A model of a series is validated only on rows later
-    than those it was fitted to. The result's ``tuning_`` holds the best ``settings``, their
-    ``error``, and the ``errors`` of all trials.
+    than those it was fitted to.
 
     Parameters
     ----------
@@ -61,17 +63,26 @@ def tune(
         Whether to show a bar, on a terminal.
     random_state : int, optional
         Seeds the search, and the model if it has no seed.
+
+    Returns
+    -------
+    estimator
+        A fitted copy. Its ``tuning_`` holds the best ``settings``, their ``error``, and the
+        ``errors`` of all trials.
     """
     check_number("trials", trials, 1, 100_000, whole=True, also=[None])
     check_number("seconds", seconds, 0, above=True, also=[None])
     trials = trials or (100_000 if seconds else _DEFAULT_TRIALS)
     seed = draw_seed(random_state)
-    model, n_inputs = seeded(model, seed), _count_inputs(model, X, y)
+    model = seeded(model, seed)
+    with _quietly():  # The last fit says what it makes of the columns.
+        rows = encoded(model, X)
+    n_inputs = _count_inputs(model, rows, y)
     has_memory = not isinstance(model, ReservoirClassifier) or is_several(X)
     started = time.monotonic()
 
     def error_of(settings: dict[str, Any]) -> float:
-        return validation_error(clone(model).set_params(**settings), X, y, seed, sample_weight)
+        return validation_error(clone(model).set_params(**settings), rows, y, seed, sample_weight)
 
     def share_done() -> float:
         return max(len(errors) / trials, (time.monotonic() - started) / (seconds or math.inf))
@@ -103,13 +114,17 @@ def tune(
     return tuned
 
 
-def _count_inputs(model: Any, X: Data, y: Data) -> int:
+def _count_inputs(model: BaseEstimator, X: Data, y: Data) -> int:
     if isinstance(model, Forecaster):
-        return SeriesFormat.read(y, X, [])[1][0].shape[1]
-    return np.shape(X[0] if is_several(X) else X)[-1]
+        return read_series(y, X, [])[1][0].shape[1]
+    return np.shape(as_table(X[0]) if is_several(X, y=None if is_classifier(model) else y) else X)[
+        -1
+    ]
 
 
-def _settings(model: Any, space: Mapping[str, Any] | None, choose: Chooser) -> dict[str, Any]:
+def _settings(
+    model: BaseEstimator, space: Mapping[str, Range] | None, choose: Chooser
+) -> dict[str, Any]:
     if space is None:
         return suggest(model, choose)
     return {

@@ -1,22 +1,38 @@
 """One number for how well a model does on rows that it was not fitted to. Lower is better."""
 
-from typing import Any
-
 import numpy as np
-from sklearn.base import clone, is_classifier
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
-from orthoecho.core.arrays import Data, Floats
+from orthoecho.core.arrays import Data, Floats, is_frame
 from orthoecho.core.metrics import nmse
+from orthoecho.core.recordings import as_table, is_several, joined, one_for_each
+from orthoecho.estimator.base import Estimator
+from orthoecho.estimator.encoding import encode_rows, plan_for_frames
+from orthoecho.estimator.parts import part_with_memory
 from orthoecho.forecast.forecaster import Forecaster
-from orthoecho.models.recordings import joined, one_for_each
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 
 _TRAINING_SHARE = 0.75
 
 
-def validation_error(model: Any, X: Data, y: Data, seed: int, sample_weight: Data = None) -> float:
+def encoded(model: BaseEstimator, X: Data) -> Data:
+    """DataFrames as the numbers that one of our models would make of them, once for all trials."""
+    frames = X if isinstance(X, list | tuple) else [X]
+    if not (
+        isinstance(model, Estimator) and model.schema.takes_rows and all(map(is_frame, frames))
+    ):
+        return X
+    in_time_order = frames is X or (is_regressor(model) and part_with_memory(model) is not None)
+    encoding = plan_for_frames(frames, in_time_order=in_time_order)
+    tables = [encode_rows(encoding, frame, None, "X") for frame in frames]
+    return tables if frames is X else tables[0]
+
+
+def validation_error(
+    model: BaseEstimator, X: Data, y: Data, seed: int, sample_weight: Data = None
+) -> float:
     """Models of series are judged only on rows later than those they saw; others by 4 folds."""
     model = clone(model)
     if isinstance(model, Forecaster):
@@ -39,15 +55,16 @@ def _later_rows_error(model: ReservoirRegressor, X: Data, y: Data, weights: Data
         # Its search for the penalty already validates, at no further cost.
         model.set_params(readout=RidgeReadout(validation="forward"))
         return model.fit(X, y, weights).readout_.validation_error_
-    early, late = _halves(one_for_each("X", X, X))
-    early_y, late_y = _halves(one_for_each("y", y, X))
+    count = len(X) if is_several(X, y=y) else None
+    early, late = _halves([*map(as_table, one_for_each("X", X, count))])
+    early_y, late_y = _halves(one_for_each("y", y, count))
     if weights is None:
         predicted = model.fit(early, early_y).predict(late, warmup=early)
-        return nmse(joined(late_y), joined(predicted))
-    early_weights, late_weights = _halves(one_for_each("sample_weight", weights, X))
+        return nmse(joined(late_y), np.concatenate(predicted))
+    early_weights, late_weights = _halves(one_for_each("sample_weight", weights, count))
     predicted = model.fit(early, early_y, early_weights).predict(late, warmup=early)
     counts = joined(late_weights) > 0
-    return nmse(joined(late_y)[counts], joined(predicted)[counts])
+    return nmse(joined(late_y)[counts], np.concatenate(predicted)[counts])
 
 
 def _halves(recordings: list[Data]) -> tuple[list[Floats], list[Floats]]:

@@ -8,6 +8,7 @@ from scipy import special
 from scipy.linalg import helmert
 
 from orthoecho.core.arrays import Floats
+from orthoecho.core.links import LINKS
 
 # Probabilities stay this far from 0 and 1, so that separable classes give finite numbers.
 _EDGE = 1e-15
@@ -36,30 +37,6 @@ class Likelihood(Protocol):
 
     def terms(self, predictors: Floats, targets: Floats) -> Terms:
         """Evaluate rows, whose predictors have shape (n_predictors, n_rows)."""
-
-
-class Link(NamedTuple):
-    """The link, its inverse, and the inverse's derivative."""
-
-    forward: Callable[[Floats], Floats]
-    mean: Callable[[Floats], Floats]
-    slope: Callable[[Floats], Floats]
-
-
-LINKS = {
-    "identity": Link(lambda mu: mu, lambda eta: eta, np.ones_like),
-    "logit": Link(special.logit, special.expit, lambda eta: 0.25 / np.cosh(eta / 2) ** 2),
-    "probit": Link(
-        special.ndtri, special.ndtr, lambda eta: np.exp(-eta * eta / 2) / np.sqrt(2 * np.pi)
-    ),
-    "cloglog": Link(
-        lambda mu: np.log(-np.log1p(-mu)),
-        lambda eta: -np.expm1(-np.exp(eta.clip(max=700))),
-        lambda eta: np.exp(eta - np.exp(eta)),
-    ),
-    "log": Link(np.log, np.exp, np.exp),
-    "inverse": Link(np.reciprocal, np.reciprocal, lambda eta: -1 / eta**2),
-}
 
 
 class Family(NamedTuple):

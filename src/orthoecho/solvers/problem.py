@@ -60,10 +60,10 @@ class Problem:
         return Subset(self.matrix, self.targets, self.roots, self.constant, chosen)
 
     def criterion(
-        self, prices: Floats, *, is_bayesian: bool = False, caution: float = 0.0
+        self, prices: Floats, *, is_bayesian: bool = False, damping_share: float = 0.0
     ) -> Criterion:
         """The criterion that these rows allow."""
-        return Criterion(self.n_rows, prices, self.has_own_rows, is_bayesian, caution)
+        return Criterion(self.n_rows, prices, self.has_own_rows, is_bayesian, damping_share)
 
     def design(self, subset: Subset) -> Floats:
         """The weighted constant and chosen columns, as rows."""

@@ -37,7 +37,7 @@ class Criterion:
     leaves_one_out: bool = True  # Else each row is taken to have the average leverage.
     is_bayesian: bool = False  # Plain BIC instead.
     # Holds back columns that are nearly dependent, and would need weights that cancel.
-    caution: float = 0.0
+    damping_share: float = 0.0
 
     def __call__(self, subset: Subset) -> float:
         size, floor = len(subset.basis), rounding_floor(subset)
@@ -53,7 +53,7 @@ class Criterion:
 
     def damping(self, subset: Subset) -> float:
         """The ridge penalty under which candidates are compared."""
-        return self.caution * subset.error
+        return self.damping_share * subset.error
 
     def charges(self, subset: Subset) -> Floats:
         """Each column's price as a squared error, at the present noise level."""

@@ -1,6 +1,6 @@
-"""Ways to tell classes apart with linear scores, and to turn those into probabilities."""
+"""Ways to tell classes apart with linear scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -11,13 +11,11 @@ from orthoecho.core.arrays import Flags, Floats, Integers
 from orthoecho.core.blocks import Source
 from orthoecho.core.threads import serial_blas
 from orthoecho.solvers import newton
-from orthoecho.solvers.likelihoods import LINKS, Exponential, Multinomial
+from orthoecho.solvers.likelihoods import Exponential, Multinomial
 from orthoecho.solvers.penalty_search import solve_with_best_penalty
 from orthoecho.solvers.ridge import solve_ridge
 from orthoecho.solvers.summaries import add_to_folds
 
-STRATEGIES = ("multinomial", "ova", "ava", "hierarchical")
-CLASS_LINKS = ("logit", "probit", "identity")
 # With more classes, the hierarchy is ordered once instead of at every step.
 _MOST_CLASSES_REORDERED = 10
 # Past both, steps from each class's own Hessian are so much cheaper that more of them pay.
@@ -119,31 +117,3 @@ def _hierarchy(task: Task, given: list[int] | None) -> tuple[list[newton.Fit], l
         fits.append(options[ranks[0]])
         order.append(left.pop(0))
     return fits, order + left
-
-
-def _chance(link: str) -> Callable[[Floats], Floats]:
-    return (lambda scores: (1 + scores) / 2) if link == "identity" else LINKS[link].mean
-
-
-def probabilities(scores: Floats, strategy: str, link: str, order: list[int]) -> Floats:
-    """Combine scores into probabilities of shape (n_rows, n_classes), which sum to 1."""
-    n_classes = len(order)
-    if strategy == "multinomial" and link == "logit" and n_classes > 2:
-        return special.softmax(scores, axis=1)
-    yes, no = (_chance(link)(signed).clip(_EDGE, 1) for signed in (scores, -scores))
-    if n_classes == 2:
-        shares = np.hstack([no, yes])
-    elif strategy == "ava":
-        # If each duel gives pₐ / (pₐ + p_b), then 1 / pₐ = 1 + Σ_b (the odds against a).
-        against = np.ones((len(scores), n_classes))
-        for duel, (a, b) in enumerate(combinations(range(n_classes), 2)):
-            against[:, a] += no[:, duel] / yes[:, duel]
-            against[:, b] += yes[:, duel] / no[:, duel]
-        shares = 1 / against
-    elif strategy == "hierarchical":
-        ones = np.ones((len(scores), 1))
-        in_order = np.hstack([yes, ones]) * np.hstack([ones, np.cumprod(no, axis=1)])
-        shares = in_order[:, np.argsort(order)]
-    else:
-        shares = yes / no if strategy == "multinomial" else yes
-    return shares / shares.sum(axis=1, keepdims=True)

@@ -1,18 +1,14 @@
 """How people spell numbers, dates and missing values in a table's cells."""
 
 import re
-import unicodedata
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Series
+from orthoecho.core.text import MISSING, key
 
-MISSING = frozenset({
-    "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "<na>", "?", "-", "--", "–", "—",
-})  # fmt: skip
 # The parser takes these, so that a column of numbers with gaps is still read at its speed.
 PARSED_AS_MISSING = ("", "NA", "NaN", "nan")
 _MINUS = str.maketrans({"−": "-", "–": "-"})
@@ -42,13 +38,6 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 _NUMBER = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
-
-
-@lru_cache(maxsize=2**14, typed=True)
-def key(text: object) -> str:
-    """The form in which names and labels are compared: no case, padding or invisible marks."""
-    plain = unicodedata.normalize("NFKC", re.sub("[\ufeff\u200b]", "", str(text)))
-    return " ".join(plain.split()).casefold()
 
 
 @lru_cache(maxsize=2**14)
@@ -82,7 +71,7 @@ def is_value(cell: str) -> bool:
     return bool(decimal_marks(cell) or is_date(cell) or TIME_OF_DAY.match(cell.strip()))
 
 
-def parse_numbers(cells: Any, decimal: str) -> Floats:
+def parse_numbers(cells: Series, decimal: str) -> Floats:
     """Parse a column of text, each distinct spelling once. What is no number becomes NaN."""
     codes, spellings = pd.factorize(cells)
     values = [parse_number(str(spelling), decimal) for spelling in spellings]

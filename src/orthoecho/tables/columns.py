@@ -9,7 +9,8 @@ from typing import Any, Literal, Self, TypeAlias
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Frame, Integers, Labels, Series
+from orthoecho.core.text import BLANK, MISSING, key
 from orthoecho.tables import cells
 from orthoecho.tables.remarks import CellError, Guess, TableError
 from orthoecho.tables.spelling import Spelling
@@ -30,11 +31,16 @@ def check_width(n_columns: int) -> None:
         )
 
 
+def has_column_names(frame: Frame) -> bool:
+    """Whether a DataFrame's columns can be told apart by name."""
+    return frame.columns.is_unique and all(isinstance(name, str) for name in frame.columns)
+
+
 @dataclass(frozen=True)
 class Table:
     """Cells under unique names, indexed by their line in the file."""
 
-    frame: Any
+    frame: Frame
     has_header: bool
     unnamed: list[str]
     spelling: Spelling
@@ -44,7 +50,7 @@ class Table:
     @classmethod
     def of(
         cls,
-        frame: Any,
+        frame: Frame,
         names: list[str],
         has_header: bool,
         spelling: Spelling,
@@ -59,13 +65,21 @@ class Table:
         unique, seen = [], Counter[str]()
         for position, name in enumerate(names, 1 - margin):
             name = name or f"c{position}"
-            seen[cells.key(name)] += 1
-            if (count := seen[cells.key(name)]) > 1:
+            seen[key(name)] += 1
+            if (count := seen[key(name)]) > 1:
                 notes.append(f"A repeated column {name!r} is called '{name} ({count})'.")
                 name = f"{name} ({count})"
             unique.append(name)
         unnamed = [new for new, old in zip(unique, names, strict=True) if not old]
         return cls(frame.set_axis(unique, axis=1), has_header, unnamed, spelling, notes, unit)
+
+    @classmethod
+    def around(cls, frame: Frame, markers: tuple[str, ...] = ()) -> Self:
+        """A user's DataFrame. Unless its columns have different names, they are c1, c2, …"""
+        has_names = has_column_names(frame)
+        names = list(frame.columns) if has_names else [f"c{i + 1}" for i in range(frame.shape[1])]
+        frame = frame.reset_index(drop=True).set_axis(names, axis=1)
+        return cls(frame, has_names, [], Spelling(missing=markers), [], "row")
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -75,11 +89,11 @@ class Table:
         """The columns' names, in order."""
         return list(self.frame.columns)
 
-    def holding(self, frame: Any) -> Self:
+    def holding(self, frame: Frame) -> Self:
         """Other rows of the same file, under these names."""
         return replace(self, frame=frame.set_axis(self.frame.columns, axis=1))
 
-    def rows(self, positions: Any) -> Self:
+    def rows(self, positions: np.ndarray | slice) -> Self:
         """Some of the rows, by a mask or by position."""
         return replace(self, frame=self.frame.iloc[positions])
 
@@ -87,7 +101,32 @@ class Table:
         """The column with this name, whatever its case and padding."""
         if wanted in self.frame.columns:
             return wanted
-        return next((name for name in self.names if cells.key(name) == cells.key(wanted)), None)
+        return next((name for name in self.names if key(name) == key(wanted)), None)
+
+    def has(self, name: str) -> bool:
+        """Whether a column has this name, whatever its case and padding."""
+        return self.match(name) is not None
+
+    def locate(self, names: list[str]) -> list[str]:
+        """Match a model's columns by name; or by position, where one side has no names."""
+        found, taken = [*map(self.match, names)], set(names)
+        # One column cannot stand for two that differ in case.
+        found = [
+            own if own == name or own not in taken else None
+            for own, name in zip(found, names, strict=True)
+        ]
+        if None in found and not (
+            self.has_header and any(not re.fullmatch(r"c\d+", n) for n in names)
+        ):
+            filled = [n for n in self.names if n not in self.unnamed or self.kind(n) != "empty"]
+            if len(filled) == len(names):
+                self.notes.append("Matched the columns by position, having no names to match.")
+                return filled
+        if absent := [repr(name) for name, own in zip(names, found, strict=True) if own is None]:
+            raise TableError(
+                f"The table lacks the model's column(s) {', '.join(absent)}", "add them"
+            )
+        return [own for own in found if own is not None]
 
     def find(self, wanted: str) -> str:
         """The column with this name or position (from 1, negative from the end, or "last")."""
@@ -107,8 +146,8 @@ class Table:
         column = self.frame[name].dropna()
         if column.dtype.kind in "iuf":
             return "number" if len(column) else "empty"
-        if column.dtype.kind == "M":
-            return "date"
+        if column.dtype.kind in "Mm":
+            return "date" if column.dtype.kind == "M" else "time"
         sample = column.iloc[:: len(column) // _SAMPLE_CELLS + 1].astype(str).str.strip()
         sample = sample[~self.is_missing(sample)].value_counts()
         tests: dict[Kind, Any] = {
@@ -124,10 +163,13 @@ class Table:
     def numbers(self, name: str) -> Floats:
         """A column as floats, with NaN where it is missing."""
         column = self.frame[name]
-        if column.dtype.kind in "iuf":
+        if column.dtype.kind in "Mmc":
+            self.refuse(name, column.dropna(), "a number")
+        if column.dtype.kind in "iufb":
             values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
         else:
             # Pieces that were parsed as numbers and pieces that were not may share a column.
+            column = column.astype(object)
             is_text = column.map(lambda cell: isinstance(cell, str)).to_numpy(bool)
             parsed = pd.to_numeric(column.where(~is_text), errors="coerce")
             values = parsed.to_numpy(float, copy=True)
@@ -144,27 +186,29 @@ class Table:
             self.notes.append(Guess(f"Took {least:g} as a value.", "missing", f"{least:g}"))
         return values
 
-    def labels(self, name: str) -> Any:
+    def labels(self, name: str) -> Labels:
         """A column as trimmed text, with None where it is empty."""
-        codes, distinct = pd.factorize(self.frame[name])
-        spelled = [
-            f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(cell).split())
-            for cell in distinct
-        ]
-        markers = {"", *map(cells.key, self.spelling.missing)}
-        spelled_or_none = [None if cells.key(text) in markers else text for text in spelled]
-        return np.array([*spelled_or_none, None], dtype=object)[codes]
+        codes, spellings = self._spellings(name)
+        return np.array(spellings, dtype=object)[codes]
+
+    def categories(self, name: str) -> tuple[Integers, list[str]]:
+        """Each row's place among a column's different texts, and those.
+
+        Empty cells, and those that read NA, are a category of their own.
+        """
+        codes, spellings = self._spellings(name)
+        return codes, [BLANK if s is None or s in cells.PARSED_AS_MISSING else s for s in spellings]
 
     def where(self, position: int) -> str:
         """Name a row as the user would find it."""
         return f"{self.unit} {self.frame.index[position]}"
 
-    def is_missing(self, text: Any) -> Any:
+    def is_missing(self, text: Series) -> Series:
         """Which cells of a Series of text stand for no value."""
-        markers = cells.MISSING | set(map(cells.key, self.spelling.missing))
+        markers = MISSING | set(map(key, self.spelling.missing))
         return text.str.strip().str.casefold().isin(markers)
 
-    def refuse(self, name: str, bad: Any, wanted: str) -> None:
+    def refuse(self, name: str, bad: Series, wanted: str) -> None:
         """Name the first of a column's bad cells, if there are any."""
         if len(bad):
             raise CellError(
@@ -174,7 +218,17 @@ class Table:
                 "missing",
             )
 
-    def _decimal_mark(self, name: str, text: Any) -> str:
+    def _spellings(self, name: str) -> tuple[Integers, list[str | None]]:
+        codes, distinct = pd.factorize(self.frame[name])
+        spelled = [
+            f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(cell).split())
+            for cell in distinct
+        ]
+        markers = {"", *map(key, self.spelling.missing)}
+        spellings = [None if key(text) in markers else text for text in spelled]
+        return codes % (len(spelled) + 1), [*spellings, None]
+
+    def _decimal_mark(self, name: str, text: Series) -> str:
         spelling = self.spelling
         distinct = text[text.str.contains("[.,]")].drop_duplicates()
         mark = spelling.informed_by(distinct, prefers_comma=False).decimal

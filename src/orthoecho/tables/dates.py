@@ -13,7 +13,7 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from orthoecho.core.arrays import Floats
-from orthoecho.tables.cells import key
+from orthoecho.core.text import key
 from orthoecho.tables.columns import Table
 from orthoecho.tables.remarks import CellError, TableError
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import TypeAlias
 
-from orthoecho.tables.cells import MISSING, is_value, key
+from orthoecho.core.text import MISSING, key
+from orthoecho.tables.cells import is_value
 from orthoecho.tables.numeric_headers import names_by_number
 from orthoecho.tables.separators import mostly_values, usual_width
 

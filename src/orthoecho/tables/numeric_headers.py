@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from orthoecho.tables.cells import is_value, key, parse_number
+from orthoecho.core.text import key
+from orthoecho.tables.cells import is_value, parse_number
 
 _YEAR = re.compile(r"1[789]\d\d|20\d\d|2100")
 _FEWEST_ON_A_SCALE = 5

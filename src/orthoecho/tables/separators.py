@@ -6,7 +6,8 @@ from collections import Counter
 from itertools import takewhile
 from typing import NamedTuple
 
-from orthoecho.tables.cells import MISSING, decimal_marks, is_value, key
+from orthoecho.core.text import MISSING, key
+from orthoecho.tables.cells import decimal_marks, is_value
 from orthoecho.tables.remarks import TableError
 
 SPACES, WIDE_SPACES = r"\s+", r"\s{2,}"

@@ -8,7 +8,8 @@ from typing import IO, Any
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from orthoecho.tables.cells import PARSED_AS_MISSING, is_value, key
+from orthoecho.core.text import key
+from orthoecho.tables.cells import PARSED_AS_MISSING, is_value
 from orthoecho.tables.columns import Table, check_width
 from orthoecho.tables.layout import ASIDE_MARKS, Layout, find_layout
 from orthoecho.tables.quoted_rows import Records, join_quoted

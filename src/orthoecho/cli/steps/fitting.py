@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from orthoecho.cli.steps.describing import describe
 from orthoecho.cli.steps.problems import Classification, Regression, Splits
@@ -20,8 +20,8 @@ def plan_validation(problem: Regression, n_folds: int, seed: int) -> tuple[str, 
 
 
 def tune_on_part(
-    problem: Regression, model: Any, trials: int, seed: int
-) -> tuple[Any, tuple[str, Splits]]:
+    problem: Regression, model: BaseEstimator, trials: int, seed: int
+) -> tuple[BaseEstimator, tuple[str, Splits]]:
     """Tune on the training rows of one split, so that its other rows still give an honest error."""
     from orthoecho.search.tuning import tune
 
@@ -32,14 +32,15 @@ def tune_on_part(
 
 def fit_and_validate(
     problem: Regression,
-    model: Any,
+    model: BaseEstimator,
     validation: tuple[str, Splits] | None,
     tell: Callable[[str], None],
 ) -> dict[str, Any]:
     """Fit the model to all the rows, and return its held-out scores beside a baseline's."""
     n_rows = len(problem.y)
     problem.fit(model, np.arange(n_rows))
-    figures = describe(model, problem.targets) | {"rows": n_rows}
+    model.use_encoding(problem.encoding)
+    figures = describe(model.saved(), problem.targets) | {"rows": n_rows}
     if validation:
         figures["validation"], splits = validation
         held_out = []

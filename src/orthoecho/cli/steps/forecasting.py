@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from orthoecho.cli.steps.histories import History
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Frame
+from orthoecho.forecast.backtests import spread_origins
 from orthoecho.forecast.forecaster import Forecaster
-from orthoecho.forecast.search import spread_origins
 from orthoecho.readout.ridge import RidgeReadout
 
 _BASELINE_LAGS = 20
@@ -44,7 +44,7 @@ def backtest(fitted: Forecaster, history: History, horizon: int) -> dict[str, An
     }
 
 
-def forecast_table(fitted: Forecaster, history: History, horizon: int, level: float) -> Any:
+def forecast_table(fitted: Forecaster, history: History, horizon: int, level: float) -> Frame:
     """The forecast and its interval, with a column for the time."""
     frame = fitted.forecast(horizon, history.future)
     lower, upper = fitted.forecast_interval(horizon, history.future, level)

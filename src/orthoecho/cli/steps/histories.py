@@ -1,10 +1,10 @@
 """Take a series out of a table."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
+from orthoecho.core.arrays import Frame
 from orthoecho.forecast import time_axis
 from orthoecho.tables.columns import Table
 from orthoecho.tables.dates import find_time_columns, oldest_first, read_times
@@ -16,16 +16,16 @@ _FEWEST_ROWS = 10
 class History:
     """Evenly spaced outputs, with any outside inputs for them and for the rows to come."""
 
-    y: Any
-    X: Any
-    future: Any
+    y: Frame
+    X: Frame | None
+    future: Frame
 
     @property
     def split(self) -> int:
         """Where the held-out last fifth begins."""
         return len(self.y) - len(self.y) // 5
 
-    def part(self, rows: slice) -> tuple[Any, Any]:
+    def part(self, rows: slice) -> tuple[Frame, Frame | None]:
         """Some rows of y and of X."""
         return self.y.iloc[rows], None if self.X is None else self.X.iloc[rows]
 
@@ -52,7 +52,7 @@ def read_history(table: Table, columns: list[str], inputs: list[str], time: list
     return _filled(frame, columns, inputs, table.notes)
 
 
-def _filled(frame: Any, columns: list[str], inputs: list[str], notes: list[str]) -> History:
+def _filled(frame: Frame, columns: list[str], inputs: list[str], notes: list[str]) -> History:
     """Cut off the rows before all columns have begun and after the series ends, and fill gaps."""
     has_begun = frame.ffill().notna().all(axis=1)
     is_past = frame[columns].bfill().notna().any(axis=1)

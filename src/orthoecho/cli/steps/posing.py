@@ -1,18 +1,21 @@
 """Pose a table as a problem: choose its inputs, and read its targets."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from orthoecho.cli.steps.inputs import plan_inputs
 from orthoecho.cli.steps.problems import Classification, Regression, SeriesRegression
-from orthoecho.readout.classifier import MOST_CLASSES
-from orthoecho.tables.cells import key
+from orthoecho.core.arrays import Labels
+from orthoecho.core.text import key
+from orthoecho.estimator.encoding import commonest_spellings
+from orthoecho.stages.classes import MOST_CLASSES
 from orthoecho.tables.columns import Table
 from orthoecho.tables.dates import oldest_first
-from orthoecho.tables.inputs import distinct_labels, make_inputs, plan_inputs
 
 _FEW_VALUES = 30
 _LABEL_NAME = re.compile(r"class|label|categor|species|type|digit|kind")
@@ -48,16 +51,16 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
         )
         if not kind.in_time_order:
             table, y = table.rows(~is_unknown), y[~is_unknown]
-    recipes = plan_inputs(table, {*targets, *ignored, *([group] if group else [])}, categorical)
-    if not recipes:
+    excluded = {*targets, *ignored, *([group] if group else [])}
+    encoding = plan_inputs(table, excluded, categorical, in_time_order=kind.in_time_order)
+    if not encoding.columns:
         raise ValueError(
             "The table has no input columns: to continue a single series, use `orthoecho forecast`."
         )
     groups = pd.factorize(np.array([*map(key, table.labels(group))]))[0] if group else None
     if groups is not None and not groups.any():
         raise ValueError(f"Column {group!r} holds one group alone: leave --group out.")
-    X = make_inputs(table, recipes, in_time_order=kind.in_time_order)
-    return kind(X, y, groups, recipes, targets, group, expansion)
+    return kind(encoding.apply(table), y, groups, encoding, targets, group, expansion)
 
 
 def _holds_labels(table: Table, targets: list[str]) -> bool:
@@ -81,12 +84,12 @@ def _holds_labels(table: Table, targets: list[str]) -> bool:
     return is_labels
 
 
-def _labels(table: Table, targets: list[str]) -> Any:
+def _labels(table: Table, targets: list[str]) -> Labels:
     """The labels, each in its commonest spelling, with None where there is none."""
     if len(targets) > 1:
         raise ValueError("A classifier predicts one column: give one --target.")
     labels = table.labels(targets[0])
-    spellings = distinct_labels(labels)
+    spellings = commonest_spellings(Counter(filter(None, labels)))
     if len(spellings) == 1:
         raise ValueError(
             f"Column {targets[0]!r} has one value in every row: choose another target."

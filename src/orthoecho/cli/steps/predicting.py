@@ -1,63 +1,61 @@
-"""Predict the rows of a table, piece by piece."""
+"""Predict the rows of a table, piece by piece, from a model's stages."""
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.checks import input_names
+from orthoecho.core.arrays import Floats, Frame
+from orthoecho.stages import Classes, Pool
+from orthoecho.stages.base import PREDICTION_NOISE, Running, start
+from orthoecho.stages.encode import encoding_of
+from orthoecho.store.findings.models import ModelFindings, PolynomialFindings
+from orthoecho.store.findings.readouts import ReadoutFindings
+from orthoecho.store.saved import Saved
 from orthoecho.tables.columns import Table
-from orthoecho.tables.inputs import make_inputs
 
 
 class TablePredictor:
-    """A saved model with its way of reading a table. State runs on from piece to piece."""
+    """A saved model, whose state runs on from piece to piece."""
 
-    def __init__(self, model: Any, notes: dict[str, Any], *, from_rest: bool = False) -> None:
-        if not (hasattr(model, "predict") and hasattr(model, "n_features_in_")):
+    def __init__(self, model: Saved, notes: dict[str, Any], *, from_rest: bool = False) -> None:
+        self._stages = model.numeric_stages
+        predicts = isinstance(model.findings, ModelFindings | PolynomialFindings | ReadoutFindings)
+        if not predicts or any(isinstance(s, Pool) and s.takes_sequences for s in self._stages):
             raise ValueError(
-                f"The file holds a {type(model).__name__} that cannot predict a table's rows: "
-                "give a fitted regressor or classifier."
+                f"The file holds a {model.estimator} that cannot predict a table's rows: "
+                "give a regressor or a classifier that was fitted to rows."
             )
-        self._model, self._has_names = model, hasattr(model, "feature_names_in_")
-        # A model saved from Python has no notes, and perhaps no column names.
-        by_position = [f"c{column + 1}" for column in range(model.n_features_in_)]
-        names = input_names(model) if self._has_names else by_position
-        self._recipes = notes.get("inputs") or [{"name": name} for name in names]
-        self._targets, self._group = notes.get("targets"), notes.get("group")
-        self._has_memory = hasattr(model, "stream")
-        self._from_rest = from_rest or self._group is not None
-        self._streams: dict[Any, Any] = {}
-        self._last_inputs: Any = None
+        self.encoding = encoding_of(model.stages)
+        self._targets = notes.get("targets")
+        self._group = notes.get("group") if model.starting_state else None
+        self._state = None if from_rest or self._group else model.starting_state
+        self._before: Floats | None = (self._state or {}).get("last")
+        self._runs: dict[str, Running] = {}
 
-    @property
-    def wanted(self) -> list[str]:
-        """The columns that the table should have."""
-        return [recipe["name"] for recipe in self._recipes]
-
-    def predict(self, table: Table) -> Any:
+    def predict(self, table: Table) -> Frame:
         """A DataFrame with a row for each of the table's."""
-        X = make_inputs(
-            table, self._recipes, in_time_order=self._has_memory, before=self._last_inputs
-        )
-        self._last_inputs = X.iloc[-1]
-        X = X if self._has_names else X.to_numpy()
-        if hasattr(self._model, "classes_"):
-            chances = zip(self._model.classes_, self._model.predict_proba(X).T, strict=True)
-            labels = {(self._targets or ["prediction"])[0]: self._model.predict(X)}
+        rows, last = self.encoding.apply(table, self._before), self._stages[-1]
+        self._before, values = rows[-1].copy(), self._outputs(table, rows)
+        if isinstance(last, Classes):
+            labels = {(self._targets or ["prediction"])[0]: last.decide(values)}
+            chances = zip(last.labels, values.T, strict=True)
             return pd.DataFrame(labels | {f"p({name})": column for name, column in chances})
-        values = self._run_streams(table, X) if self._has_memory else self._model.predict(X)
-        values = values.reshape(len(table), -1)
-        default = ["prediction"] if values.shape[1] == 1 else None
-        names = self._targets or default or [f"prediction{i + 1}" for i in range(values.shape[1])]
+        default = ["prediction"] if last.n_outputs == 1 else None
+        names = self._targets or default or [f"prediction{i + 1}" for i in range(last.n_outputs)]
         return pd.DataFrame(values, columns=names)
 
-    def _run_streams(self, table: Table, X: Any) -> Any:
-        group = table.match(self._group) if self._group else None
-        labels = table.labels(group) if group else np.zeros(len(table))
-        values = np.empty((len(table), *self._model.output_shape_))
-        for label, rows in pd.Series(labels).groupby(labels.astype(str)).indices.items():
-            if label not in self._streams:
-                self._streams[label] = self._model.stream([] if self._from_rest else None)
-            values[rows] = self._streams[label].run(X.take(rows, axis=0))
+    def _outputs(self, table: Table, rows: Floats) -> Floats:
+        if not (group := self._group and table.match(self._group)):
+            return self._running("").apply(rows)
+        labels, values = table.labels(group), np.empty((len(table), self._stages[-1].n_outputs))
+        for label, places in pd.Series(labels).groupby(labels.astype(str)).indices.items():
+            values[places] = self._running(label).apply(rows[places])
         return values
+
+    def _running(self, group: str) -> Running:
+        if group not in self._runs:
+            self._runs[group] = start(self._stages, PREDICTION_NOISE)
+            if self._state:
+                self._runs[group].restore(self._state)
+        return self._runs[group]

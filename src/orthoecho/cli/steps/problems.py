@@ -3,17 +3,19 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 from sklearn.metrics import confusion_matrix, root_mean_squared_error
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from orthoecho.core.arrays import Flags, Floats, Integers
-from orthoecho.core.blocks import Source
+from orthoecho.core.arrays import Flags, Floats, Integers, Labels
+from orthoecho.core.blocks import Source, column_scaling
+from orthoecho.core.lags import lag_matrix
 from orthoecho.core.metrics import nmse, outcomes
 from orthoecho.models.polynomial_classifier import PolynomialClassifier
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
@@ -21,7 +23,7 @@ from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.readout.ridge import RidgeReadout
-from orthoecho.tables.inputs import Recipe
+from orthoecho.stages import Encode
 
 Splits: TypeAlias = Iterable[tuple[Integers, Integers]]
 
@@ -32,10 +34,10 @@ _BASELINE_LAGS, _BASELINE_FEATURES = 20, 1000
 class Regression:
     """Independent rows, each with numbers to predict."""
 
-    X: Any
-    y: Any
+    X: Floats  # Encoded.
+    y: Floats | Labels
     groups: Integers | None
-    recipes: list[Recipe]
+    encoding: Encode
     targets: list[str]
     group: str | None
     expansion: str
@@ -43,26 +45,26 @@ class Regression:
     in_time_order: ClassVar[bool] = False
 
     def notes(self) -> dict[str, Any]:
-        """What ``predict`` needs in order to read another table as this one was read."""
-        return {"inputs": self.recipes, "targets": self.targets, "group": self.group}
+        """What ``predict`` needs beside the model."""
+        return {"targets": self.targets, "group": self.group}
 
-    def default_model(self, seed: int) -> Any:
+    def default_model(self, seed: int) -> BaseEstimator:
         """The estimator for this problem."""
         return PolynomialRegressor()
 
-    def fit(self, model: Any, rows: Integers) -> Any:
+    def fit(self, model: BaseEstimator, rows: Integers) -> BaseEstimator:
         """Fit a model to some of the rows."""
         return model.fit(**self.arguments(rows))
 
     def arguments(self, rows: Integers) -> dict[str, Any]:
         """What fitting to some of the rows takes."""
-        return {"X": self.X.iloc[rows], "y": self.y[rows]}
+        return {"X": self.X[rows], "y": self.y[rows]}
 
-    def predict(self, model: Any, rows: Integers) -> Any:
+    def predict(self, model: BaseEstimator, rows: Integers) -> np.ndarray:
         """Predict some of the rows."""
-        return model.predict(self.X.iloc[rows])
+        return model.predict(self.X[rows])
 
-    def baseline(self, train: Integers, test: Integers) -> Any:
+    def baseline(self, train: Integers, test: Integers) -> np.ndarray:
         """Predict by a linear model."""
         return self.predict(self.fit(make_pipeline(StandardScaler(), RidgeReadout()), train), test)
 
@@ -77,7 +79,7 @@ class Regression:
         folds = KFold(n_folds, shuffle=True, random_state=seed).split(self.X)
         return f"{n_folds} shuffled folds", folds
 
-    def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
+    def scores(self, rows: Integers, ours: np.ndarray, linear: np.ndarray) -> dict[str, Any]:
         """Each target's errors on held-out rows."""
         truth, ours, linear = (np.reshape(v, (len(rows), -1)) for v in (self.y[rows], ours, linear))
         scored = ~np.isnan((truth + ours).sum(axis=1))
@@ -96,41 +98,42 @@ class SeriesRegression(Regression):
 
     in_time_order = True
 
-    def default_model(self, seed: int) -> Any:
+    def default_model(self, seed: int) -> BaseEstimator:
         return ReservoirRegressor(random_state=seed)
 
     def arguments(self, rows: Integers) -> dict[str, Any]:
         parts, is_known, y = self._recordings(rows), self._is_known(), np.nan_to_num(self.y)
         return {
-            "X": [self.X.iloc[part] for part in parts],
+            "X": [self.X[part] for part in parts],
             "y": [y[part] for part in parts],
             "sample_weight": None if is_known.all() else [is_known[part] for part in parts],
         }
 
-    def predict(self, model: Any, rows: Integers) -> Floats:
+    def predict(self, model: BaseEstimator, rows: Integers) -> Floats:
         """Predict rows that follow the fitted ones, or whole recordings from rest."""
         predicted = np.full_like(self.y, np.nan)
         for part in self._recordings(rows):
-            predicted[part] = model.predict(self.X.iloc[part], None if self.groups is None else [])
+            predicted[part] = model.predict(self.X[part], None if self.groups is None else [])
             if self.groups is not None:
                 predicted[part[: model.washout_]] = np.nan
         return predicted[rows]
 
     def baseline(self, train: Integers, test: Integers) -> Floats:
         """Predict by a linear filter of the recent inputs."""
-        standard = ((self.X - self.X.mean()) / self.X.std().replace(0, 1)).to_numpy()
+        mean, deviation = column_scaling(self.X)
+        standard = (self.X - mean) / np.where(deviation > 0, deviation, 1)
         n_lags = min(_BASELINE_LAGS, _BASELINE_FEATURES // standard.shape[1])
-        places = np.arange(len(standard))
         # Each row's number, and those of the rows before it in its recording, or −1.
-        by_group = pd.Series(places).groupby(0 * places if self.groups is None else self.groups)
-        taps = np.column_stack([by_group.shift(lag, fill_value=-1) for lag in range(n_lags + 1)])
+        taps = np.empty((len(standard), n_lags + 1), dtype=np.int64)
+        for part in self._recordings(np.arange(len(standard))):
+            taps[part] = lag_matrix(np.append(np.full(n_lags, -1), part), n_lags)
         padded = np.vstack([standard, np.zeros(standard.shape[1])])
 
-        def gather(row_numbers: Any) -> Floats:
+        def gather(row_numbers: np.ndarray) -> Floats:
             return padded[row_numbers].reshape(len(row_numbers), -1)
 
         def lagged(rows: Integers) -> Source:
-            source = Source.of(taps[rows], self.y[rows])
+            source = Source.of(cast(Floats, taps[rows]), self.y[rows])
             return source.map(gather, padded[taps[0]].size)
 
         model = RidgeReadout().fit_blocks(lagged(train[self._is_known()[train]]))
@@ -148,11 +151,11 @@ class SeriesRegression(Regression):
 class Classification(Regression):
     """Independent rows, each with a label."""
 
-    def default_model(self, seed: int) -> Any:
+    def default_model(self, seed: int) -> BaseEstimator:
         is_reservoir = self.expansion == "reservoir"
         return ReservoirClassifier(random_state=seed) if is_reservoir else PolynomialClassifier()
 
-    def baseline(self, train: Integers, test: Integers) -> Any:
+    def baseline(self, train: Integers, test: Integers) -> np.ndarray:
         model = make_pipeline(StandardScaler(), ClassifierReadout("ova"))
         return self.predict(self.fit(model, train), test)
 
@@ -164,7 +167,7 @@ class Classification(Regression):
         with warnings.catch_warnings(action="ignore"):  # A rare class is simply in fewer folds.
             return f"{n_folds} stratified folds", list(splitter.split(self.X, self.y))
 
-    def scores(self, rows: Integers, ours: Any, linear: Any) -> dict[str, Any]:
+    def scores(self, rows: Integers, ours: np.ndarray, linear: np.ndarray) -> dict[str, Any]:
         truth, classes = self.y[rows], np.unique(self.y).tolist()
         return {
             "accuracy": {

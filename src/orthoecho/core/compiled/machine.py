@@ -1,12 +1,12 @@
 """Machines: the compiled form of everything that turns rows into rows.
 
 A machine is a kernel together with its parts, a named tuple of constants and working arrays.
-Reservoirs, bases and readouts each build one, and ``chain`` joins them, so that blocks, streams
+Stages build them, and ``chain`` joins them, so that blocks, streams
 and closed loops all run the same code. Machines call each other by address, so joining two does
 not compile either of them again.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,7 +16,6 @@ from llvmlite import ir
 from numba.extending import lower_builtin, type_callable
 
 from orthoecho.core.arrays import Floats
-from orthoecho.core.blocks import spans
 from orthoecho.core.compiled.jit import Kernel, inline, kernel
 from orthoecho.core.compiled.vector import LANES, lane, load, splat, store
 
@@ -73,31 +72,29 @@ def _emit_advance(context: Any, builder: Any, signature: Any, values: Any) -> An
 class DivergenceError(ValueError):
     """A model's values became infinite or NaN."""
 
+    row = 0
+
     @classmethod
     def at(cls, row: int) -> "DivergenceError":
         """Describe a divergence at a row of the input."""
-        return cls(
+        error = cls(
             f"The states became infinite or NaN at row {row}: lower beta or gamma, use a bounded "
             "node, or check that row for extreme inputs."
         )
+        error.row = row
+        return error
 
 
-def run(machine: Machine, rows: Floats, first_row: int = 0) -> Floats:
-    """Advance a machine over rows, numbered from ``first_row`` in errors."""
+def run(machine: Machine, rows: Floats) -> Floats:
+    """Advance a machine over rows."""
     out = np.empty((len(rows), machine.n_outputs))
     # Python sees Ctrl-C between calls.
     for start in range(0, len(rows), _ROWS_A_CALL):
         piece = np.require(rows[start : start + _ROWS_A_CALL], np.float64, ["C", "W", "A"])
         done = advance(machine, piece, out[start:])
         if done < len(piece):
-            raise DivergenceError.at(first_row + start + done)
+            raise DivergenceError.at(start + done)
     return out
-
-
-def run_in_blocks(machine: Machine, rows: Floats, first: int = 0) -> Iterator[tuple[slice, Floats]]:
-    """Advance a machine over the rows from ``first``, yielding each span with its output."""
-    for span in spans(first, len(rows), machine.n_outputs):
-        yield span, run(machine, rows[span], span.start)
 
 
 @inline

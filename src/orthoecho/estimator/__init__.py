@@ -1,0 +1,1 @@
+"""What every estimator shares: its inputs, its parts and its place in a model file."""

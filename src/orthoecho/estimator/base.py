@@ -1,0 +1,159 @@
+"""The base of every estimator."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import wraps
+from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from orthoecho.core.arrays import Data, Floats, is_frame
+from orthoecho.core.checks import require_finite
+from orthoecho.estimator.targets import require_numbers
+from orthoecho.stages import Encode, Stages
+from orthoecho.stages.encode import split_encoding
+from orthoecho.store.saved import Findings, Saved
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Own = TypeVar("Own", bound="Estimator[Any]")
+Found = TypeVar("Found", bound=Findings)
+
+
+def all_or_nothing(
+    fit: Callable[Concatenate[Own, Arguments], Result],
+) -> Callable[Concatenate[Own, Arguments], Result]:
+    """Make a failed or interrupted fit leave the estimator as it was.
+
+    The method must rebind fitted attributes, never change them in place.
+    """
+
+    @wraps(fit)
+    def guarded(self: Own, /, *arguments: Arguments.args, **keywords: Arguments.kwargs) -> Result:
+        before = dict(vars(self))
+        try:
+            return fit(self, *arguments, **keywords)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return guarded
+
+
+class Estimator(BaseEstimator, Generic[Found]):
+    """A subclass fits, and writes ``numeric_stages``, ``findings`` and ``adopt``.
+
+    Those three are all that files, export and other estimators know of it.
+    """
+
+    schema: ClassVar[type[Findings]]
+    n_features_in_: int
+    tuning_: dict[str, Any]
+    _encoding: Encode | None = None
+
+    @property
+    def stages_(self) -> Stages:
+        """The fitted model, as a tuple of stages."""
+        self.require_fit()
+        return (*filter(None, [self._encoding]), *self.numeric_stages())
+
+    def numeric_stages(self) -> Stages:
+        """The stages after any encoding."""
+        raise NotImplementedError
+
+    def findings(self) -> Found:
+        """What the fit found, beyond the stages."""
+        raise NotImplementedError
+
+    def adopt(self, stages: Stages, findings: Found, parts: Sequence[Any]) -> None:
+        """Become fitted, given ``numeric_stages``, ``findings`` and the estimators within."""
+        raise NotImplementedError
+
+    def saved(self) -> Saved:
+        """This estimator as plain records."""
+        is_fitted = self.__sklearn_is_fitted__()
+        findings, stages = (self.findings(), self.stages_) if is_fitted else (None, ())
+        tuning = vars(self).get("tuning_")
+        return Saved(self.schema.kind, self.get_params(deep=False), findings, tuning, stages)
+
+    def restore(self, stages: Stages, findings: Found, parts: Sequence[Any]) -> None:
+        """Undo ``saved``."""
+        encoding, stages = split_encoding(stages)
+        self.adopt(stages, findings, parts)
+        if findings.takes_rows:
+            self.n_features_in_ = stages[0].n_inputs
+            self.use_encoding(encoding)
+
+    def require_fit(self) -> None:
+        """Raise scikit-learn's error unless it is fitted."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+
+    @property
+    def encoding(self) -> Encode:
+        """How the user's columns become inputs. For an array, they are the inputs."""
+        return self._encoding or Encode.unnamed(self.n_features_in_)
+
+    def use_encoding(self, encoding: Encode | None) -> None:
+        """Put an encoding first, or none."""
+        self._encoding = encoding
+        self.__dict__.pop("feature_names_in_", None)
+        if encoding:
+            self.n_features_in_ = encoding.reported.n_inputs
+        if encoding and encoding.is_named:
+            self.feature_names_in_ = np.array(encoding.reported.names, dtype=object)
+
+    def learn_inputs(
+        self, X: Data, *, in_time_order: bool = False, finite: bool = True, name: str = "X"
+    ) -> Floats:
+        """Note the columns of X, and convert it to a matrix. A DataFrame gives the encoding."""
+        if is_frame(X):
+            from orthoecho.estimator import encoding  # It imports pandas, which X has done.
+
+            self.use_encoding(encoding.plan_for_frames([X], in_time_order=in_time_order))
+            return self.inputs(X, name=name)
+        self.use_encoding(None)
+        if _is_plain(X):
+            self.n_features_in_ = X.shape[1]
+        else:
+            X = validate_data(self, X, reset=True, dtype=np.float64, ensure_all_finite=False)
+            if (names := vars(self).get("feature_names_in_")) is not None:  # Another kind of frame.
+                self.use_encoding(Encode.of_numbers(names))
+        return require_finite(X, name, vars(self).get("feature_names_in_")) if finite else X
+
+    def inputs(self, X: Data, *, before: Floats | None = None, name: str = "X") -> Floats:
+        """Convert rows like those of the fit. ``before`` is the converted row before them."""
+        self.require_fit()
+        own, names = self._encoding, vars(self).get("feature_names_in_")
+        if own and (is_frame(X) or not own.reported.is_numeric):
+            from orthoecho.estimator import encoding
+
+            return encoding.encode_rows(own, X, before, name)
+        # scikit-learn's check costs more than a small prediction, and a plain matrix needs none.
+        if not (_is_plain(X) and names is None and X.shape[1] == self.n_features_in_):
+            require_numbers(X, name)
+            X = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
+        return require_finite(X, name, names)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "n_features_in_" in vars(self)
+
+
+def _is_plain(X: Data) -> bool:
+    return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
+
+
+class StageField(Generic[Result]):
+    """A fitted attribute that is the field, of the same name, of the estimator's ``_stage``."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._field = name.removesuffix("_")
+
+    def __get__(self, estimator: Any, owner: type) -> Result:
+        return self if estimator is None else getattr(estimator._stage, self._field)  # type: ignore[return-value]
+
+    def __set__(self, estimator: Any, value: Result) -> None:
+        estimator._stage = replace(estimator._stage, **{self._field: value})

@@ -1,0 +1,71 @@
+"""What a forecaster may choose among: its default models, its lags, its trends and seasons."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import TypeAlias
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats
+from orthoecho.core.checks import check_number
+from orthoecho.forecast.seasons import strongest_period
+from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.stages import Lags, TrendSeason
+from orthoecho.stages.forecasting import MOST_LAG
+from orthoecho.store.findings.forecasters import CandidateFindings
+
+LagSetting: TypeAlias = int | Sequence[int] | str
+SeasonSetting: TypeAlias = float | Sequence[float] | str | None
+
+
+class ReservoirCandidate(ReservoirRegressor):
+    """What a forecaster's ``model=None`` stands for, and what ``model__…`` settings then change.
+
+    The reservoir takes those settings, and still competes with smoothing and a linear model.
+    """
+
+    schema = CandidateFindings
+
+    def regressor(self) -> ReservoirRegressor:
+        """The model that competes."""
+        return ReservoirRegressor(**self.get_params(deep=False))
+
+
+def lag_stage(
+    own: LagSetting, outside: LagSetting, n_outputs: int, n_inputs: int, automatic: int
+) -> Lags:
+    """From a forecaster's settings, in which "auto" stands for ``automatic`` steps."""
+    lags = _lag_list("lags", own, 1, automatic)
+    input_lags = _lag_list("input_lags", outside, 0, automatic if automatic > 1 else 0)
+    pairs = [(lag, column) for column in range(n_outputs) for lag in lags]
+    pairs += [(lag, n_outputs + column) for column in range(n_inputs) for lag in input_lags]
+    if not pairs:
+        raise ValueError("The model would have no inputs: give lags of at least 1.")
+    return Lags(*np.array(pairs, dtype=np.int64).T.copy())
+
+
+def _lag_list(name: str, given: LagSetting, first: int, automatic: int) -> list[int]:
+    if np.ndim(given) == 0:
+        check_number(name, given, 0, MOST_LAG, whole=True, also=["auto"])
+        return list(range(first, (automatic if isinstance(given, str) else np.ravel(given)[0]) + 1))
+    for lag in (lags := np.ravel(given).tolist()):
+        check_number(f"Each of {name}", lag, first, MOST_LAG, whole=True)
+    return sorted(set(lags))
+
+
+def trends_and_seasons(
+    y: Floats, trend: bool | str, season: SeasonSetting, calendar: Sequence[float]
+) -> list[TrendSeason]:
+    """Those worth trying on a series, the simplest first."""
+    seasons: list[tuple[float, ...]] = [tuple(np.ravel(season).tolist()) if season else ()]
+    if season == "auto":
+        periods = [period for period in calendar if 1.5 * period <= len(y)]
+        found = strongest_period(y[:, 0])
+        if found and all(abs(found / period - 1) > 0.05 for period in periods):
+            periods.append(found)
+        seasons = list(dict.fromkeys([(), *((period,) for period in periods), tuple(periods)]))
+    trends = [False, True] if trend == "auto" else [bool(trend)]
+    options = [TrendSeason(has_trend, periods) for has_trend, periods in product(trends, seasons)]
+    if trend == "auto" and y.min() > 0:
+        options += [TrendSeason(True, periods, is_logarithmic=True) for periods in seasons]
+    return options

@@ -1,0 +1,19 @@
+"""Write a polynomial forecaster as a difference equation."""
+
+from orthoecho.polynomial.formula import variable
+from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.stages import Lags, Stages, TrendSeason
+from orthoecho.store.findings.forecasters import SeriesLayout
+
+
+def difference_equation(
+    model: PolynomialReading, stages: Stages, layout: SeriesLayout, digits: int | None = 5
+) -> str:
+    """A line for each variable, and a comment on what was taken out first."""
+    fixed, lags = stages[:2]
+    assert isinstance(fixed, TrendSeason) and isinstance(lags, Lags)
+    names = [variable(str(name)) for name in (*layout.outputs, *layout.inputs)]
+    formulas = model.formulas(digits, lags.names(names))
+    lines = [f"{name}[t] = {formula}" for name, formula in zip(names, formulas, strict=False)]
+    remark = fixed.phrase().removeprefix(",")
+    return "\n".join(lines + [f"#{remark}"] * bool(remark))

@@ -1,0 +1,39 @@
+"""A fitted model is a list of stages. Predicting, streams, files and export all read that list.
+
+Nothing here imports scikit-learn or pandas.
+"""
+
+from orthoecho.stages.base import Stage, Stages, State
+from orthoecho.stages.beats import Beats
+from orthoecho.stages.branches import Branches, Pool
+from orthoecho.stages.classes import Classes
+from orthoecho.stages.delay_line import DelayLine
+from orthoecho.stages.echo_state import EchoState
+from orthoecho.stages.encode import Encode
+from orthoecho.stages.forecasting import Feedback, Floor, Lags, Smoothing, TrendSeason
+from orthoecho.stages.joint import JointTerms
+from orthoecho.stages.linear import Affine, Link
+from orthoecho.stages.polynomial import Polynomial, PolynomialTerms
+
+__all__ = [
+    "Affine",
+    "Beats",
+    "Branches",
+    "Classes",
+    "DelayLine",
+    "EchoState",
+    "Encode",
+    "Feedback",
+    "Floor",
+    "JointTerms",
+    "Lags",
+    "Link",
+    "Polynomial",
+    "PolynomialTerms",
+    "Pool",
+    "Smoothing",
+    "Stage",
+    "Stages",
+    "State",
+    "TrendSeason",
+]

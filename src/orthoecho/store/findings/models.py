@@ -1,0 +1,140 @@
+"""The findings of regressors and classifiers."""
+
+from typing import Annotated
+
+from orthoecho.core.arrays import Floats, Terms
+from orthoecho.core.records import Holds, Record, require
+from orthoecho.stages import Beats, Classes, Polynomial, Pool, Stages, State
+from orthoecho.stages.base import check_state, has_memory
+from orthoecho.store.findings.expansions import branches_of, is_reservoir
+from orthoecho.store.saved import Findings, Part, Saved
+
+
+class InputDistribution(Record):
+    """An input's domain, and weighted points that stand for its training values."""
+
+    low: float
+    high: float
+    is_uniform: bool
+    points: Annotated[Floats, Holds("points")]
+    masses: Annotated[Floats, Holds("points", low=0)]
+
+
+class PolynomialFindings(Findings):
+    """What intervals, Sobol indices and the selection path need."""
+
+    kind, module, stage_kinds = "PolynomialRegressor", "models.polynomial_regressor", "polynomial"
+    is_vector: bool
+    distributions: tuple[InputDistribution, ...]
+    letter: str  # By which it names its polynomials.
+    path: Annotated[Terms, Holds("chosen inputs", low=0)]
+    error_reduction: Annotated[Floats, Holds("chosen", finite=False)]
+    noise: Annotated[Floats, Holds("outputs", finite=False)]
+    freedom: Annotated[float, Holds(finite=False)]
+    # The variance of a prediction is the noise's, times ‖terms · sensitivity‖².
+    sensitivity: Annotated[Floats, Holds("terms directions", finite=False)]
+
+    def check_stages(self, stages: Stages) -> None:
+        super().check_stages(stages)
+        (stage,) = stages
+        assert isinstance(stage, Polynomial)
+        found = len(self.distributions), self.path.shape[1], len(self.sensitivity), len(self.noise)
+        needed = stage.n_inputs, stage.n_inputs, len(stage.terms), stage.n_outputs
+        require(found == needed, "the findings are another polynomial's")
+        require(not self.is_vector or stage.n_outputs == 1, "a vector has several outputs")
+
+
+class ModelFindings(Findings):
+    """Of an expansion, and then a readout."""
+
+    readout: Part
+
+    def expansion(self, stages: Stages) -> Stages:
+        """The stages that make the readout's features."""
+        return stages[: -self.readout.n_stages]
+
+    def parts(self, stages: Stages) -> list[Saved]:
+        return [self.readout.holding(stages[-self.readout.n_stages :])]
+
+
+class PolynomialClassifierFindings(ModelFindings):
+    """Its readout."""
+
+    kind, module = "PolynomialClassifier", "models.polynomial_classifier"
+    stage_kinds = "polynomial_terms .*classes"
+
+    def check_stages(self, stages: Stages) -> None:
+        super().check_stages(stages)
+        require(len(self.expansion(stages)) == 1, "a stage belongs to no part")
+
+
+class ReservoirClassifierFindings(ModelFindings):
+    """Its parts. A reservoir with memory stands within a pool."""
+
+    kind, module = "ReservoirClassifier", "models.reservoir_classifier"
+    stage_kinds = ".+ classes"
+    reservoir: Part
+
+    def parts(self, stages: Stages) -> list[Saved]:
+        own = self.expansion(stages)
+        require(own and is_reservoir(self.reservoir), "the reservoir is missing")
+        require(not has_memory(own), "one row would pass into the next")
+        own = own[0].stages if len(own) == 1 and isinstance(own[0], Pool) else own
+        return [self.reservoir.holding(own), *super().parts(stages)]
+
+
+class ReservoirRegressorFindings(ModelFindings):
+    """Its parts, with any products between them, and the state in which training ended."""
+
+    kind, module = "ReservoirRegressor", "models.reservoir_regressor"
+    reservoir: Part
+    is_vector: bool
+    washout: Annotated[int, Holds(low=0)]
+    degree: Annotated[int, Holds(low=1)]
+    state: dict[str, object]
+
+    def parts(self, stages: Stages) -> list[Saved]:
+        return [self.reservoir.holding(stages[: self.reservoir.n_stages]), *super().parts(stages)]
+
+    def products(self, stages: Stages) -> Stages:
+        """The stage that adds products to the states, if there is one."""
+        return self.expansion(stages)[self.reservoir.n_stages :]
+
+    def starting_state(self) -> State:
+        return self.state
+
+    def check_stages(self, stages: Stages) -> None:
+        super().check_stages(stages)
+        n_stages = self.reservoir.n_stages + (self.degree > 1) + self.readout.n_stages
+        require(len(stages) == n_stages and is_reservoir(self.reservoir), "a part is missing")
+        require(not self.is_vector or stages[-1].n_outputs == 1, "a vector has several outputs")
+        check_state(stages, self.state)
+
+
+class BeatFindings(Findings):
+    """Classifiers that each judge the beats' description, in branches of their own."""
+
+    stage_kinds, takes_rows = "beats branches", False
+    judges: tuple[Part, ...]
+
+    def parts(self, stages: Stages) -> list[Saved]:
+        return [*map(Part.holding, self.judges, branches_of(stages[1:], len(self.judges)))]
+
+    def check_stages(self, stages: Stages) -> None:
+        super().check_stages(stages)
+        assert isinstance(stages[0], Beats)
+        ends = [branch[-1] for branch in stages[1].inner]
+        labels = [end.labels.tolist() for end in ends if isinstance(end, Classes)]
+        require(len(ends) == 2 and labels == labels[:1] * 2 != [], "the judges do not agree")
+
+
+class AveragedBeatFindings(BeatFindings):
+    """A linear and a reservoir classifier, whose probabilities are averaged."""
+
+    kind, module = "BeatClassifier", "ecg.classifier"
+
+
+class ClassicBeatFindings(BeatFindings):
+    """The logistic and the linear classifier, of which the ``readout`` parameter picks one."""
+
+    kind, module = "ClassicBeatClassifier", "ecg.classic"
