@@ -88,7 +88,7 @@ def test_a_polynomial_speaks_of_the_user_s_columns():
 
 def test_text_in_a_formula_stays_text():
     table = pd.DataFrame({"a b": ["it's", '") + boom("', None] * 20})
-    model = oe.PolynomialRegressor().fit(table, target := [1.0, 5, 2] * 20)
+    model = oe.PolynomialRegressor(degree=1, n_terms="all").fit(table, target := [1.0, 5, 2] * 20)
     np.testing.assert_allclose(table.eval(model.formula()), target)
 
 

@@ -105,9 +105,8 @@ def test_in_an_old_file_a_changed_length_never_changes_a_prediction(path, tmp_pa
             )
         except ModelFileError:
             continue
-        if (
-            not isinstance(model, oe.Forecaster) and path.stem != "Unfitted"
-        ):  # Their lengths are free.
+        # A forecaster's backtest and a basis have lengths that nothing else repeats.
+        if not isinstance(model, oe.Forecaster | oe.PolynomialBasis) and path.stem != "Unfitted":
             np.testing.assert_array_equal(kinds.output(model), expected)
 
 

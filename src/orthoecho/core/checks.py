@@ -10,16 +10,19 @@ import numpy as np
 from orthoecho.core.arrays import Data, Floats, Seed
 
 
+def are_finite(values: Floats) -> bool:
+    """Whether there is no NaN or infinity. The sum says so, unless it overflows."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return math.isfinite(values.sum()) or bool(np.isfinite(values).all())
+
+
 def require_finite(
     values: Floats, name: str, columns: Sequence[str] | None = None, first_row: int = 0
 ) -> Floats:
     """Return the values, or name the row and column of the first NaN or infinity."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if np.isfinite(values.sum()):
-            return values
-    places = np.argwhere(~np.isfinite(values))
-    if len(places) == 0:
+    if are_finite(values):
         return values
+    places = np.argwhere(~np.isfinite(values))
     row, *rest = places[0].tolist()
     where = f"row {first_row + row}"
     if rest:

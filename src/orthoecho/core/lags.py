@@ -11,4 +11,4 @@ def lag_matrix(series: np.ndarray, max_lag: int) -> np.ndarray:
     array([[2, 1, 0],
            [3, 2, 1]])
     """
-    return np.moveaxis(sliding_window_view(series, max_lag + 1, axis=0), -1, 1)[:, ::-1]
+    return sliding_window_view(series, max_lag + 1, axis=0).swapaxes(1, -1)[:, ::-1]

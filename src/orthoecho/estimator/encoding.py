@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from orthoecho.core.arrays import Data, Floats, Frame, is_frame
-from orthoecho.core.checks import require_finite
+from orthoecho.core.checks import are_finite, require_finite
 from orthoecho.core.text import BLANK, MISSING, key
 from orthoecho.stages.encode import CategoryColumn, Column, Encode, NumberColumn, UnusedColumn
 from orthoecho.tables.cells import decimal_marks
@@ -41,7 +41,16 @@ def _plan_column(table: Table, name: str, is_categorical: bool) -> Column:
         raise CellError(error.cause, error.cure, "codes") from error
     if (share := np.isnan(values).mean()) > 0.5:
         return leave_out(table, name, f"{share:.0%} of it is missing")
-    return NumberColumn(name, float(np.nanmedian(values)))
+    return NumberColumn(name, float(_medians(values[~np.isnan(values)])))
+
+
+def _medians(values: Floats) -> Floats:
+    """Along the last axis. Asking for one rank alone is several times as fast as NumPy's median."""
+    half, is_odd = divmod(values.shape[-1], 2)
+    ranked = np.partition(values, half, axis=-1)
+    return (
+        ranked[..., half] if is_odd else ranked[..., :half].max(axis=-1) / 2 + ranked[..., half] / 2
+    )
 
 
 def leave_out(table: Table, name: str, reason: str) -> UnusedColumn:
@@ -107,7 +116,7 @@ def plan_for_frames(frames: Sequence[Frame], *, in_time_order: bool) -> Encode:
     is_named = has_column_names(frame)
     names = list(frame.columns) if is_named else [f"x{i}" for i in range(frame.shape[1])]
     if (values := _plain_values(frame)) is not None:
-        columns = tuple(map(NumberColumn, names, np.median(values, axis=0).tolist()))
+        columns = tuple(map(NumberColumn, names, _medians(values.T).tolist()))
         return Encode(columns, is_named, in_time_order)
     stated = [names[i] for i, kind in enumerate(frames[0].dtypes) if kind == "category"]
     frame = frame.set_axis(names, axis=1)
@@ -146,6 +155,8 @@ def _plain_values(frame: Frame, name: str = "X") -> Floats | None:
     if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in set(frame.dtypes)):
         return None
     values = frame.to_numpy(np.float64)
+    if are_finite(values):
+        return values
     return None if np.isnan(values).any() else require_finite(values, name, frame.columns.tolist())
 
 

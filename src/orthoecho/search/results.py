@@ -12,11 +12,11 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from sklearn.base import BaseEstimator
 
 from orthoecho.core.files import PathLike
 from orthoecho.core.functions import function_digest
 from orthoecho.core.sources import source_digest
-from orthoecho.store.values import HasParameters
 
 # A score, or the reason why there is none.
 Outcome: TypeAlias = tuple[float | None, str | None]
@@ -30,7 +30,9 @@ _MOST_VARIABLES = 900
 def _describe(value: object) -> object:
     """Plain values that differ whenever two settings or data sets do."""
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, HasParameters):
+    if isinstance(value, str | bytes | float | int | None):
+        return value
+    if isinstance(value, BaseEstimator):
         kind = type(value)
         version = _version(kind.__module__.partition(".")[0])
         return kind.__module__, kind.__name__, version, _describe(value.get_params(deep=False))

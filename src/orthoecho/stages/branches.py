@@ -105,7 +105,8 @@ class Pool(Stage):
             pooled = np.empty((len(sequences), self.n_outputs))
             for out, sequence in zip(pooled, sequences, strict=True):
                 # The clock runs on, so that each sequence meets fresh noise.
-                running.restore({"layers": [rest | {"clock": n_seen} for rest in rests]})
+                for memory, rest in zip(running.memories, rests, strict=True):
+                    memory.write(rest | {"clock": n_seen})
                 rows = np.atleast_2d(sequence)
                 shares, n_seen = _shares(len(rows), self.n_stretches), n_seen + len(rows)
                 out[:] = np.ravel(

@@ -1,5 +1,6 @@
 """The stage of a delay reservoir."""
 
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -73,7 +74,7 @@ class DelayLine(ReservoirStage):
         """f."""
         return nodes.make_node(self.node, self.beta, self.phi, self.exponent)
 
-    @property
+    @cached_property
     def scheme(self) -> Scheme:
         """The coefficients of one step."""
         return make_scheme(self.integrator, self.theta, self.oversampling)

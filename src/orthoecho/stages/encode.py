@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Protocol, Self
 
 import numpy as np
@@ -153,10 +153,11 @@ class Encode(Stage):
         """For columns of numbers, in which a gap is refused."""
         return cls(tuple(NumberColumn(name, None) for name in names), is_named)
 
-    @classmethod
-    def unnamed(cls, n_inputs: int) -> Self:
+    @staticmethod
+    @lru_cache(maxsize=16)
+    def unnamed(n_inputs: int) -> "Encode":
         """For a model that was fitted to an array."""
-        return cls.of_numbers((f"x{i}" for i in range(n_inputs)), is_named=False)
+        return Encode.of_numbers((f"x{i}" for i in range(n_inputs)), is_named=False)
 
     @property
     def n_inputs(self) -> int:

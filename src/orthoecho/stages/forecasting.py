@@ -4,6 +4,7 @@ A series has a row for each time, with the variables to forecast first and then 
 These stages need the time or the earlier rows, so ``orthoecho.forecast`` runs them.
 """
 
+from functools import cached_property
 from typing import Annotated
 
 import numpy as np
@@ -100,7 +101,7 @@ class Lags(SeriesStage):
     def n_outputs(self) -> int:
         return len(self.lags)
 
-    @property
+    @cached_property
     def max_lag(self) -> int:
         """How many earlier rows are needed."""
         return int(self.lags.max())
@@ -112,9 +113,12 @@ class Lags(SeriesStage):
 
     def rows(self, series: Floats) -> Floats:
         """The model's inputs for each time from ``max_lag`` on."""
-        if len(series) == self.max_lag:
-            return np.empty((0, self.n_outputs))
-        return np.ascontiguousarray(lag_matrix(series, self.max_lag)[:, self.lags, self.columns])
+        rows = np.empty((len(series) - self.max_lag, self.n_outputs))
+        if len(rows):
+            lagged = lag_matrix(series, self.max_lag)
+            for index, (lag, column) in enumerate(zip(self.lags, self.columns, strict=True)):
+                rows[:, index] = lagged[:, lag, column]
+        return rows
 
 
 class Feedback(SeriesStage):

@@ -8,6 +8,7 @@ Stage s takes its delayed value from stage s one delay earlier, which keeps the 
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -45,11 +46,12 @@ def make_scheme(integrator: str, theta: float, oversampling: int) -> Scheme:
     return Scheme(tuple(step * a for a in lead), tuple(step * b for b in blend))
 
 
+@lru_cache(maxsize=64)
 def interval_map(scheme: Scheme, oversampling: int) -> tuple[float, Floats]:
     """Write x at the end of a node's interval as ``decay · x + weights · F``.
 
     The equation is linear once F is known, so one step on unit vectors gives the coefficients.
-    F holds the forcing at each stage of each step, in time order.
+    F holds the forcing at each stage of each step, in time order. Do not write to them.
     """
     start, *forcings = np.eye(1 + len(scheme.lead))
     stage, end = start, start

@@ -30,7 +30,9 @@ class Affine(ArrayStage):
         return True
 
     def apply(self, rows: Floats) -> Floats:
-        return rows @ self.weights.T + self.offsets
+        out = rows @ self.weights.T
+        out += self.offsets[0] if self.n_outputs == 1 else self.offsets  # A number adds faster.
+        return out
 
     def compile(self, noise_stream: int) -> Running:
         return Running.of(affine(self.weights, self.offsets, self.n_inputs))

@@ -34,6 +34,7 @@ class _Settings(NamedTuple):
     beta: float
     phi: float
     exponent: float = 1.0
+    whole_exponent: int = 0  # The exponent, if repeated multiplication is the fastest power.
     address: int = 0  # Of a user's compiled function.
 
 
@@ -96,12 +97,10 @@ class MackeyGlass(Node):
 
     def finish(self, begun: Vector) -> Vector:
         power = size = absolute(begun)
-        whole = int(min(self.exponent, _LARGEST_WHOLE_EXPONENT))
-        if whole == self.exponent:
-            for _ in range(1, whole):
-                power = power * size
-        else:
+        if self.whole_exponent == 0:
             power = exp2(log2(size) * self.exponent)
+        for _ in range(1, self.whole_exponent):
+            power = power * size
         return self.beta * begun / (1.0 + power)
 
 
@@ -129,7 +128,8 @@ class Custom(Node):
 def make_node(kind: str | UserNode, beta: float, phi: float, exponent: float) -> Node:
     """Build the compiled form of a named node or of a user's function."""
     if isinstance(kind, str):
-        return NODES[kind](float(beta), float(phi), float(exponent))
+        is_small_whole = exponent % 1 == 0 and exponent <= _LARGEST_WHOLE_EXPONENT
+        return NODES[kind](float(beta), float(phi), float(exponent), int(exponent * is_small_whole))
     return Custom(float(beta), float(phi), address=kind.address)
 
 
