@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # Its submodules load on first use, which most predictions never come to.
 
 from orthoecho.core.arrays import Floats
 
@@ -19,9 +19,15 @@ class LinkFunction(NamedTuple):
 
 LINKS = {
     "identity": LinkFunction(lambda mu: mu, lambda eta: eta, np.ones_like),
-    "logit": LinkFunction(special.logit, special.expit, lambda eta: 0.25 / np.cosh(eta / 2) ** 2),
+    "logit": LinkFunction(
+        lambda mu: scipy.special.logit(mu),
+        lambda eta: scipy.special.expit(eta),
+        lambda eta: 0.25 / np.cosh(eta / 2) ** 2,
+    ),
     "probit": LinkFunction(
-        special.ndtri, special.ndtr, lambda eta: np.exp(-eta * eta / 2) / np.sqrt(2 * np.pi)
+        lambda mu: scipy.special.ndtri(mu),
+        lambda eta: scipy.special.ndtr(eta),
+        lambda eta: np.exp(-eta * eta / 2) / np.sqrt(2 * np.pi),
     ),
     "cloglog": LinkFunction(
         lambda mu: np.log(-np.log1p(-mu)),

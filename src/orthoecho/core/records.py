@@ -58,7 +58,15 @@ class Record:
     kind: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
-        dataclass(frozen=True, eq=False)(cls)
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    def __repr__(self) -> str:
+        shown = (
+            f"{name}={f'<{value.shape}>' if isinstance(value, np.ndarray) else repr(value)}"
+            for name in declared_fields(cast(type, type(self)))
+            for value in [getattr(self, name)]
+        )
+        return f"{type(self).__name__}({', '.join(shown)})"
 
     def check(self) -> None:
         """Check what the annotations cannot say, by ``require``."""

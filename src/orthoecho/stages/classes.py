@@ -4,7 +4,6 @@ from itertools import combinations
 from typing import Annotated
 
 import numpy as np
-from scipy.special import softmax
 
 from orthoecho.core.arrays import Floats, Labels
 from orthoecho.core.checks import check_choice
@@ -49,7 +48,8 @@ class Classes(ArrayStage):
 
     def apply(self, rows: Floats) -> Floats:
         if self.is_softmax:
-            return softmax(rows, axis=1)
+            odds = np.exp(rows - rows.max(axis=1, keepdims=True))
+            return odds / odds.sum(axis=1, keepdims=True)
         yes, no = (self._chance(signed).clip(LEAST_CHANCE, 1) for signed in (rows, -rows))
         if self.n_outputs == 2:
             shares = np.hstack([no, yes])
