@@ -1,14 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+QUICK := tests/test_kernels.py tests/store/test_kinds.py tests/estimator tests/stages tests/tables/test_dates.py \
+	tests/cli/test_fit_predict.py tests/cli/test_forecast.py
 
-.PHONY: demo test lint bench docs setup
+.PHONY: demo test test-uncompiled test-lowest lint bench docs setup
 
 demo: .venv/has-base
 	$(BIN)/orthoecho demo
 
 test: .venv/has-test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet
+
+# Plain Python checks the bounds that compiled kernels do not.
+test-uncompiled: .venv/has-test
+	NUMBA_DISABLE_JIT=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --quiet tests/test_kernels.py
+
+# A quick set, on the lowest version that pyproject.toml allows of each dependency.
+test-lowest: .venv/lowest/ready
+	.venv/lowest/bin/pytest --numprocesses auto --maxprocesses 4 --quiet $(QUICK)
+
+.venv/lowest/ready: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(@D)/versions.txt
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/versions.txt --editable . \
+		hypothesis openpyxl pytest pytest-xdist
+	@touch $@
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

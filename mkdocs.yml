@@ -26,6 +26,7 @@ nav:
   - Command line: command-line.md
   - API: api.md
   - Methods: methods.md
-  - File formats: formats.md
+  - The model file: model-file.md
+  - Limits: limits.md
   - Benchmarks: benchmarks.md
   - Architecture: architecture.md

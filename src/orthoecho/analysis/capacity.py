@@ -74,6 +74,21 @@ def processing_capacity(
     source : reservoir, or array-like of shape (n_rows, n_states)
     inputs : array-like of shape (n_rows,), optional
         What drove measured states. A reservoir gets ``n_rows`` uniform numbers by default.
+    max_degree, max_lag : int
+        The highest degree of the products, and how far back they look.
+    n_rows : int
+    random_state : int, optional
+        Seeds the input, and the reservoir if it has no seed.
+
+    Returns
+    -------
+    ProcessingCapacity
+        With the ``total``, its part ``by_degree``, each of the ``terms``, and the ``rank``.
+
+    References
+    ----------
+    Dambre, Verstraeten, Schrauwen and Massar (2012), "Information processing capacity of dynamical
+    systems", Scientific Reports 2, 514.
     """
     check_number("max_degree", max_degree, 1, 20, whole=True)
     check_number("max_lag", max_lag, 0, 1000, whole=True)

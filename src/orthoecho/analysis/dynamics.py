@@ -15,7 +15,21 @@ _KICK = 1e-3
 
 
 def fixed_point_curve(reservoir: DelayReservoir, parameter: str, values: Data) -> Frame:
-    """A DataFrame of every fixed point ``x``, its ``slope`` and whether it is ``stable``."""
+    """Every fixed point of the undriven node, as one setting varies.
+
+    Parameters
+    ----------
+    reservoir : DelayReservoir
+        It is copied, not changed.
+    parameter : str
+        The setting to vary, such as "beta".
+    values : array-like
+
+    Returns
+    -------
+    DataFrame
+        The setting, the fixed point ``x``, its ``slope`` and whether it is ``stable``.
+    """
     rows = [
         (value, *point)
         for value in np.ravel(values).tolist()
@@ -38,7 +52,25 @@ def _running(reservoir: DelayReservoir, X: Floats) -> tuple[DelayReservoir, Runn
 def bifurcation_diagram(
     reservoir: DelayReservoir, parameter: str, values: Data, *, n_rows: int = 400, n_kept: int = 300
 ) -> Frame:
-    """A DataFrame of the last ``n_kept`` values ``x`` of a run with no input, for each value."""
+    """The values that the undriven node ends up visiting, as one setting varies.
+
+    Parameters
+    ----------
+    reservoir : DelayReservoir
+        It is copied, not changed.
+    parameter : str
+        The setting to vary, such as "beta".
+    values : array-like
+    n_rows : int
+        The length of each run.
+    n_kept : int
+        How many of its last values to keep.
+
+    Returns
+    -------
+    DataFrame
+        The setting and ``x``.
+    """
     parts, silence = [], np.zeros((n_rows, 1))
     for value in np.ravel(values).tolist():
         running = _running(clone(reservoir).set_params(**{parameter: value}), silence)[1]
@@ -52,7 +84,24 @@ def lyapunov_exponent(reservoir: DelayReservoir, X: Data = None, *, n_rows: int 
     """The largest Lyapunov exponent, for each unit of the node's response time.
 
     Two runs start a hair apart, and the gap is reset after every row. Below 0, the reservoir
-    forgets its start. Without X the node runs undriven. The first fifth of the rows is not counted.
+    forgets its start. The first fifth of the rows is not counted.
+
+    Parameters
+    ----------
+    reservoir : DelayReservoir
+    X : array-like of shape (n_rows, n_inputs), optional
+        What drives it. By default nothing does.
+    n_rows : int
+        The length of an undriven run.
+
+    Returns
+    -------
+    float
+
+    References
+    ----------
+    Benettin, Galgani and Strelcyn (1976), "Kolmogorov entropy and numerical experiments", Physical
+    Review A 14, 2338.
     """
     check_number("n_rows", n_rows, 10, 10**7, whole=True)
     X = np.zeros((n_rows, 1)) if X is None else np.asarray(X, dtype=np.float64)

@@ -63,6 +63,15 @@ def memory_capacity(
     random_state : int, optional
         Seeds the input, and the reservoir if it has no seed. By default, the reservoir's seed.
 
+    Returns
+    -------
+    MemoryCapacity
+        With the ``total``, and its part ``by_lag``.
+
+    References
+    ----------
+    Jaeger (2002), "Short term memory in echo state networks", GMD Report 152.
+
     Examples
     --------
     >>> from orthoecho import DelayReservoir

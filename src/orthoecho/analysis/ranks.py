@@ -18,6 +18,16 @@ def rank_inputs(kind: str, n_runs: int, length: int, random_state: Seed = None) 
 
     For "kernel" the runs are all different. For "generalisation" their last three rows agree.
     Keep the states of each run's last row.
+
+    Parameters
+    ----------
+    kind : {"kernel", "generalisation"}
+    n_runs, length : int
+    random_state : int, optional
+
+    Returns
+    -------
+    ndarray of shape (n_runs × length,)
     """
     check_choice("kind", kind, ("kernel", "generalisation"))
     runs = np.random.default_rng(draw_seed(random_state)).uniform(-1, 1, (n_runs, length))
@@ -42,8 +52,23 @@ def kernel_rank(
 ) -> int:
     """In how many directions the responses to different inputs differ. High is good.
 
-    ``source`` is a reservoir, or the states that ``rank_inputs("kernel", …)`` describes. A
-    direction counts if it varies by more than ``tolerance`` times the states' own size.
+    Parameters
+    ----------
+    source : reservoir, or array-like of shape (n_runs, n_states)
+        Measured states are the responses to ``rank_inputs``.
+    tolerance : float
+        A direction counts if it varies by more than this share of the states' own size.
+    random_state : int, optional
+        Seeds the input. By default, the reservoir's seed.
+
+    Returns
+    -------
+    int
+
+    References
+    ----------
+    Legenstein and Maass (2007), "Edge of chaos and prediction of computational performance for
+    neural circuit models", Neural Networks 20, 323.
     """
     return _rank("kernel", source, tolerance, random_state)
 
@@ -51,5 +76,24 @@ def kernel_rank(
 def generalisation_rank(
     source: Reservoir | Data, *, tolerance: float = 1e-3, random_state: Seed = None
 ) -> int:
-    """As ``kernel_rank``, for inputs that differ only in their past. Low is good."""
+    """As ``kernel_rank``, for inputs that differ only in their past. Low is good.
+
+    Parameters
+    ----------
+    source : reservoir, or array-like of shape (n_runs, n_states)
+        Measured states are the responses to ``rank_inputs``.
+    tolerance : float
+        A direction counts if it varies by more than this share of the states' own size.
+    random_state : int, optional
+        Seeds the input. By default, the reservoir's seed.
+
+    Returns
+    -------
+    int
+
+    References
+    ----------
+    Legenstein and Maass (2007), "Edge of chaos and prediction of computational performance for
+    neural circuit models", Neural Networks 20, 323.
+    """
     return _rank("generalisation", source, tolerance, random_state)

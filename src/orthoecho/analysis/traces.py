@@ -52,7 +52,18 @@ class Setup:
         return self.mask_period / self.n_nodes
 
     def twin(self, **settings: Any) -> DelayReservoir:
-        """The reservoir that simulates it, with the delay right to a fiftieth of θ."""
+        """The reservoir that simulates it, with the delay right to a fiftieth of θ.
+
+        Parameters
+        ----------
+        **settings
+            Further parameters of ``DelayReservoir``, such as ``beta``.
+
+        Returns
+        -------
+        DelayReservoir
+            Not yet fitted.
+        """
         theta, laps = self.node_time / self.response_time, self.delay / self.node_time
         steps = math.ceil(theta / _LONGEST_STEP - 1e-9)
         while abs(round(laps * steps) / steps - laps) > 0.02:
@@ -72,7 +83,19 @@ class Setup:
     ) -> Floats:
         """γJ + bias of a fitted reservoir, sampled for a waveform generator.
 
-        With a path, it is also written there: as ``.npy``, or else as one number a line.
+        Parameters
+        ----------
+        reservoir : fitted DelayReservoir
+            The twin.
+        X : array-like of shape (n_rows, n_inputs)
+        sample_rate : float
+            In hertz.
+        path : str or path, optional
+            Also write it there: as ``.npy``, or else as one number a line.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
         """
         held = self._checked(reservoir).drive_values(X).ravel()
         per_node = self._samples_per_node(sample_rate, len(held))
@@ -95,7 +118,23 @@ class Setup:
         noise: float = 0.0,
         random_state: Seed = None,
     ) -> Floats:
-        """The twin's output as an oscilloscope would sample it, from the start of the first row."""
+        """The twin's output as an oscilloscope would sample it, from the start of the first row.
+
+        Parameters
+        ----------
+        reservoir : fitted DelayReservoir
+            The twin.
+        X : array-like of shape (n_rows, n_inputs)
+        sample_rate : float
+            In hertz.
+        noise : float
+            The deviation of Gaussian noise on each sample.
+        random_state : int, optional
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+        """
         fine = self._fine_response(reservoir, X)
         per_node = self._samples_per_node(sample_rate, len(fine) / _FINE)
         times = np.arange(0, len(fine) - 1, _FINE / per_node)
@@ -107,9 +146,23 @@ class Setup:
     ) -> Floats:
         """Turn a recorded trace into states of shape (n_rows, n_nodes), for any readout.
 
-        The trace is an array, or the path of a table whose last column it is. Where the run
-        starts, whether it is inverted, and any slow drift of the clocks are found by matching it
-        with the twin's response to X. The states keep the trace's units, the right way up.
+        Where the run starts, whether it is inverted, and any slow drift of the clocks are found by
+        matching the trace with the twin's response to X.
+
+        Parameters
+        ----------
+        trace : array-like of shape (n_samples,), or path
+            A path names a table whose last column it is.
+        sample_rate : float
+            In hertz.
+        reservoir : fitted DelayReservoir
+            The twin, with the mask that drove the set-up.
+        X : array-like of shape (n_rows, n_inputs)
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_nodes)
+            In the trace's units, the right way up.
         """
         if isinstance(trace, str | os.PathLike):
             from orthoecho.tables.reading import read_table

@@ -11,6 +11,16 @@ def nmse(y_true: Data, y_pred: Data) -> float:
     0 is perfect, and predicting the mean gives 1. A constant target gives 0 if it is met
     exactly and infinity if not.
 
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_rows,) or (n_rows, n_outputs)
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> nmse([0, 1, 2, 3], [0, 1, 2, 4])
     0.2
     """
@@ -31,6 +41,16 @@ def nmse(y_true: Data, y_pred: Data) -> float:
 def nrmse(y_true: Data, y_pred: Data) -> float:
     """Root mean squared error over the deviation of the target: the root of ``nmse``.
 
+    Parameters
+    ----------
+    y_true, y_pred : array-like of shape (n_rows,) or (n_rows, n_outputs)
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> nrmse([0, 2], [0.5, 2.5])
     0.5
     """

@@ -32,12 +32,22 @@ def narma10(n_rows: int = 6000, random_state: Seed = None) -> tuple[Floats, Floa
 
     Some draws of u make y diverge. Those stretches are drawn again, so any length is safe.
 
+    Parameters
+    ----------
+    n_rows : int
+    random_state : int, optional
+
     Returns
     -------
     X : ndarray of shape (n_rows, 1)
         Row t holds u[t].
     y : ndarray of shape (n_rows,)
         Row t holds y[t+1].
+
+    References
+    ----------
+    Atiya and Parlos (2000), "New results on recurrent network training: unifying the algorithms and
+    accelerating convergence", IEEE Transactions on Neural Networks 11, 697.
     """
     rng = _rng(n_rows, random_state)
     # Nine zeros stand for the time before the start.
@@ -73,6 +83,18 @@ def mackey_glass(
     """dx/dt = 0.2 x(t − τ) / (1 + x(t − τ)¹⁰) − 0.1 x, sampled once in each unit of time.
 
     It starts from a random constant history, and the first ``discard`` samples are dropped.
+
+    Parameters
+    ----------
+    n_rows : int
+    tau : int
+        The delay. 17 is mildly chaotic.
+    discard : int
+    random_state : int, optional
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
     """
     rng = _rng(n_rows, random_state)
     check_number("tau", tau, 1, 10_000, whole=True)
@@ -108,6 +130,17 @@ def lorenz_haken(n_rows: int = 6000, *, dt: float = 0.4, random_state: Seed = No
 
     dE/dt = σ (P − E), dP/dt = E (r − D) − P, dD/dt = E P − b D, with σ = 2, r = 15 and b = ¼.
     Like the Santa Fe laser it gives growing pulses that collapse, about nine samples to a pulse.
+
+    Parameters
+    ----------
+    n_rows : int
+    dt : float
+        The time between rows.
+    random_state : int, optional
+
+    Returns
+    -------
+    ndarray of shape (n_rows,)
     """
     flow = _lorenz_flow(sigma=2.0, rho=15.0, beta=0.25)
     return _trajectory(flow, _rng(n_rows, random_state), n_rows, dt, settling=100.0)[:, 0] ** 2
@@ -123,6 +156,20 @@ def rings(
     """Points about concentric circles, in random order, labelled by their ring from 0.
 
     Each point's distance from the centre is its ring's radius plus normal noise.
+
+    Parameters
+    ----------
+    radii : sequence of float
+    n_each : int
+        Points on each ring.
+    deviation : float
+        Of that noise.
+    random_state : int, optional
+
+    Returns
+    -------
+    X : ndarray of shape (n_points, 2)
+    y : ndarray of shape (n_points,)
     """
     rng = _rng(n_each * len(radii), random_state)
     labels = rng.permutation(np.repeat(np.arange(len(radii)), n_each))
@@ -132,7 +179,19 @@ def rings(
 
 
 def lorenz63(n_rows: int = 6000, *, dt: float = 0.02, random_state: Seed = None) -> Floats:
-    """dx/dt = 10 (y − x), dy/dt = x (28 − z) − y, dz/dt = x y − 8 z / 3, of shape (n_rows, 3)."""
+    """dx/dt = 10 (y − x), dy/dt = x (28 − z) − y, dz/dt = x y − 8 z / 3.
+
+    Parameters
+    ----------
+    n_rows : int
+    dt : float
+        The time between rows.
+    random_state : int, optional
+
+    Returns
+    -------
+    ndarray of shape (n_rows, 3)
+    """
     flow = _lorenz_flow(sigma=10.0, rho=28.0, beta=8 / 3)
     return _trajectory(flow, _rng(n_rows, random_state), n_rows, dt, settling=40.0)
 
@@ -144,12 +203,24 @@ def channel_equalisation(
 
     q[t] = Σₖ hₖ d[t + 2 − k], and u = q + 0.036 q² − 0.011 q³ + noise, ``snr`` decibels down.
 
+    Parameters
+    ----------
+    n_rows : int
+    snr : float
+        The signal-to-noise ratio, in decibels.
+    random_state : int, optional
+
     Returns
     -------
     X : ndarray of shape (n_rows, 1)
         Row t holds u[t].
     y : ndarray of shape (n_rows,)
         Row t holds d[t − 2].
+
+    References
+    ----------
+    Jaeger and Haas (2004), "Harnessing nonlinearity: predicting chaotic systems and saving energy
+    in wireless communication", Science 304, 78.
     """
     rng = _rng(n_rows, random_state)
     check_number("snr", snr)

@@ -46,7 +46,16 @@ def data_folder() -> Path:
 
 
 def locate(name: str) -> Path:
-    """The folder of a data set that has been fetched."""
+    """The folder of a data set that has been fetched.
+
+    Parameters
+    ----------
+    name : {"santafe", "mitdb"}
+
+    Returns
+    -------
+    Path
+    """
     folder = data_folder() / name
     if not all((folder / file).exists() for file in DATA_SETS[name].checksums):
         raise FileNotFoundError(
@@ -103,5 +112,10 @@ def fetch(
 
 
 def load_santafe() -> Floats:
-    """The Santa Fe laser: 10,093 intensities from 0 to 255 (Hübner, Abraham and Weiss, 1989)."""
+    """The Santa Fe laser: 10,093 intensities from 0 to 255 (Hübner, Abraham and Weiss, 1989).
+
+    Returns
+    -------
+    ndarray of shape (10093,)
+    """
     return np.load(locate("santafe") / "santafe_laser.npy").astype(np.float64).ravel()

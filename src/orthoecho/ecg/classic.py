@@ -33,6 +33,15 @@ class ClassicBeatClassifier(Labeller):
         Which one labels beats: logistic with a threshold of 0.2, or relabelled least squares.
         Both are fitted.
     random_state : int, optional
+
+    References
+    ----------
+    Morán Costoya (2016), Universitat de les Illes Balears: the classic settings and the heartbeat
+    protocol.
+
+    de Chazal, O'Dwyer and Reilly (2004), "Automatic classification of heartbeats using ECG
+    morphology and heartbeat interval features", IEEE Transactions on Biomedical Engineering 51,
+    1196.
     """
 
     schema = ClassicBeatFindings

@@ -37,6 +37,12 @@ class BeatClassifier(Labeller):
     ----------
     n_nodes : int
     random_state : int, optional
+
+    References
+    ----------
+    de Chazal, O'Dwyer and Reilly (2004), "Automatic classification of heartbeats using ECG
+    morphology and heartbeat interval features", IEEE Transactions on Biomedical Engineering 51,
+    1196.
     """
 
     schema = AveragedBeatFindings

@@ -56,7 +56,7 @@ class Labeller(Estimator[BeatFindings]):
             Each beat's ``sample``, ``time`` in seconds, ``label``, its ``probability``, and that
             of each class.
         """
-        self.require_fit()
+        self._require_fit()
         trace = clean(record)
         if beats is None:
             beats = np.rint(detect(trace) * trace.stretch).clip(max=len(record.signal) - 1)
@@ -96,13 +96,13 @@ class Labeller(Estimator[BeatFindings]):
                 pairs.append((record.labels, guesses))
         return score_labels(*map(np.concatenate, zip(*pairs, strict=True)))
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return self._beats, Branches(tuple(judge.stages_ for judge in self._judges))
 
-    def findings(self) -> BeatFindings:
+    def _findings(self) -> BeatFindings:
         return self.schema(tuple(map(saved_part, self._judges)))
 
-    def adopt(self, stages: Stages, findings: BeatFindings, parts: Sequence[Any]) -> None:
+    def _adopt(self, stages: Stages, findings: BeatFindings, parts: Sequence[Any]) -> None:
         assert isinstance(stages[0], Beats)
         self._beats, self._judges = stages[0], list(parts)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.arrays import Data, Floats, Integers
 from orthoecho.core.checks import check_number
 from orthoecho.core.files import PathLike, atomic_write, check_destination
 from orthoecho.core.text import key
@@ -35,8 +35,12 @@ _MOST_SECONDS = 8 * 24 * 3600
 class Record:
     """One lead, in millivolts if the file gave its units, with NaN for missing samples.
 
-    Attributes
+    Parameters
     ----------
+    signal : array-like of shape (n_samples,)
+    fs : float
+        The sampling rate, in hertz.
+    name, lead : str
     beats, labels : ndarray, optional
         The sample and the AAMI class (N, S, V, F or Q) of each annotated beat.
     """
@@ -46,7 +50,7 @@ class Record:
     name: str = "signal"
     lead: str = "ECG"
     beats: Integers | None = None
-    labels: Any = None
+    labels: Data = None
 
     def __post_init__(self) -> None:
         check_number("The sampling rate, in hertz,", self.fs, 50, 100_000)
@@ -91,7 +95,21 @@ def choose_lead(names: Sequence[str], wanted: str | None) -> int:
 
 
 def read_record(path: PathLike, lead: str | None = None, annotator: str | None = None) -> Record:
-    """Read one lead of a WFDB record, and its beats from the annotation file with this ending."""
+    """Read one lead of a WFDB record, and its beats from the annotation file with this ending.
+
+    Parameters
+    ----------
+    path : str or path
+        Of the record, with or without a file's ending.
+    lead : str, optional
+        A name, or a position from 1. By default, the nearest to lead II.
+    annotator : str, optional
+        That ending, such as "atr".
+
+    Returns
+    -------
+    Record
+    """
     return _read_leads(path, lead, annotator)[0]
 
 
@@ -147,6 +165,21 @@ def read_records(
     """Read annotated records by name, "DS1" or "DS2"; by default, all in the folder.
 
     ``lead="all"`` gives a record for each ECG lead, the preferred one first.
+
+    Parameters
+    ----------
+    folder : str or path
+    names : sequence of str
+        Records, or "DS1" or "DS2". By default, every annotated record.
+    lead : str, optional
+        A name, or a position from 1. By default, the nearest to lead II. "all" gives a record for
+        each ECG lead.
+    annotator : str
+        The ending of the annotation files.
+
+    Returns
+    -------
+    list of Record
     """
     listed = " ".join(SPLITS.get(name.upper(), name) for name in names)
     chosen = listed.replace(",", " ").split()
@@ -172,7 +205,17 @@ def check_annotation_path(path: PathLike) -> None:
 
 
 def write_annotations(path: PathLike, beats: Integers, labels: Sequence[str], fs: float) -> None:
-    """Write beats as a WFDB annotation file. A record's own annotations are never replaced."""
+    """Write beats as a WFDB annotation file. A record's own annotations are never replaced.
+
+    Parameters
+    ----------
+    path : str or path
+    beats : ndarray of int
+        Each beat's sample.
+    labels : sequence of str
+    fs : float
+        The sampling rate, in hertz.
+    """
     check_annotation_path(path)
     wfdb, notes = _wfdb(), [_SIGNATURE, *[""] * len(beats)][: len(beats)]
     marks = wfdb.Annotation(

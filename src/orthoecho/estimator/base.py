@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from orthoecho.core.arrays import Data, Floats, is_frame
 from orthoecho.core.checks import require_finite
+from orthoecho.core.recordings import as_table
 from orthoecho.estimator.targets import require_numbers
 from orthoecho.stages import Encode, Stages
 from orthoecho.stages.encode import split_encoding
@@ -44,9 +45,10 @@ def all_or_nothing(
 
 
 class Estimator(BaseEstimator, Generic[Found]):
-    """A subclass fits, and writes ``numeric_stages``, ``findings`` and ``adopt``.
+    """A subclass fits, and writes ``_numeric_stages``, ``_findings`` and ``_adopt``.
 
-    Those three are all that files, export and other estimators know of it.
+    From those come ``stages_`` and ``saved``, which are all that files, export and other estimators
+    know of it.
     """
 
     schema: ClassVar[type[Findings]]
@@ -57,37 +59,51 @@ class Estimator(BaseEstimator, Generic[Found]):
     @property
     def stages_(self) -> Stages:
         """The fitted model, as a tuple of stages."""
-        self.require_fit()
-        return (*filter(None, [self._encoding]), *self.numeric_stages())
+        self._require_fit()
+        return (*filter(None, [self._encoding]), *self._numeric_stages())
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         """The stages after any encoding."""
         raise NotImplementedError
 
-    def findings(self) -> Found:
+    def _findings(self) -> Found:
         """What the fit found, beyond the stages."""
         raise NotImplementedError
 
-    def adopt(self, stages: Stages, findings: Found, parts: Sequence[Any]) -> None:
-        """Become fitted, given ``numeric_stages``, ``findings`` and the estimators within."""
+    def _adopt(self, stages: Stages, findings: Found, parts: Sequence[Any]) -> None:
+        """Become fitted, given ``_numeric_stages``, ``_findings`` and the estimators within."""
         raise NotImplementedError
 
     def saved(self) -> Saved:
-        """This estimator as plain records."""
+        """This estimator as plain records.
+
+        Returns
+        -------
+        Saved
+            Its parameters, stages and findings, as a model file holds them.
+        """
         is_fitted = self.__sklearn_is_fitted__()
-        findings, stages = (self.findings(), self.stages_) if is_fitted else (None, ())
+        findings, stages = (self._findings(), self.stages_) if is_fitted else (None, ())
         tuning = vars(self).get("tuning_")
         return Saved(self.schema.kind, self.get_params(deep=False), findings, tuning, stages)
 
     def restore(self, stages: Stages, findings: Found, parts: Sequence[Any]) -> None:
-        """Undo ``saved``."""
+        """Undo ``saved``.
+
+        Parameters
+        ----------
+        stages, findings
+            Of a ``Saved``.
+        parts : list of estimators
+            Those within it, restored already.
+        """
         encoding, stages = split_encoding(stages)
-        self.adopt(stages, findings, parts)
+        self._adopt(stages, findings, parts)
         if findings.takes_rows:
             self.n_features_in_ = stages[0].n_inputs
             self.use_encoding(encoding)
 
-    def require_fit(self) -> None:
+    def _require_fit(self) -> None:
         """Raise scikit-learn's error unless it is fitted."""
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -98,7 +114,13 @@ class Estimator(BaseEstimator, Generic[Found]):
         return self._encoding or Encode.unnamed(self.n_features_in_)
 
     def use_encoding(self, encoding: Encode | None) -> None:
-        """Put an encoding first, or none."""
+        """Put an encoding first, or none.
+
+        Parameters
+        ----------
+        encoding : Encode or None
+            It must give the inputs that the model was fitted to.
+        """
         self._encoding = encoding
         self.__dict__.pop("feature_names_in_", None)
         if encoding:
@@ -106,7 +128,7 @@ class Estimator(BaseEstimator, Generic[Found]):
         if encoding and encoding.is_named:
             self.feature_names_in_ = np.array(encoding.reported.names, dtype=object)
 
-    def learn_inputs(
+    def _learn_inputs(
         self, X: Data, *, in_time_order: bool = False, finite: bool = True, name: str = "X"
     ) -> Floats:
         """Note the columns of X, and convert it to a matrix. A DataFrame gives the encoding."""
@@ -114,7 +136,7 @@ class Estimator(BaseEstimator, Generic[Found]):
             from orthoecho.estimator import encoding  # It imports pandas, which X has done.
 
             self.use_encoding(encoding.plan_for_frames([X], in_time_order=in_time_order))
-            return self.inputs(X, name=name)
+            return self.encode(X, name=name)
         self.use_encoding(None)
         if _is_plain(X):
             self.n_features_in_ = X.shape[1]
@@ -124,9 +146,38 @@ class Estimator(BaseEstimator, Generic[Found]):
                 self.use_encoding(Encode.of_numbers(names))
         return require_finite(X, name, vars(self).get("feature_names_in_")) if finite else X
 
-    def inputs(self, X: Data, *, before: Floats | None = None, name: str = "X") -> Floats:
-        """Convert rows like those of the fit. ``before`` is the converted row before them."""
-        self.require_fit()
+    def _learn_recordings(self, recordings: Data) -> list[Floats]:
+        """``_learn_inputs`` for several recordings, which must have the same columns."""
+        if all(map(is_frame, recordings)):
+            from orthoecho.estimator import encoding
+
+            self.use_encoding(encoding.plan_for_frames(recordings, in_time_order=True))
+        else:
+            self._learn_inputs(as_table(recordings[0]), in_time_order=True, name="Recording 0 of X")
+        return self._encode_recordings(recordings)
+
+    def _encode_recordings(self, recordings: Data) -> list[Floats]:
+        return [
+            self.encode(as_table(rows), name=f"Recording {index} of X")
+            for index, rows in enumerate(recordings)
+        ]
+
+    def encode(self, X: Data, *, before: Floats | None = None, name: str = "X") -> Floats:
+        """The numbers that encoding makes of some rows, which are also the C export's inputs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+        before : ndarray of shape (n_inputs,), optional
+            The encoded row before them. In time order, it fills the first row's gaps.
+        name : str
+            What to call X in an error.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_inputs)
+        """
+        self._require_fit()
         own, names = self._encoding, vars(self).get("feature_names_in_")
         if own and (is_frame(X) or not own.reported.is_numeric):
             from orthoecho.estimator import encoding

@@ -45,7 +45,17 @@ class Composite(Estimator[Found]):
         return super().set_params(**params)
 
     def part(self, name: str) -> Any:
-        """An unfitted copy of a part or of its default, seeded by the model if it has no seed."""
+        """An unfitted copy of a part or of its default, seeded by the model if it has no seed.
+
+        Parameters
+        ----------
+        name : str
+            The parameter that holds it, such as "reservoir".
+
+        Returns
+        -------
+        estimator
+        """
         given, default = getattr(self, name), self.default_parts[name]
         if given is not None and not isinstance(given, BaseEstimator):
             raise ValueError(f"{name} must be an estimator or None, not {given!r}.")

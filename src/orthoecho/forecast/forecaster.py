@@ -81,6 +81,17 @@ class Forecaster(Composite[ForecasterFindings]):
         Their mean size over the series' deviation, the near steps counting most. Where there
         was nothing to choose, the backtest waits until it, an interval or a file is asked for.
 
+    References
+    ----------
+    Jaeger and Haas (2004), "Harnessing nonlinearity: predicting chaotic systems and saving energy
+    in wireless communication", Science 304, 78.
+
+    Chen, Billings and Luo (1989), "Orthogonal least squares methods and their application to non-
+    linear system identification", International Journal of Control 50, 1873.
+
+    Assimakopoulos and Nikolopoulos (2000), "The theta model: a decomposition approach to
+    forecasting", International Journal of Forecasting 16, 521.
+
     Examples
     --------
     >>> y = 10 + 0.1 * np.arange(120) + np.tile([0, 3, 1, -4], 30)
@@ -153,7 +164,7 @@ class Forecaster(Composite[ForecasterFindings]):
     @property
     def model_(self) -> Any:
         """The fitted one-step model, or the smoother that beat them all."""
-        self.require_fit()
+        self._require_fit()
         return self._method if self._method.model is None else self._method.model
 
     @property
@@ -226,7 +237,7 @@ class Forecaster(Composite[ForecasterFindings]):
         ndarray, Series or DataFrame
             A row for each of X's, beginning with ``y_init``.
         """
-        self.require_fit()
+        self._require_fit()
         is_count = np.ndim(X) == 0 and X is not None
         inputs = outside_inputs(self._layout, None if is_count else X, X if is_count else None)
         start = as_matrix(y_init, "y_init", self._layout.outputs)
@@ -251,7 +262,7 @@ class Forecaster(Composite[ForecasterFindings]):
         ndarray of shape (n_origins, horizon, n_variables)
             Forecast less truth.
         """
-        self.require_fit()
+        self._require_fit()
         truth, start = as_matrix(y, "y", self._layout.outputs), len(self._recent)
         check_number("horizon", horizon, 1, len(truth), whole=True)
         later = np.hstack([truth, outside_inputs(self._layout, X, len(truth))])
@@ -285,16 +296,16 @@ class Forecaster(Composite[ForecasterFindings]):
             raise ValueError("Only a polynomial has an equation: use model=PolynomialRegressor().")
         return difference_equation(polynomial, self.stages_, self._layout, digits)
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return *self._method.stages(), self._floor
 
-    def findings(self) -> ForecasterFindings:
+    def _findings(self) -> ForecasterFindings:
         model = None if self._method.model is None else saved_part(self._method.model)
         return ForecasterFindings(
             model, self._layout, self.n_rows_, self._recent, *self._backtest()
         )
 
-    def adopt(
+    def _adopt(
         self, stages: Stages, findings: ForecasterFindings, parts: Sequence[Predictor]
     ) -> None:
         n_outputs = len(findings.layout.outputs)
@@ -332,11 +343,11 @@ class Forecaster(Composite[ForecasterFindings]):
         return selection.refit
 
     def _backtest(self) -> Backtest:
-        self.require_fit()
+        self._require_fit()
         return self._held_out.backtest if isinstance(self._held_out, Trial) else self._held_out
 
     def _continue(self, horizon: int, X: Data) -> Floats:
-        self.require_fit()
+        self._require_fit()
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
         inputs = future_inputs(self._layout, X, horizon)
         return np.maximum(

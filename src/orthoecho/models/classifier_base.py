@@ -49,7 +49,7 @@ class ExpandingClassifier(ClassifierMixin, Composite[Found]):
         """The labels."""
         return self.readout_.classes_
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return self._expansion() + stages_of(self.readout_, len(self.classes_))
 
     def _expansion(self) -> Stages:
@@ -57,9 +57,9 @@ class ExpandingClassifier(ClassifierMixin, Composite[Found]):
 
     def _items(self, X: Data) -> np.ndarray:
         """What the first stage takes."""
-        return self.inputs(X)
+        return self.encode(X)
 
     def _features(self, X: Data) -> Iterator[Floats]:
-        self.require_fit()
+        self._require_fit()
         blocks = start(self._expansion(), PREDICTION_NOISE).blocks(self._items(X))
         return (features for _, features in blocks)

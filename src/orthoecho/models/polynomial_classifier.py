@@ -42,6 +42,11 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
     n_terms_ : int
     readout_ : the fitted readout
 
+    References
+    ----------
+    Chen, Billings and Luo (1989), "Orthogonal least squares methods and their application to non-
+    linear system identification", International Journal of Control 50, 1873.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).uniform(-1, 1, (300, 2))
@@ -81,7 +86,7 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
         -------
         self
         """
-        X = self.learn_inputs(X)
+        X = self._learn_inputs(X)
         labels, weights = check_labels(y, len(X)), check_weights(sample_weight, len(X))
         classes, codes = np.unique(labels, return_inverse=True)
         check_number("The number of classes", len(classes), 1, MOST_CLASSES)
@@ -101,10 +106,10 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
     def n_terms_(self) -> int:
         return 1 + self.series_.n_outputs
 
-    def findings(self) -> PolynomialClassifierFindings:
+    def _findings(self) -> PolynomialClassifierFindings:
         return PolynomialClassifierFindings(saved_part(self.readout_))
 
-    def adopt(
+    def _adopt(
         self, stages: Stages, findings: PolynomialClassifierFindings, parts: Sequence[Classifier]
     ) -> None:
         assert isinstance(stages[0], PolynomialTerms)

@@ -59,6 +59,14 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
     noise_ : ndarray of shape (n_outputs,)
         The estimated deviation of the targets about the polynomial.
 
+    References
+    ----------
+    Chen, Billings and Luo (1989), "Orthogonal least squares methods and their application to non-
+    linear system identification", International Journal of Control 50, 1873.
+
+    Blatman and Sudret (2011), "Adaptive sparse polynomial chaos expansion based on least angle
+    regression", Journal of Computational Physics 230, 2345.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).uniform(-1, 1, (200, 4))
@@ -101,7 +109,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         -------
         self
         """
-        X = self.learn_inputs(X)
+        X = self._learn_inputs(X)
         rows = Block(X, check_targets(y, len(X)), check_weights(sample_weight, len(X)))
         request = checked_request(
             self.degree, self.n_terms, self.memory_budget, _MOST_AUTOMATIC_TERMS
@@ -110,7 +118,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         polynomial, findings = fit_polynomial(
             rows, self.family, request, bounds, extrapolate=self.extrapolate
         )
-        self.adopt((polynomial,), findings, ())
+        self._adopt((polynomial,), findings, ())
         return self
 
     def predict(self, X: Data) -> Floats:
@@ -124,7 +132,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs), as y was
         """
-        return self._evaluate(self.inputs(X))
+        return self._evaluate(self.encode(X))
 
     def predict_interval(self, X: Data, level: float = 0.9) -> tuple[Floats, Floats]:
         """An interval that should hold a new target.
@@ -143,7 +151,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         lower, upper : ndarrays shaped as ``predict``'s
         """
         check_number("level", level, 0, 1, above=True)
-        predicted, found = self._evaluate(X := self.inputs(X)), self._findings
+        predicted, found = self._evaluate(X := self.encode(X)), self._found
         leverages = [
             np.square(self.series_.features(X[span]) @ found.sensitivity).sum(axis=1)
             for span in spans(0, len(X), len(found.sensitivity))
@@ -164,11 +172,11 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         ndarray of shape (n_rows, n_columns) or (n_rows, n_outputs, n_columns)
             NaN for a column of categories, which has no slope.
         """
-        X, encoding = self.inputs(X), self.encoding.reported
+        X, encoding = self.encode(X), self.encoding.reported
         slopes = np.zeros((len(X), self.series_.n_outputs, encoding.n_inputs))
         slopes[:, :, encoding.owners] = algebra.gradient(self.series_, X)
         slopes[:, :, [isinstance(column, CategoryColumn) for column in encoding.columns]] = np.nan
-        return slopes[:, 0] if self._findings.is_vector else slopes
+        return slopes[:, 0] if self._found.is_vector else slopes
 
     def formula(self, digits: int | None = None, names: list[str] | None = None) -> str | list[str]:
         """The polynomial as a Python expression, which ``DataFrame.eval`` reads.
@@ -189,7 +197,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         str, or a list of them for several outputs
         """
         texts = self._reading().formulas(digits, names)
-        return texts[0] if self._findings.is_vector else texts
+        return texts[0] if self._found.is_vector else texts
 
     def power_coefficients(self) -> dict[tuple[int, ...], Floats | float]:
         """The polynomial in raw powers of its inputs, of which a category gives one a level.
@@ -199,10 +207,10 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         dict
             The coefficient of each product of powers, by its exponents.
         """
-        self.require_fit()
+        self._require_fit()
         zeros = np.zeros(self.series_.n_inputs)
         powers = in_powers(self.series_, zeros, zeros + 1)
-        weights = powers.weights[:, 0].tolist() if self._findings.is_vector else powers.weights
+        weights = powers.weights[:, 0].tolist() if self._found.is_vector else powers.weights
         return dict(zip(map(tuple, powers.terms.tolist()), weights, strict=True))
 
     def sobol(self, distribution: object = "auto") -> SobolIndices:
@@ -218,9 +226,14 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         -------
         SobolIndices
             With ``first``, ``total`` and the columns' ``names``.
+
+        References
+        ----------
+        Sudret (2008), "Global sensitivity analysis using polynomial chaos expansions", Reliability
+        Engineering and System Safety 93, 964.
         """
         found = self._reading().sobol(distribution)
-        is_vector = self._findings.is_vector
+        is_vector = self._found.is_vector
         return replace(found, first=found.first[0], total=found.total[0]) if is_vector else found
 
     def selection_path(self) -> Frame:
@@ -240,33 +253,45 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
             "unexplained": (1 - np.cumsum(self.error_reduction_)).clip(0),
         })  # fmt: skip
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return (self.series_,)
 
-    def findings(self) -> PolynomialFindings:
-        return self._findings
+    def _findings(self) -> PolynomialFindings:
+        return self._found
 
-    def adopt(self, stages: Stages, findings: PolynomialFindings, parts: Sequence[object]) -> None:
+    def _adopt(self, stages: Stages, findings: PolynomialFindings, parts: Sequence[object]) -> None:
         assert isinstance(stages[0], Polynomial)
-        self.series_, self._findings = stages[0], findings
+        self.series_, self._found = stages[0], findings
         self.n_terms_, self.noise_ = 1 + len(findings.path), findings.noise
         self.error_reduction_ = findings.error_reduction
 
     def chooses_regularisation(self) -> bool:
+        """Whether the number of terms is left to the fit.
+
+        Returns
+        -------
+        bool
+        """
         return self.n_terms == "auto"
 
     def more_regularised(self) -> Iterator[Self]:
+        """For a forecaster to try: copies with ever fewer terms.
+
+        Returns
+        -------
+        iterator of unfitted estimators
+        """
         sizes = {self.n_terms_ // 2, self.n_terms_ // 4, self.n_terms_ // 8} - {0, 1}
         yield from (clone(self).set_params(n_terms=size) for size in sorted(sizes)[::-1])
         yield clone(self).set_params(degree=1)
 
     def _evaluate(self, rows: Floats) -> Floats:
         values = self.series_.compile().apply(rows)
-        return values[:, 0] if self._findings.is_vector else values
+        return values[:, 0] if self._found.is_vector else values
 
     def _reading(self) -> PolynomialReading:
-        self.require_fit()
-        return PolynomialReading(self.encoding.reported, self.series_, self._findings)
+        self._require_fit()
+        return PolynomialReading(self.encoding.reported, self.series_, self._found)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

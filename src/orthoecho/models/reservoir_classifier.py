@@ -13,7 +13,6 @@ from orthoecho.core.recordings import is_several, joined
 from orthoecho.estimator.base import all_or_nothing
 from orthoecho.estimator.parts import fit_readout, saved_part
 from orthoecho.estimator.protocols import Classifier
-from orthoecho.estimator.recordings import learn_recordings, recording_inputs
 from orthoecho.estimator.targets import check_labels
 from orthoecho.models.classifier_base import ExpandingClassifier
 from orthoecho.models.responses import Responses
@@ -45,6 +44,12 @@ class ReservoirClassifier(ExpandingClassifier[ReservoirClassifierFindings]):
     ----------
     reservoir_, readout_ : the fitted parts
     classes_ : ndarray
+
+    References
+    ----------
+    Bianchi, Scardapane, Løkse and Jenssen (2020), "Reservoir computing approaches for
+    representation and classification of multivariate time series", IEEE Transactions on Neural
+    Networks and Learning Systems 32, 2169.
 
     Examples
     --------
@@ -92,7 +97,7 @@ class ReservoirClassifier(ExpandingClassifier[ReservoirClassifierFindings]):
         """
         check_number("n_stretches", self.n_stretches, 0, MOST_STRETCHES, whole=True)
         self.takes_sequences_, self._n_stretches = is_several(X), int(self.n_stretches)
-        tables = learn_recordings(self, X) if self.takes_sequences_ else [self.learn_inputs(X)]
+        tables = self._learn_recordings(X) if self.takes_sequences_ else [self._learn_inputs(X)]
         items = as_sequences(tables) if self.takes_sequences_ else tables[0]
         labels, weights = check_labels(y, len(items)), check_weights(sample_weight, len(items))
         reservoir, readout = checked_reservoir(self.part("reservoir")), self.part("readout")
@@ -106,10 +111,10 @@ class ReservoirClassifier(ExpandingClassifier[ReservoirClassifierFindings]):
         self.readout_ = fit_readout(readout, source.relabelled(labels, weights))
         return self
 
-    def findings(self) -> ReservoirClassifierFindings:
+    def _findings(self) -> ReservoirClassifierFindings:
         return ReservoirClassifierFindings(saved_part(self.readout_), saved_part(self.reservoir_))
 
-    def adopt(
+    def _adopt(
         self, stages: Stages, findings: ReservoirClassifierFindings, parts: Sequence[Any]
     ) -> None:
         self.reservoir_, self.readout_ = parts
@@ -126,4 +131,4 @@ class ReservoirClassifier(ExpandingClassifier[ReservoirClassifierFindings]):
         if is_several(X, n_inputs=self.n_features_in_) != self.takes_sequences_:
             wanted = "a list of sequences" if self.takes_sequences_ else "one table of rows"
             raise ValueError(f"The model was fitted to {wanted}: give X in that form.")
-        return as_sequences(recording_inputs(self, X)) if self.takes_sequences_ else self.inputs(X)
+        return as_sequences(self._encode_recordings(X)) if self.takes_sequences_ else self.encode(X)

@@ -21,7 +21,6 @@ from orthoecho.estimator.parts import (
     stages_of,
 )
 from orthoecho.estimator.protocols import Predictor
-from orthoecho.estimator.recordings import learn_recordings
 from orthoecho.estimator.targets import check_targets
 from orthoecho.models.products import affordable_components, product_stage, recent_inputs
 from orthoecho.models.responses import Responses
@@ -66,6 +65,14 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
     washout_, degree_ : int
     state_ : dict
         Where the last training recording ended, and so where ``predict`` starts.
+
+    References
+    ----------
+    Jaeger (2001), "The 'echo state' approach to analysing and training recurrent neural networks",
+    GMD Report 148.
+
+    Appeltant and others (2011), "Information processing using a single dynamical node as complex
+    system", Nature Communications 2, 468.
 
     Examples
     --------
@@ -116,7 +123,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         """
         count = len(X) if is_several(X, y=y) else None
         recordings = (
-            learn_recordings(self, X) if count else [self.learn_inputs(X, in_time_order=True)]
+            self._learn_recordings(X) if count else [self._learn_inputs(X, in_time_order=True)]
         )
         self.reservoir_ = checked_reservoir(self.part("reservoir")).fit(joined(recordings))
         self.washout_ = self.washout_for(self.reservoir_.settling_rows(), [*map(len, recordings)])
@@ -147,7 +154,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs), or a list of them
         """
-        self.require_fit()
+        self._require_fit()
         if not is_several(X, n_inputs=self.n_features_in_):
             return self.stream(warmup).run(X)
         earlier = one_for_each("warmup", warmup, len(X))
@@ -168,7 +175,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         -------
         Stream
         """
-        self.require_fit()
+        self._require_fit()
         stream = Stream(self, self.state_ if warmup is None else None)
         if warmup is not None and len(warmup):
             stream.run(warmup)
@@ -219,7 +226,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             )
         return int(self.washout)
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return self.expansion_stages() + self.readout_stages()
 
     def expansion_stages(self) -> Stages:
@@ -240,7 +247,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         """
         return stages_of(self.readout_, math.prod(self.output_shape_))
 
-    def findings(self) -> ReservoirRegressorFindings:
+    def _findings(self) -> ReservoirRegressorFindings:
         return ReservoirRegressorFindings(
             reservoir=saved_part(self.reservoir_),
             readout=saved_part(self.readout_),
@@ -250,7 +257,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             state=self.state_,
         )
 
-    def adopt(
+    def _adopt(
         self, stages: Stages, findings: ReservoirRegressorFindings, parts: Sequence[Any]
     ) -> None:
         (self.reservoir_, self.readout_), self._products = parts, findings.products(stages)
@@ -258,12 +265,30 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         self.output_shape_ = () if findings.is_vector else (stages[-1].n_outputs,)
 
     def remembers(self) -> bool:
+        """Whether a row's output depends on the rows before it, with these parameters.
+
+        Returns
+        -------
+        bool
+        """
         return part_with_memory(self.part("reservoir")) is not None
 
     def chooses_regularisation(self) -> bool:
+        """Whether the penalty is left to the fit.
+
+        Returns
+        -------
+        bool
+        """
         return _chooses_penalty(self.part("readout"))
 
     def more_regularised(self) -> Iterator[Self]:
+        """For a forecaster to try: copies with ever larger penalties.
+
+        Returns
+        -------
+        iterator of unfitted estimators
+        """
         for factor in 1e2, 1e4, 1e6, 1e9:
             readout = RidgeReadout(factor * self.readout_.alpha_)
             yield clone(self).set_params(degree=self.degree_, readout=readout)

@@ -91,7 +91,7 @@ class Stream:
         """
         if (isinstance(rows, np.ndarray) or is_frame(rows)) and rows.shape[:1] == (0,):
             return np.empty((0, *self._shape))
-        with self._taking(self.model.inputs(rows, before=self._last)) as inputs:
+        with self._taking(self.model.encode(rows, before=self._last)) as inputs:
             return self.running.apply(inputs).reshape(-1, *self._shape)
 
     def learn(self, rows: Data, targets: Data) -> Floats | float:
@@ -118,7 +118,7 @@ class Stream:
             if rows.size != self._n_inputs:
                 raise self._wrong_size(row)
         else:
-            rows = self.model.inputs(rows, before=self._last)
+            rows = self.model.encode(rows, before=self._last)
         y = check_targets(np.asarray(targets, dtype=np.float64), len(rows))
         with self._taking(rows):
             blocks = self._expansion.blocks(rows)
@@ -187,13 +187,13 @@ class Stream:
     def _encoded(self, row: Data) -> Data:
         """A row's inputs. One that has names is matched to the model's columns by them."""
         if not (self._encoding.is_named and (is_series(row) or isinstance(row, dict))):
-            return row if self._plain_rows else self.model.inputs([list(row)], before=self._last)
+            return row if self._plain_rows else self.model.encode([list(row)], before=self._last)
         import pandas as pd
 
         is_ready = is_series(row) and row.dtype.kind == "f" and not self._encoding.markers
         if is_ready and row.index.tolist() == self._encoding.input_names and not row.hasnans:
             return row.to_numpy()
-        return self.model.inputs(pd.DataFrame([dict(row)]), before=self._last)
+        return self.model.encode(pd.DataFrame([dict(row)]), before=self._last)
 
     def _wrong_size(self, row: Data) -> ValueError:
         return ValueError(

@@ -1,23 +1,35 @@
 """Figures of electrocardiograms."""
 
-from typing import Any
-
 import numpy as np
+from matplotlib.axes import Axes
 
-from orthoecho.core.arrays import Floats
-from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, tidy
+from orthoecho.core.arrays import Floats, Frame
+from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, tidy
 
 _COLOURS = {"S": MODEL, "V": ACCENT, "F": "#009e73"}
 _LINE_SECONDS, _N_LINES = 10, 6
 
 
 def ecg_strip(
-    signal: Floats, fs: float, beats: Any, start: float | None = None, axes: Axes = None
+    signal: Floats, fs: float, beats: Frame, start: float | None = None, axes: Axes | None = None
 ) -> Axes:
     """A minute of ECG in lines of ten seconds, with the ectopic beats marked.
 
-    ``beats`` has the columns ``time`` and ``label``. By default the minute is the one with the
-    most ectopic beats.
+    Parameters
+    ----------
+    signal : ndarray of shape (n_samples,)
+    fs : float
+        The sampling rate, in hertz.
+    beats : DataFrame
+        With the columns ``time`` and ``label``.
+    start : float, optional
+        In seconds. By default, the minute with the most ectopic beats.
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
     """
     axes, span = tidy(axes), _LINE_SECONDS * _N_LINES
     times, labels = np.asarray(beats["time"]), np.asarray(beats["label"])

@@ -1,20 +1,41 @@
 """Figures of sweeps, capacities and dynamics."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 
-from orthoecho.core.arrays import Data
-from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, literal, tidy
+from orthoecho.core.arrays import Data, Frame
+from orthoecho.estimator.protocols import Classifier
+from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, literal, tidy
+
+if TYPE_CHECKING:
+    from orthoecho.analysis.capacity import ProcessingCapacity
+    from orthoecho.analysis.memory import MemoryCapacity
+    from orthoecho.reservoir.delay import DelayReservoir
 
 
-def _measure(table: Any) -> str:
+def _measure(table: Frame) -> str:
     return table.columns[-2]
 
 
-def heat_map(table: Any, x: str, y: str, axes: Axes = None) -> Axes:
-    """A sweep's median score over two parameters. Good is bright, and failed points are blank."""
+def heat_map(table: Frame, x: str, y: str, axes: Axes | None = None) -> Axes:
+    """A sweep's median score over two parameters. Good is bright, and failed points are blank.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From ``sweep``.
+    x, y : str
+        The parameters.
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes, measure = tidy(axes), _measure(table)
     grid = table.groupby([y, x])[measure].median().unstack()
     is_error = measure in ("nmse", "backtest_score")
@@ -35,8 +56,24 @@ def heat_map(table: Any, x: str, y: str, axes: Axes = None) -> Axes:
     return axes
 
 
-def curve(table: Any, x: str, axes: Axes = None, label: str | None = None) -> Axes:
-    """A sweep's median score along one parameter, and the band of the middle 80%."""
+def curve(table: Frame, x: str, axes: Axes | None = None, label: str | None = None) -> Axes:
+    """A sweep's median score along one parameter, and the band of the middle 80%.
+
+    Parameters
+    ----------
+    table : DataFrame
+        From ``sweep``.
+    x : str
+        The parameter.
+    label : str, optional
+        For the legend.
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes, measure = tidy(axes), _measure(table)
     spread = table.groupby(x)[measure].quantile([0.1, 0.5, 0.9]).unstack()
     (line,) = axes.plot(spread.index, spread[0.5], ".-", label=label)
@@ -53,8 +90,23 @@ def curve(table: Any, x: str, axes: Axes = None, label: str | None = None) -> Ax
     return axes
 
 
-def memory_function(result: Any, axes: Axes = None, label: str | None = None) -> Axes:
-    """How well each past input is recalled, from ``memory_capacity``."""
+def memory_function(
+    result: "MemoryCapacity", axes: Axes | None = None, label: str | None = None
+) -> Axes:
+    """How well each past input is recalled, from ``memory_capacity``.
+
+    Parameters
+    ----------
+    result : MemoryCapacity
+    label : str, optional
+        For the legend.
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes = tidy(axes)
     shown = slice(np.flatnonzero(result.by_lag).max(initial=0) + 5)
     label = f"{label or 'total'}: {result.total:.1f}"
@@ -65,8 +117,19 @@ def memory_function(result: Any, axes: Axes = None, label: str | None = None) ->
     return axes
 
 
-def capacity_by_lag(result: Any, axes: Axes = None) -> Axes:
-    """Capacity by furthest lag, stacked by degree, from ``processing_capacity``."""
+def capacity_by_lag(result: "ProcessingCapacity", axes: Axes | None = None) -> Axes:
+    """Capacity by furthest lag, stacked by degree, from ``processing_capacity``.
+
+    Parameters
+    ----------
+    result : ProcessingCapacity
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes, table, below = tidy(axes), result.by_degree_and_lag, 0.0
     for degree, values in table.items():
         axes.bar(table.index, values, bottom=below, label=f"degree {degree}: {values.sum():.1f}")
@@ -78,8 +141,19 @@ def capacity_by_lag(result: Any, axes: Axes = None) -> Axes:
     return axes
 
 
-def fixed_points(table: Any, axes: Axes = None) -> Axes:
-    """Stable and unstable fixed points, from ``fixed_point_curve``."""
+def fixed_points(table: Frame, axes: Axes | None = None) -> Axes:
+    """Stable and unstable fixed points, from ``fixed_point_curve``.
+
+    Parameters
+    ----------
+    table : DataFrame
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes = tidy(axes)
     for is_stable, rows in table.groupby("stable"):
         name, colour = ("stable", MODEL) if is_stable else ("unstable", ACCENT)
@@ -89,16 +163,39 @@ def fixed_points(table: Any, axes: Axes = None) -> Axes:
     return axes
 
 
-def bifurcation(table: Any, axes: Axes = None) -> Axes:
-    """The values that the undriven node visits, from ``bifurcation_diagram``."""
+def bifurcation(table: Frame, axes: Axes | None = None) -> Axes:
+    """The values that the undriven node visits, from ``bifurcation_diagram``.
+
+    Parameters
+    ----------
+    table : DataFrame
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes = tidy(axes)
     axes.plot(table.iloc[:, 0], table["x"], ".", color=TRUTH, markersize=0.6, alpha=0.4)
     axes.set(xlabel=table.columns[0], ylabel="x")
     return axes
 
 
-def masking(reservoir: Any, X: Data, axes: Axes = None) -> Axes:
-    """The drive and the node's response over a few rows, for a fitted delay reservoir."""
+def masking(reservoir: "DelayReservoir", X: Data, axes: Axes | None = None) -> Axes:
+    """The drive and the node's response over a few rows, for a fitted delay reservoir.
+
+    Parameters
+    ----------
+    reservoir : fitted DelayReservoir
+    X : array-like of shape (n_rows, n_inputs)
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes = tidy(axes)
     drive, states = reservoir.drive_values(X).ravel(), reservoir.transform(X).ravel()
     rows = np.arange(len(drive) + 1) / reservoir.n_states_
@@ -112,8 +209,21 @@ def masking(reservoir: Any, X: Data, axes: Axes = None) -> Axes:
     return axes
 
 
-def class_map(model: Any, X: Data, y: Data, axes: Axes = None) -> Axes:
-    """A classifier of two inputs over the plane: a probability for two classes, else the class."""
+def class_map(model: Classifier, X: Data, y: Data, axes: Axes | None = None) -> Axes:
+    """A classifier of two inputs over the plane: a probability for two classes, else the class.
+
+    Parameters
+    ----------
+    model : fitted classifier
+    X : array-like of shape (n_rows, 2)
+    y : array-like of shape (n_rows,)
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes, X = tidy(axes), np.asarray(X)
     sides = np.linspace(X.min(axis=0), X.max(axis=0), 140).T
     chances = model.predict_proba(np.stack(np.meshgrid(*sides), -1).reshape(-1, 2))
@@ -125,6 +235,7 @@ def class_map(model: Any, X: Data, y: Data, axes: Axes = None) -> Axes:
     else:
         style = {"cmap": "tab10", "vmin": -0.5, "vmax": 9.5}
         axes.pcolormesh(*sides, chances.argmax(axis=1).reshape(140, -1), alpha=0.45, **style)
-    axes.scatter(*X[::step].T, c=codes[::step], s=7, edgecolors="k", linewidths=0.2, **style)
+    across, up = X[::step].T
+    axes.scatter(across, up, c=codes[::step], s=7, edgecolors="k", linewidths=0.2, **style)
     axes.set_aspect("equal")
     return axes

@@ -1,14 +1,26 @@
 """Figures of time series."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
 from orthoecho.core.arrays import Data, index_of
-from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, Axes, tidy
+from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, tidy
 
 
-def prediction(truth: Data, predicted: Data, axes: Axes = None) -> Axes:
-    """A series, its prediction and the error between them."""
+def prediction(truth: Data, predicted: Data, axes: Axes | None = None) -> Axes:
+    """A series, its prediction and the error between them.
+
+    Parameters
+    ----------
+    truth, predicted : array-like of shape (n_rows,)
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes, truth, predicted = tidy(axes), np.ravel(truth), np.ravel(predicted)
     axes.plot(truth, color=TRUTH, linewidth=0.8, label="true")
     axes.plot(predicted, ".", color=MODEL, markersize=3.5, label="predicted")
@@ -20,9 +32,21 @@ def prediction(truth: Data, predicted: Data, axes: Axes = None) -> Axes:
 
 
 def forecast(
-    past: Data, future: Data, interval: tuple[Data, Data] | None = None, axes: Axes = None
+    past: Data, future: Data, interval: tuple[Data, Data] | None = None, axes: Axes | None = None
 ) -> Axes:
-    """The end of a series, its forecast and any interval. pandas objects keep their index."""
+    """The end of a series, its forecast and any interval. pandas objects keep their index.
+
+    Parameters
+    ----------
+    past, future : array-like or Series
+    interval : (lower, upper), optional
+    axes : Axes, optional
+        By default, new ones.
+
+    Returns
+    -------
+    Axes
+    """
     axes, n_shown = tidy(axes), max(4 * len(future), 100)
     before, after = np.split(np.arange(len(past) + len(future)), [len(past)])
     if index_of(past) is not None and index_of(future) is not None:

@@ -48,6 +48,10 @@ class PolynomialBasis(TransformerMixin, Estimator[BasisFindings]):
         The degree reached in each input. A data-built basis stops where its points run out, and
         stops with a warning where evaluating it would lose accuracy.
 
+    References
+    ----------
+    Brubeck, Nakatsukasa and Trefethen (2021), "Vandermonde with Arnoldi", SIAM Review 63, 405.
+
     Examples
     --------
     >>> basis = PolynomialBasis("legendre", degree=2).fit([[0, 0], [1, 2]])
@@ -86,7 +90,7 @@ class PolynomialBasis(TransformerMixin, Estimator[BasisFindings]):
         -------
         self
         """
-        X = self.learn_inputs(X)
+        X = self._learn_inputs(X)
         weights = check_weights(sample_weight, len(X))
         check_choice("family", self.family, families.FAMILIES)
         check_number("degree", self.degree, 0, families.MOST_DEGREE, whole=True)
@@ -142,7 +146,7 @@ class PolynomialBasis(TransformerMixin, Estimator[BasisFindings]):
         -------
         ndarray of shape (n_rows, n_terms)
         """
-        rows = self.inputs(X)
+        rows = self.encode(X)
         return self._stage.apply(rows)
 
     def get_feature_names_out(self, input_features: Data = None) -> Labels:
@@ -157,7 +161,7 @@ class PolynomialBasis(TransformerMixin, Estimator[BasisFindings]):
         -------
         ndarray of str
         """
-        self.require_fit()
+        self._require_fit()
         encoding = self.encoding.reported
         if input_features is not None:
             if len(input_features) != encoding.n_inputs:
@@ -178,13 +182,13 @@ class PolynomialBasis(TransformerMixin, Estimator[BasisFindings]):
     def degrees_(self) -> Integers:
         return self.terms_.max(axis=0).astype(np.int64)
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return (self._stage,)
 
-    def findings(self) -> BasisFindings:
+    def _findings(self) -> BasisFindings:
         return BasisFindings(self._letter)
 
-    def adopt(self, stages: Stages, findings: BasisFindings, parts: Sequence[object]) -> None:
+    def _adopt(self, stages: Stages, findings: BasisFindings, parts: Sequence[object]) -> None:
         assert isinstance(stages[0], JointTerms | PolynomialTerms)
         self._stage, self._letter = stages[0], findings.letter
 

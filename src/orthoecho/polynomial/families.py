@@ -150,6 +150,17 @@ def _zeros(count: int) -> Floats:
 def chebyshev_zeros(count: int, bounds: Data = (-1, 1)) -> Floats:
     """The zeros of T_count, in rising order: the best places to sample one input.
 
+    Parameters
+    ----------
+    count : int
+    bounds : (low, high)
+
+    Returns
+    -------
+    ndarray of shape (count,)
+
+    Examples
+    --------
     >>> chebyshev_zeros(3).round(3)
     array([-0.866,  0.   ,  0.866])
     """
@@ -159,6 +170,17 @@ def chebyshev_zeros(count: int, bounds: Data = (-1, 1)) -> Floats:
 def chebyshev_grid(counts: Data, bounds: Data = (-1, 1)) -> Floats:
     """Every combination of Chebyshev zeros, with ``counts[i]`` of them for input i.
 
+    Parameters
+    ----------
+    counts : sequence of int
+    bounds : (low, high), or one pair for each input
+
+    Returns
+    -------
+    ndarray of shape (n_points, n_inputs)
+
+    Examples
+    --------
     >>> chebyshev_grid([3, 4], bounds=[(0, 1), (10, 20)]).shape
     (12, 2)
     """

@@ -43,7 +43,7 @@ class Readout(Estimator[Found]):
         """
         raise NotImplementedError
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return (self._affine(),)
 
     def _affine(self) -> Affine:
@@ -83,7 +83,7 @@ class LinearReadout(RegressorMixin, Readout[FoundLinear]):
         -------
         self
         """
-        X = self.learn_inputs(X)
+        X = self._learn_inputs(X)
         return self.fit_blocks(self._source(X, y, sample_weight))._note_spread(X)
 
     def predict(self, X: Data) -> Floats:
@@ -97,10 +97,10 @@ class LinearReadout(RegressorMixin, Readout[FoundLinear]):
         -------
         ndarray of shape (n_rows,) or (n_rows, n_outputs), as y was
         """
-        rows = self.inputs(X)
-        return start(self.numeric_stages()).apply(rows).reshape(len(rows), *self.coef_.shape[:-1])
+        rows = self.encode(X)
+        return start(self._numeric_stages()).apply(rows).reshape(len(rows), *self.coef_.shape[:-1])
 
-    def adopt(self, stages: Stages, findings: FoundLinear, parts: Sequence[object]) -> None:
+    def _adopt(self, stages: Stages, findings: FoundLinear, parts: Sequence[object]) -> None:
         affine = stages[0]
         assert isinstance(affine, Affine)
         self._keep(

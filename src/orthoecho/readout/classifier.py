@@ -57,6 +57,11 @@ class ClassifierReadout(ClassifierMixin, Readout[ClassifierReadoutFindings]):
     order_ : list of int
         The hierarchy, as positions in ``classes_``.
 
+    References
+    ----------
+    MacKay (1992), "The evidence framework applied to classification networks", Neural Computation
+    4, 720.
+
     Examples
     --------
     >>> X = [[0], [1], [2], [6], [7], [8]]
@@ -99,7 +104,7 @@ class ClassifierReadout(ClassifierMixin, Readout[ClassifierReadoutFindings]):
         -------
         self
         """
-        X = self.learn_inputs(X)
+        X = self._learn_inputs(X)
         source = Source.of(X, check_labels(y, len(X)), check_weights(sample_weight, len(X)))
         return self.fit_blocks(source)._note_spread(X)
 
@@ -136,8 +141,8 @@ class ClassifierReadout(ClassifierMixin, Readout[ClassifierReadoutFindings]):
         ndarray of shape (n_rows, n_classes)
             In the order of ``classes_``.
         """
-        rows = self.inputs(X)
-        return start(self.numeric_stages()).apply(rows)
+        rows = self.encode(X)
+        return start(self._numeric_stages()).apply(rows)
 
     def predict(self, X: Data) -> Labels:
         """The most probable class or, with two, the one on its side of the threshold.
@@ -165,13 +170,13 @@ class ClassifierReadout(ClassifierMixin, Readout[ClassifierReadoutFindings]):
         """
         return self._classes().decide(chances)
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return self._affine(), self._classes()
 
-    def findings(self) -> ClassifierReadoutFindings:
+    def _findings(self) -> ClassifierReadoutFindings:
         return ClassifierReadoutFindings(self._spread)
 
-    def adopt(
+    def _adopt(
         self, stages: Stages, findings: ClassifierReadoutFindings, parts: Sequence[object]
     ) -> None:
         affine, classes = stages

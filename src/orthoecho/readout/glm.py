@@ -36,6 +36,14 @@ class GLMReadout(LinearReadout[GLMFindings]):
     link_ : str
     alpha_, deviance_, n_iter_ : numbers, or one for each output
 
+    References
+    ----------
+    Nelder and Wedderburn (1972), "Generalized linear models", Journal of the Royal Statistical
+    Society A.
+
+    MacKay (1992), "The evidence framework applied to classification networks", Neural Computation
+    4, 720.
+
     Examples
     --------
     >>> GLMReadout("poisson").fit([[0], [1], [2]], [1, 2, 4]).predict([[3]]).round(6)
@@ -72,19 +80,19 @@ class GLMReadout(LinearReadout[GLMFindings]):
         self._keep_figures(link, *map(np.array, figures))
         return self
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         affine = self._affine()
         return (
             (affine,) if self.link_ == "identity" else (affine, Link(self.link_, affine.n_outputs))
         )
 
-    def findings(self) -> GLMFindings:
+    def _findings(self) -> GLMFindings:
         alpha, deviance = (np.array(v, np.float64, ndmin=1) for v in (self.alpha_, self.deviance_))
         n_iter = np.atleast_1d(self.n_iter_)
         return GLMFindings(self._spread, self.coef_.ndim == 1, alpha, deviance, n_iter)
 
-    def adopt(self, stages: Stages, findings: GLMFindings, parts: Sequence[object]) -> None:
-        super().adopt(stages, findings, parts)
+    def _adopt(self, stages: Stages, findings: GLMFindings, parts: Sequence[object]) -> None:
+        super()._adopt(stages, findings, parts)
         link = stages[-1].link if isinstance(stages[-1], Link) else "identity"
         self._keep_figures(link, findings.alpha, findings.deviance, findings.n_iter)
 

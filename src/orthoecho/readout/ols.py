@@ -52,6 +52,11 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
         Zero for the columns not selected.
     intercept_ : float or ndarray of shape (n_outputs,)
 
+    References
+    ----------
+    Chen, Billings and Luo (1989), "Orthogonal least squares methods and their application to non-
+    linear system identification", International Journal of Control 50, 1873.
+
     Examples
     --------
     >>> X = np.random.default_rng(0).normal(size=(100, 20))
@@ -90,7 +95,7 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
         -------
         self
         """
-        X = self.learn_inputs(X, finite=False)
+        X = self._learn_inputs(X, finite=False)
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
         if self.n_terms == "auto" and self.tol is None:
             weights = merge_repeats(X, y, weights)
@@ -115,7 +120,7 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
         """
         if self._encoding is None:
             return super().transform(X)
-        return self.inputs(X)[:, self.get_support()]
+        return self.encode(X)[:, self.get_support()]
 
     def get_feature_names_out(self, input_features: Data = None) -> Labels:
         """Name the selected columns.
@@ -133,12 +138,12 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
             return super().get_feature_names_out(input_features)
         return np.array(self._encoding.input_names, dtype=object)[self.get_support()]
 
-    def findings(self) -> SelectionFindings:
+    def _findings(self) -> SelectionFindings:
         is_vector = self.coef_.ndim == 1
         return SelectionFindings(self._spread, is_vector, self.selected_, self.error_reduction_)
 
-    def adopt(self, stages: Stages, findings: SelectionFindings, parts: Sequence[object]) -> None:
-        super().adopt(stages, findings, parts)
+    def _adopt(self, stages: Stages, findings: SelectionFindings, parts: Sequence[object]) -> None:
+        super()._adopt(stages, findings, parts)
         self.selected_, self.error_reduction_ = findings.selected, findings.error_reduction
 
     def fit_blocks(self, source: Source) -> Self:
@@ -175,7 +180,7 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
         return problem.criterion(np.full(n_columns, price), is_bayesian=is_bayesian)
 
     def _get_support_mask(self) -> Flags:
-        self.require_fit()
+        self._require_fit()
         return np.isin(np.arange(self.coef_.shape[-1]), self.selected_)
 
 

@@ -83,6 +83,11 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
     forgetting : float
         λ. The memory is about 1 / (1 − λ) rows. With 1, the answer equals the batch fit.
 
+    References
+    ----------
+    Gentleman (1973), "Least squares computations by Givens transformations without square roots",
+    Journal of the Institute of Mathematics and its Applications 12, 329.
+
     Examples
     --------
     >>> readout = RecursiveReadout(1e-9, forgetting=0.5).fit([[0], [1]], [0, 1])
@@ -132,7 +137,7 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
         """
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        for block in self._source(self.inputs(X), y, sample_weight):
+        for block in self._source(self.encode(X), y, sample_weight):
             self.learn(*block)
         return self
 
@@ -171,7 +176,7 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
         self._publish(weights, shape)
         return (predictions + self._shift[size - 1 :]).reshape(len(X), *shape)
 
-    def findings(self) -> RecursiveFindings:
+    def _findings(self) -> RecursiveFindings:
         return RecursiveFindings(
             spread=self._spread,
             is_vector=self.coef_.ndim == 1,
@@ -183,8 +188,8 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
             centred_weights=self._centred_weights,
         )
 
-    def adopt(self, stages: Stages, findings: RecursiveFindings, parts: Sequence[object]) -> None:
-        super().adopt(stages, findings, parts)
+    def _adopt(self, stages: Stages, findings: RecursiveFindings, parts: Sequence[object]) -> None:
+        super()._adopt(stages, findings, parts)
         self.alpha_, self._forgetting = findings.alpha, findings.forgetting
         self.n_rows_seen_, self._shift = findings.n_rows_seen, findings.shift
         self._triangle, self._centred_weights = findings.triangle, findings.centred_weights

@@ -39,6 +39,11 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
     validation_error_ : float
         With "auto", the held-out NMSE at that penalty.
 
+    References
+    ----------
+    Hoerl and Kennard (1970), "Ridge regression: biased estimation for nonorthogonal problems",
+    Technometrics 12, 55.
+
     Examples
     --------
     >>> readout = RidgeReadout(alpha=0).fit([[0], [1], [2]], [1, 3, 5])
@@ -70,7 +75,7 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         self
         """
         before = self._summary if self.__sklearn_is_fitted__() else Summary()
-        X = self.inputs(X) if before else self.learn_inputs(X)
+        X = self.encode(X) if before else self._learn_inputs(X)
         source = self._source(X, y, sample_weight)
         if before and np.prod(source.output_shape) != np.size(self.intercept_):
             raise ValueError(f"y must have {np.size(self.intercept_)} column(s), as it had before.")
@@ -85,7 +90,7 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         """
         self._summary = Summary()
 
-    def findings(self) -> RidgeFindings:
+    def _findings(self) -> RidgeFindings:
         sums = None
         if summary := self._summary:
             sums = RowSums(
@@ -99,8 +104,8 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         error = vars(self).get("validation_error_")
         return RidgeFindings(self._spread, self.coef_.ndim == 1, self.alpha_, error, sums)
 
-    def adopt(self, stages: Stages, findings: RidgeFindings, parts: Sequence[object]) -> None:
-        super().adopt(stages, findings, parts)
+    def _adopt(self, stages: Stages, findings: RidgeFindings, parts: Sequence[object]) -> None:
+        super()._adopt(stages, findings, parts)
         summary = Summary()
         if sums := findings.sums:
             summary = Summary(
@@ -112,10 +117,22 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         self._keep_search(findings.alpha, findings.validation_error, summary)
 
     def chooses_regularisation(self) -> bool:
+        """Whether the penalty is left to the fit.
+
+        Returns
+        -------
+        bool
+        """
         return self.alpha == "auto"
 
     def more_regularised(self) -> Iterator[Self]:
-        return iter(())  # A linear model that is best for one step also runs free best.
+        """For a forecaster to try: none, since the best penalty for one step serves a free run.
+
+        Returns
+        -------
+        iterator of unfitted estimators
+        """
+        return iter(())
 
     def _keep_search(self, alpha: float, validation_error: float | None, summary: Summary) -> None:
         self.alpha_, self._summary = alpha, summary

@@ -37,7 +37,7 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[Fou
         self
         """
         self._refuse_several(X, None)
-        X = self.learn_inputs(X, in_time_order=self.remembers())
+        X = self._learn_inputs(X, in_time_order=self.remembers())
         self._build(X, weights, draw_seed(self.random_state))
         return self
 
@@ -52,16 +52,22 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[Fou
         -------
         ndarray of shape (n_rows, n_states)
         """
-        self.require_fit()
+        self._require_fit()
         self._refuse_several(X, self.n_features_in_)
-        return start(self.numeric_stages()).apply(self.inputs(X))
+        return start(self._numeric_stages()).apply(self.encode(X))
 
     @property
     def n_states_(self) -> int:
         """How many states it gives for each row."""
-        return self.numeric_stages()[-1].n_outputs
+        return self._numeric_stages()[-1].n_outputs
 
     def remembers(self) -> bool:
+        """Whether a row's output depends on the rows before it, with these parameters.
+
+        Returns
+        -------
+        bool
+        """
         return True
 
     def for_independent_rows(self) -> Self:

@@ -96,6 +96,14 @@ class DelayReservoir(Reservoir[DelayFindings]):
         The fixed point from which runs start.
     mean_, deviation_ : ndarray of shape (n_inputs,)
 
+    References
+    ----------
+    Appeltant and others (2011), "Information processing using a single dynamical node as complex
+    system", Nature Communications 2, 468.
+
+    Morán Costoya (2016), Universitat de les Illes Balears: the classic settings and the heartbeat
+    protocol.
+
     Examples
     --------
     >>> reservoir = DelayReservoir.classic(random_state=0)
@@ -200,7 +208,7 @@ class DelayReservoir(Reservoir[DelayFindings]):
         -------
         ndarray of shape (n_rows, n_nodes)
         """
-        rows = self.inputs(X)
+        rows = self.encode(X)
         return self._stage.masked_inputs(rows)
 
     def drive_values(self, X: Data) -> Floats:
@@ -230,13 +238,13 @@ class DelayReservoir(Reservoir[DelayFindings]):
     def settling_rows(self) -> int:
         return self._stage.settling_rows()
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return (self._stage,)
 
-    def findings(self) -> DelayFindings:
+    def _findings(self) -> DelayFindings:
         return DelayFindings()
 
-    def adopt(self, stages: Stages, findings: DelayFindings, parts: Sequence[object]) -> None:
+    def _adopt(self, stages: Stages, findings: DelayFindings, parts: Sequence[object]) -> None:
         assert isinstance(stages[0], DelayLine)
         self._stage = stages[0]
 

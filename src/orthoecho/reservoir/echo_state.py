@@ -48,6 +48,11 @@ class EchoStateReservoir(Reservoir[EchoStateFindings]):
     recurrent_weights_ : ndarray of shape (n_nodes, n_nodes)
     input_weights_ : ndarray of shape (n_inputs, n_nodes)
     bias_ : ndarray of shape (n_nodes,)
+
+    References
+    ----------
+    Jaeger (2001), "The 'echo state' approach to analysing and training recurrent neural networks",
+    GMD Report 148.
     """
 
     schema = EchoStateFindings
@@ -80,13 +85,13 @@ class EchoStateReservoir(Reservoir[EchoStateFindings]):
         """W."""
         return echo.dense(self._stage.offsets, self._stage.link_weights)
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         return (self._stage,)
 
-    def findings(self) -> EchoStateFindings:
+    def _findings(self) -> EchoStateFindings:
         return EchoStateFindings()
 
-    def adopt(self, stages: Stages, findings: EchoStateFindings, parts: Sequence[object]) -> None:
+    def _adopt(self, stages: Stages, findings: EchoStateFindings, parts: Sequence[object]) -> None:
         assert isinstance(stages[0], EchoState)
         self._stage = stages[0]
 

@@ -29,6 +29,11 @@ class ReservoirStack(Reservoir[StackFindings]):
     ----------
     layers_ : the fitted layers
 
+    References
+    ----------
+    Gallicchio, Micheli and Pedrelli (2017), "Deep reservoir computing: a critical experimental
+    analysis", Neurocomputing 268, 87.
+
     Examples
     --------
     >>> from orthoecho import DelayReservoir
@@ -52,7 +57,7 @@ class ReservoirStack(Reservoir[StackFindings]):
         rows = [layer.settling_rows() for layer in self.layers_]
         return sum(rows) if self._in_series else max(rows)
 
-    def numeric_stages(self) -> Stages:
+    def _numeric_stages(self) -> Stages:
         *earlier, stages = lists = tuple(layer.stages_ for layer in self.layers_)
         if not self._in_series:
             return (Branches(lists),)
@@ -60,10 +65,10 @@ class ReservoirStack(Reservoir[StackFindings]):
             stages = (*own, Branches(((), stages)))
         return stages
 
-    def findings(self) -> StackFindings:
+    def _findings(self) -> StackFindings:
         return StackFindings(tuple(map(saved_part, self.layers_)), self._in_series)
 
-    def adopt(self, stages: Stages, findings: StackFindings, parts: Sequence[Reservoir]) -> None:
+    def _adopt(self, stages: Stages, findings: StackFindings, parts: Sequence[Reservoir]) -> None:
         self.layers_, self._in_series = list(parts), findings.in_series
 
     def _build(self, X: Floats, weights: Floats | None, seed: int) -> None:

@@ -57,11 +57,12 @@ def sweep(
     grid : dict
         Maps names, such as ``"beta"`` or ``"reservoir__beta"``, to their values.
     X, y : array-like, optional
-        The first ``train_share`` of the rows are fitted and the rest scored.
     task : {"santafe", "narma10", "laser", "channel", "memory"}, optional
         A built-in task, in place of X and y.
     repeats : int
         How many masks. Their seeds count up from the model's, or else from ``random_state``.
+    train_share : float
+        The first so many of the rows are fitted, and the rest scored.
     store : path, "auto" or None
         The file that keeps finished points, so that a sweep resumes and a larger grid computes
         only what is new. "auto" is in the user's cache.

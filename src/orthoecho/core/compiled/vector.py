@@ -129,19 +129,32 @@ _define_operator(operator.mul, operator.imul, "fmul")
 _define_operator(operator.truediv, operator.itruediv, "fdiv")
 
 
+class _Value(np.ndarray):
+    """A vector without compilation. As in compiled code, ``a += b`` leaves other names alone."""
+
+    __iadd__, __isub__ = np.ndarray.__add__, np.ndarray.__sub__  # type: ignore[assignment]
+    __imul__, __itruediv__ = np.ndarray.__mul__, np.ndarray.__truediv__  # type: ignore[assignment]
+
+
 def splat(value: float) -> Vector:
     """Put one number in every lane."""
-    return np.full(LANES, float(value))
+    return np.full(LANES, float(value)).view(_Value)
+
+
+def _neighbours(array: Floats, index: int) -> Floats:
+    if not (array.flags.c_contiguous and 0 <= index <= array.size - LANES):
+        raise IndexError(f"A vector at {index} is outside an array of {array.size} values.")
+    return array.reshape(-1)[index : index + LANES]
 
 
 def load(array: Floats, index: int) -> Vector:
     """Read eight neighbours."""
-    return array.reshape(-1)[np.arange(index, index + LANES)]
+    return _neighbours(array, index).copy().view(_Value)
 
 
 def store(array: Floats, index: int, value: Vector) -> None:
     """Write eight neighbours."""
-    array.reshape(-1)[np.arange(index, index + LANES)] = value
+    _neighbours(array, index)[:] = value
 
 
 def prefetch(array: Floats, index: int) -> None:
