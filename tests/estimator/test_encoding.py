@@ -175,3 +175,71 @@ def test_tuning_and_sweeps_take_tables():
         for rows in (GAPPY, by_hand(GAPPY, True))
     )
     pd.testing.assert_frame_equal(ours, theirs)
+    bounded = oe.PolynomialRegressor(bounds=[(-2, 2)] * 4)
+    assert oe.tune(bounded, X, y, trials=2).tuning_["error"] < 1e-12
+    assert oe.sweep(bounded, {"degree": [2]}, X, y, store=None).nmse[0] < 1e-12
+
+
+def test_a_first_gap_takes_the_last_training_value(run):
+    GAPPY.assign(y=y)[:102].to_csv("t.csv", index=False)
+    GAPPY[102:110].to_csv("new.csv", index=False)
+    run("fit", "t.csv", "--target", "y", "--model", "reservoir", "--set", "n_nodes=9", "-o", "m")
+    written = pd.read_csv(io.StringIO(run("predict", "m", "new.csv").out)).y
+    model, filled = oe.load("m"), GAPPY.ffill()[102:110]
+    assert np.isnan(GAPPY.x[102])
+    for found in written, model.predict(GAPPY[102:110]):
+        np.testing.assert_allclose(found, model.predict(filled), atol=1e-9)
+
+
+def test_a_step_is_matched_by_name_in_any_form():
+    model, turned = oe.ReservoirRegressor(SMALL).fit(X, y), X[list(X)[::-1]]
+    for row in turned[:1], next(turned.itertuples()), turned.iloc[0]:
+        assert model.stream().step(row) == pytest.approx(model.predict(X[:1])[0])
+
+
+def test_odd_names_never_cross_the_columns(rng):
+    values = rng.normal(size=(30, 3))
+    mixed = pd.DataFrame(values, columns=["a", "b", 0])
+    model = oe.RidgeReadout(0).fit(mixed, values @ [1, 2, 3])
+    np.testing.assert_allclose(model.predict(mixed[["b", 0, "a"]]), values @ [1, 2, 3])
+    model.fit(mixed.set_axis(["c3", "c2", "c1"], axis=1), values @ [1, 2, 3])
+    with pytest.warns(UserWarning, match="taken as c3, c2, c1"):
+        np.testing.assert_allclose(model.predict(pd.DataFrame(values)), values @ [1, 2, 3])
+
+
+def test_declared_levels_stay_apart():
+    table = pd.DataFrame({"unit": pd.Categorical(["mW", "MW", "NA", None] * 5)})
+    model = oe.RidgeReadout(0).fit(table, target := [1.0, 2, 3, 4] * 5)
+    np.testing.assert_allclose(model.predict(table), target)
+
+
+@pytest.mark.parametrize("kind", [oe.RidgeReadout, oe.RecursiveReadout])
+def test_learning_in_batches_keeps_levels_that_come_later(kind):
+    table = X[["x", "zone"]].sort_values("zone")
+    target = table.x + table.zone.astype(float)
+    model = kind(1e-6).partial_fit(table[:50], target[:50]).partial_fit(table[50:], target[50:])
+    np.testing.assert_allclose(model.predict(table), target, atol=1e-4)
+
+
+def test_a_grouped_model_and_an_odd_header_predict_their_table(run, rng):
+    table = pd.DataFrame(rng.normal(size=(90, 4)).round(3)).assign(run=[*"abc"] * 30)
+    table.to_csv("t.csv", header=["a", "a", "", "y", "run"], index=False)
+    options = "--model", "reservoir", "--group", "run", "--set", "n_nodes=9", "--folds", "0"
+    run("fit", "t.csv", "--target", "y", *options, "-o", "m")
+    written = pd.read_csv(io.StringIO(run("predict", "m", "t.csv").out)).y
+    model, own = oe.load("m"), pd.read_csv("t.csv")
+    np.testing.assert_allclose(model.predict(own), written, atol=1e-9)
+    np.testing.assert_allclose(model.predict(own[1::3], warmup=[]), written[1::3], atol=1e-9)
+
+
+def test_a_forecaster_encodes_its_outside_inputs(tmp_path):
+    inputs = X[["x", "site"]].set_axis(pd.date_range("2020", periods=300))
+    series = (inputs.x + inputs.site.map(SITES)).rename("y")
+    model = oe.Forecaster(oe.RidgeReadout(0), 1, 0, trend=False, season=None)
+    oe.save(model.fit(series[:280], inputs), tmp_path / "model")
+    model = oe.load(tmp_path / "model")
+    np.testing.assert_allclose(model.forecast(20, inputs), series[280:], atol=1e-9)
+    assert np.abs(model.backtest(series[280:], inputs[280:])).max() < 1e-9
+    np.testing.assert_allclose(model.simulate(inputs, series[:1]), series, atol=1e-9)
+    with pytest.raises(ValueError, match="'x' has no value on row 1"):
+        model.forecast(3, inputs[280:].assign(x=[0, np.nan, *[0] * 18]))

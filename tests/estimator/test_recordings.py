@@ -17,6 +17,7 @@ def test_a_list_of_signals_is_recordings(form, cuts):
     tables, targets = np.split(X, cuts), np.split(y, cuts)
     expected = MODEL.fit(tables, targets).predict(tables, warmup=tables[::-1])
     signals = [form(table[:, 0].tolist()) for table in tables]
+    signals = [s.rename(i) if form is pd.Series else s for i, s in enumerate(signals)]
     found = MODEL.fit(signals, [*map(form, targets)]).predict(signals, warmup=signals[::-1])
     assert MODEL.n_features_in_ == 1
     np.testing.assert_array_equal(np.concatenate(found), np.concatenate(expected))
@@ -24,7 +25,12 @@ def test_a_list_of_signals_is_recordings(form, cuts):
 
 @pytest.mark.parametrize(
     ("rows", "targets"),
-    [(list(X), list(y)), (list(np.c_[X, y]), y), (np.c_[X, y].tolist(), np.c_[y, y].tolist())],
+    [
+        (list(X), list(y)),
+        (list(np.c_[X, y]), y),
+        (list(np.c_[X, y]), np.c_[y, y]),
+        (np.c_[X, y].tolist(), np.c_[y, y].tolist()),
+    ],
 )
 def test_a_list_of_rows_is_still_one_recording(rows, targets):
     expected = MODEL.fit(np.array(rows), np.array(targets)).predict(np.array(rows))
@@ -51,6 +57,7 @@ def test_forecasting_and_tuning_read_them_alike():
 
 
 def test_what_takes_one_recording_says_so():
+    assert oe.DelayReservoir(5).fit(list(np.c_[X, y])).n_features_in_ == 2
     with pytest.raises(ValueError, match="one recording at a time"):
         oe.DelayReservoir(5).fit(np.split(u, 2))
     with pytest.raises(ValueError, match="takes one recording"):

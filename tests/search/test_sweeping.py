@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 import orthoecho as oe
 from orthoecho.search import results, sweeping
@@ -134,6 +134,24 @@ def test_ctrl_c_stops_a_sweep_cleanly(tmp_path, capfd):
         signal.signal(signal.SIGINT, previous)
     assert (process.returncode, capfd.readouterr().err) == (130, "error: Interrupted.\n")
     assert 0 < n_stored(tmp_path / "s") < 400
+
+
+def test_a_change_to_a_user_s_estimator_gives_new_points(tmp_path, monkeypatch):
+    class Constant(BaseEstimator):
+        def __init__(self, level=0.0):
+            self.level = level
+
+        def fit(self, X, y):
+            return self
+
+        def predict(self, X):
+            return np.full(len(X), self.level)
+
+    for expected in 1, 1, 2:
+        if expected == 2:
+            monkeypatch.setattr(Constant, "predict", lambda self, X: np.ones(len(X)))
+        oe.sweep(Constant(), {"level": [0.3]}, X, y, store=tmp_path / "s")
+        assert n_stored(tmp_path / "s") == expected
 
 
 def test_a_stored_score_serves_only_the_computation_that_made_it(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from types import ModuleType
 import numba
 import numpy as np
 import pytest
+from numba.extending import register_jitable
 
 import orthoecho as oe
 from orthoecho.core.compiled.vector import absolute
@@ -38,6 +39,18 @@ def by_inner_function(z):
     return math.tanh(scaled(z))
 
 
+compiled_helper = numba.njit(by_global)
+
+
+@register_jitable
+def jitable_helper(z):
+    return math.tanh(GAIN * z)
+
+
+def by_helpers(z):
+    return (compiled_helper(z) + jitable_helper(z)) / 2
+
+
 def set_gain(monkeypatch, gain):
     monkeypatch.setitem(globals(), "GAIN", gain)
     monkeypatch.setitem(globals(), "GAINS", np.full(2, gain))
@@ -51,7 +64,7 @@ def model(node):
 
 
 @pytest.mark.parametrize(
-    "node", [by_global, by_array, by_module, by_inner_function, numba.njit(by_global)]
+    "node", [by_global, by_array, by_module, by_inner_function, by_helpers, numba.njit(by_global)]
 )
 def test_a_node_takes_its_constants_at_each_fit_and_keeps_them(node, monkeypatch, tmp_path):
     def score(node):

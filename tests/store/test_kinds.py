@@ -70,8 +70,8 @@ def test_they_predict_their_table_in_python_encoded_or_not(path):
     numbers = table.assign(speed=table.speed.replace(-200, np.nan))
     text = [name for name in ("kind", "site", "zone") if name not in model.feature_names_in_]
     encoded = pd.get_dummies(numbers.fillna({"site": "(none)"}), columns=text, prefix_sep="=")
-    for rows in table, encoded[model.feature_names_in_]:
-        predicted = pd.DataFrame(model.predict(rows, **options), columns=expected.columns)
+    for rows, given in (table, {}), (encoded[model.feature_names_in_], options):
+        predicted = pd.DataFrame(model.predict(rows, **given), columns=expected.columns)
         pd.testing.assert_frame_equal(predicted, expected, rtol=1e-6, check_dtype=False)
 
 

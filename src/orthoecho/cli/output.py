@@ -30,7 +30,7 @@ def note(*lines: str) -> None:
 
 
 def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO | None = None
+    header: Sequence[str], rows: Iterable[Sequence[object]], file: TextIO | None = None
 ) -> None:
     """Print aligned columns, the first to the left and the others to the right."""
     cells = [list(header)] + [
@@ -57,7 +57,7 @@ def print_json(figures: dict[str, Any]) -> None:
     print(json.dumps(_plain(figures), indent=2, default=str))
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """Keep a spreadsheet from running a cell as a formula."""
     is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if is_formula else cell

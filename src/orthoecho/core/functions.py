@@ -16,8 +16,13 @@ def function_digest(function: Callable[..., object]) -> str:
 
     It changes with a global, a closure or a helper, and is the same in another process.
     """
-    described = _describe(function, (), set()), [_value_at(function, z) for z in _PROBES]
+    described = code_digest(function), [_value_at(function, z) for z in _PROBES]
     return hashlib.sha256(repr(described).encode()).hexdigest()
+
+
+def code_digest(function: Callable[..., object]) -> str:
+    """The same for any function, which is not called."""
+    return hashlib.sha256(repr(_describe(function, (), set())).encode()).hexdigest()
 
 
 def plain_function(function: object) -> FunctionType | None:

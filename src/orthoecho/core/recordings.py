@@ -11,8 +11,8 @@ def is_several(X: Data, *, n_inputs: int | None = None, y: Data = None) -> bool:
     """Tell a list of recordings from a list of rows.
 
     Only 1-D items of equal length can be either. The model's number of inputs settles that if it is
-    known, and so do targets that are not as long. Else arrays are recordings; and plain lists are
-    rows, unless the targets match them and they are longer than they are many.
+    known, and so do targets that are not as long. Else a list of arrays is recordings, with a
+    list of targets; other forms are rows, unless they are longer than they are many.
 
     >>> is_several([np.zeros(9), np.ones(9)]), is_several([[0, 1], [2, 3]])
     (True, False)
@@ -29,15 +29,15 @@ def is_several(X: Data, *, n_inputs: int | None = None, y: Data = None) -> bool:
         return n_inputs == 1 and length > 1
     if y is not None and any(np.shape(first)[:1] != (length,) for first in islice(y, 1)):
         return False
-    is_array = isinstance(X[0], np.ndarray) or is_series(X[0])
-    return is_array or (y is not None and length > len(X))
+    are_arrays = isinstance(X[0], np.ndarray) or is_series(X[0])
+    if y is None:
+        return are_arrays
+    return length > len(X) or (are_arrays and isinstance(y, list | tuple))
 
 
 def as_table(recording: Data) -> Data:
     """One of several recordings, with a signal as a single column."""
-    if is_series(recording):
-        return recording.to_frame()
-    return np.reshape(recording, (-1, 1)) if np.ndim(recording) == 1 else recording
+    return np.asarray(recording)[:, None] if np.ndim(recording) == 1 else recording
 
 
 def one_for_each(name: str, values: Data, n_recordings: int | None) -> list[Data]:

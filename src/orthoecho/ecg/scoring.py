@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from orthoecho.core.arrays import Integers
+from orthoecho.core.arrays import Integers, Labels
 from orthoecho.core.metrics import outcomes
 from orthoecho.ecg.records import CLASSES
 
@@ -15,8 +15,8 @@ _MATCH_SECONDS = 0.15
 
 
 def pair_up(
-    beats: Integers, labels: Any, found: Integers, guesses: Any, fs: float
-) -> tuple[Any, Any]:
+    beats: Integers, labels: Labels, found: Integers, guesses: Labels, fs: float
+) -> tuple[Labels, Labels]:
     """The true and predicted class of each beat, matching found to annotated ones within 150 ms."""
     predicted, is_false = np.full(len(beats), NO_BEAT), np.ones(len(found), dtype=bool)
     if len(beats) and len(found):

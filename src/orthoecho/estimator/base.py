@@ -102,6 +102,8 @@ class Estimator(BaseEstimator, Generic[Found]):
         if findings.takes_rows:
             self.n_features_in_ = stages[0].n_inputs
             self.use_encoding(encoding)
+        else:
+            self._encoding = encoding
 
     def _require_fit(self) -> None:
         """Raise scikit-learn's error unless it is fitted."""
@@ -129,13 +131,23 @@ class Estimator(BaseEstimator, Generic[Found]):
             self.feature_names_in_ = np.array(encoding.reported.names, dtype=object)
 
     def _learn_inputs(
-        self, X: Data, *, in_time_order: bool = False, finite: bool = True, name: str = "X"
+        self,
+        X: Data,
+        *,
+        in_time_order: bool = False,
+        more_rows_follow: bool = False,
+        finite: bool = True,
+        name: str = "X",
     ) -> Floats:
         """Note the columns of X, and convert it to a matrix. A DataFrame gives the encoding."""
         if is_frame(X):
             from orthoecho.estimator import encoding  # It imports pandas, which X has done.
 
-            self.use_encoding(encoding.plan_for_frames([X], in_time_order=in_time_order))
+            self.use_encoding(
+                encoding.plan_for_frames(
+                    [X], in_time_order=in_time_order, more_rows_follow=more_rows_follow
+                )
+            )
             return self.encode(X, name=name)
         self.use_encoding(None)
         if _is_plain(X):

@@ -1,5 +1,6 @@
 """Decide how a table's columns become a model's inputs, for Python and the command line alike."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -8,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Data, Floats, Frame, is_frame
+from orthoecho.core.arrays import Data, Floats, Frame, Series, is_frame
 from orthoecho.core.checks import are_finite, require_finite
 from orthoecho.core.text import BLANK, MISSING, key
 from orthoecho.stages.encode import CategoryColumn, Column, Encode, NumberColumn, UnusedColumn
@@ -71,11 +72,14 @@ def holds_codes(table: Table, name: str) -> bool:
 
 def _plan_categories(table: Table, name: str, is_stated: bool) -> Column:
     codes, spellings = table.categories(name)
-    counts, by_key = Counter[str](), Counter[str]()
+    # A user who has declared the levels has told them apart.
+    form = str if is_stated and table.frame[name].dtype == "category" else key
+    counts, by_form = Counter[str](), Counter[str]()
     for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):
         counts[spelling] += count
-        by_key[key(spelling)] += count
-    levels = sorted(commonest_spellings(+counts).values(), key=key)
+        by_form[form(spelling)] += count
+    commonest = {form(text): text for text, _ in reversed((+counts).most_common())}
+    levels = sorted(commonest.values(), key=lambda level: (key(level), level))
     if is_stated and len(levels) > MOST_STATED_LEVELS:
         cause = (
             f"Column {name!r} has {len(levels):,} values, over the limit of {MOST_STATED_LEVELS}"
@@ -96,28 +100,28 @@ def _plan_categories(table: Table, name: str, is_stated: bool) -> Column:
     return CategoryColumn(
         name=name,
         levels=tuple(levels),
-        shares=np.array([by_key[key(level)] for level in levels]) / len(table),
+        shares=np.array([by_form[form(level)] for level in levels]) / len(table),
         n_skipped=int(len(levels) == 2),
         blank=levels.index(blanks[0]) if blanks else None,
         is_text=not (values and isinstance(values[0], int | float)),
     )
 
 
-def commonest_spellings(counts: Counter[str]) -> dict[str, str]:
-    """Each label's commonest spelling, by the form in which labels are compared."""
-    return {key(label): label for label, _ in reversed(counts.most_common())}
+def plan_for_frames(
+    frames: Sequence[Frame], *, in_time_order: bool, more_rows_follow: bool = False
+) -> Encode:
+    """``plan_encoding`` for all the columns of DataFrames, with warnings in place of notes.
 
-
-def plan_for_frames(frames: Sequence[Frame], *, in_time_order: bool) -> Encode:
-    """``plan_encoding`` for all the columns of DataFrames, with warnings in place of notes."""
+    If more rows are to be learned, a ``category`` column keeps the levels that these lack.
+    """
     frame = frames[0] if len(frames) == 1 else pd.concat(frames)
     if 0 in frame.shape:
         raise ValueError(f"X is empty, with the shape {frame.shape}: give it rows and columns.")
-    is_named = has_column_names(frame)
-    names = list(frame.columns) if is_named else [f"x{i}" for i in range(frame.shape[1])]
-    if (values := _plain_values(frame)) is not None:
-        columns = tuple(map(NumberColumn, names, _medians(values.T).tolist()))
-        return Encode(columns, is_named, in_time_order)
+    is_named = has_column_names(frame) and frame.columns.astype(str).is_unique
+    names = [*map(str, frame.columns)] if is_named else [f"x{i}" for i in range(frame.shape[1])]
+    if (values := plain_values(frame)) is not None:
+        numbers = tuple(map(NumberColumn, names, _medians(values.T).tolist()))
+        return Encode(numbers, is_named, in_time_order)
     stated = [names[i] for i, kind in enumerate(frames[0].dtypes) if kind == "category"]
     frame = frame.set_axis(names, axis=1)
     table = Table.around(frame.astype({n: float for n in names if frame[n].dtype.kind == "b"}))
@@ -125,13 +129,27 @@ def plan_for_frames(frames: Sequence[Frame], *, in_time_order: bool) -> Encode:
     if not encoding.inputs:
         raise ValueError(f"X has no column that a model can use. {' '.join(table.notes[:3])}")
     _warn(table.notes)
-    return replace(encoding, is_named=is_named)
+    columns = encoding.columns
+    if more_rows_follow:
+        columns = tuple(_with_declared_levels(column, frame[column.name]) for column in columns)
+    return replace(encoding, columns=columns, is_named=is_named)
+
+
+def _with_declared_levels(column: Column, values: Series) -> Column:
+    if not (isinstance(column, CategoryColumn) and values.dtype == "category"):
+        return column
+    declared = Table.around(values.cat.categories.to_frame(name="level")).categories("level")[1]
+    unseen = [level for level in declared[:-1] if level not in column.levels]
+    levels, shares = (*column.levels, *unseen), np.pad(column.shares, (0, len(unseen)))
+    return replace(column, levels=levels, shares=shares, n_skipped=int(len(levels) == 2))
 
 
 def encode_rows(encoding: Encode, X: Data, before: Floats | None, name: str) -> Floats:
     """Apply an encoding to a DataFrame, or to an array with its columns."""
     frame = X if is_frame(X) else pd.DataFrame(np.array(X, dtype=object)).infer_objects()
-    if not (is_frame(X) and encoding.is_named):
+    if is_frame(X) and encoding.is_named:
+        frame = _with_command_s_names(frame, encoding)
+    else:
         if np.ndim(X) != 2 or frame.shape[1] != encoding.n_inputs:
             raise ValueError(
                 f"{name} has the shape {np.shape(X)}, but the model takes rows of "
@@ -142,7 +160,7 @@ def encode_rows(encoding: Encode, X: Data, before: Floats | None, name: str) -> 
         raise ValueError(f"{name} has no rows: give at least one.")
     is_plain = encoding.is_numeric and not encoding.markers
     is_plain = is_plain and frame.columns.tolist() == encoding.wanted
-    if is_plain and (values := _plain_values(frame, name)) is not None:
+    if is_plain and (values := plain_values(frame, name)) is not None:
         return values
     table = Table.around(frame, encoding.markers)
     rows = encoding.apply(table, before)
@@ -150,7 +168,22 @@ def encode_rows(encoding: Encode, X: Data, before: Floats | None, name: str) -> 
     return rows
 
 
-def _plain_values(frame: Frame, name: str = "X") -> Floats | None:
+def _with_command_s_names(frame: Frame, encoding: Encode) -> Frame:
+    """Name the columns as the command does, where pandas reads the same header otherwise."""
+    if not has_column_names(frame):
+        is_whole = frame.shape[1] == encoding.n_inputs
+        order = ", ".join(encoding.names[:20]) if is_whole else "c1, c2, …"
+        _warn([f"X has no column names, so its columns were taken as {order}."])
+        return frame.set_axis(encoding.names, axis=1) if is_whole else frame
+    renamed = {}
+    for label in set(frame.columns) - set(encoding.names):
+        if found := re.fullmatch(r"Unnamed: (\d+)|(.+)\.(\d+)", str(label)):
+            unnamed, repeated, count = found.groups()
+            renamed[label] = f"c{int(unnamed) + 1}" if unnamed else f"{repeated} ({int(count) + 1})"
+    return frame.rename(columns=renamed) if renamed else frame
+
+
+def plain_values(frame: Frame, name: str = "X") -> Floats | None:
     """The numbers of a frame that has nothing else, and so needs no look at each column."""
     if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in set(frame.dtypes)):
         return None

@@ -29,11 +29,14 @@ from orthoecho.forecast.series_format import (
     as_future,
     as_given,
     as_matrix,
+    encoded,
     future_inputs,
     outside_inputs,
+    plan_outside_inputs,
     read_series,
 )
 from orthoecho.forecast.smoother import Smoother
+from orthoecho.forecast.time_axis import continue_index
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.polynomial.reading import PolynomialReading
 from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
@@ -135,14 +138,18 @@ class Forecaster(Composite[ForecasterFindings]):
         y : array-like of shape (n_rows,) or (n_rows, n_variables), or a list of arrays
             Missing or uneven dates in a pandas index are filled in, with a warning.
         X : array-like of shape (n_rows,) or (n_rows, n_inputs), or a list of them, optional
-            Outside inputs, which must also be known for the rows to forecast.
+            Outside inputs, which must also be known for the rows to forecast. A DataFrame may hold
+            text and categories, and gaps in these rows.
 
         Returns
         -------
         self
         """
         notes: list[str] = []
-        self._layout, recordings = read_series(y, X, notes)
+        self._encoding = plan_outside_inputs(X)
+        self._layout, recordings = read_series(
+            y, encoded(self._encoding, X, fills_gaps=True), notes
+        )
         for note in notes:
             warnings.warn(note, stacklevel=3)
         shortest, n_outputs = min(map(len, recordings)), len(self._layout.outputs)
@@ -239,7 +246,8 @@ class Forecaster(Composite[ForecasterFindings]):
         """
         self._require_fit()
         is_count = np.ndim(X) == 0 and X is not None
-        inputs = outside_inputs(self._layout, None if is_count else X, X if is_count else None)
+        given = None if is_count else encoded(self._encoding, X)
+        inputs = outside_inputs(self._layout, given, X if is_count else None)
         start = as_matrix(y_init, "y_init", self._layout.outputs)
         if len(start) > len(inputs):
             raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
@@ -265,7 +273,9 @@ class Forecaster(Composite[ForecasterFindings]):
         self._require_fit()
         truth, start = as_matrix(y, "y", self._layout.outputs), len(self._recent)
         check_number("horizon", horizon, 1, len(truth), whole=True)
-        later = np.hstack([truth, outside_inputs(self._layout, X, len(truth))])
+        later = np.hstack(
+            [truth, outside_inputs(self._layout, encoded(self._encoding, X), len(truth))]
+        )
         series, first_time = np.vstack([self._recent, later]), self.n_rows_ - start
         if horizon == 1:
             errors = (self._method.one_step(series, start, first_time) - truth)[:, None]
@@ -294,7 +304,7 @@ class Forecaster(Composite[ForecasterFindings]):
         )
         if polynomial is None:
             raise ValueError("Only a polynomial has an equation: use model=PolynomialRegressor().")
-        return difference_equation(polynomial, self.stages_, self._layout, digits)
+        return difference_equation(polynomial, self._numeric_stages(), self._layout, digits)
 
     def _numeric_stages(self) -> Stages:
         return *self._method.stages(), self._floor
@@ -315,6 +325,7 @@ class Forecaster(Composite[ForecasterFindings]):
             case (TrendSeason() as fixed, Lags() as lags, *_, Feedback() as back, Floor() as floor):
                 self._method = Autoregression(parts[0], lags, n_outputs, fixed, back)
         self._floor, self._layout = floor, findings.layout
+        continue_index(self._layout.index, 1)  # Only pandas can tell whether it is sound.
         self.n_rows_, self._recent = findings.n_rows, findings.recent
         self._held_out = Backtest(findings.backtest_score, findings.backtest_errors)
 
@@ -349,7 +360,7 @@ class Forecaster(Composite[ForecasterFindings]):
     def _continue(self, horizon: int, X: Data) -> Floats:
         self._require_fit()
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
-        inputs = future_inputs(self._layout, X, horizon)
+        inputs = future_inputs(self._layout, self._encoding, X, horizon)
         return np.maximum(
             self._method.follow(self._recent, inputs, self.n_rows_), self._floor.floors
         )

@@ -8,11 +8,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Data, Floats, Index, index_of
+from orthoecho.core.arrays import Data, Floats, Index, index_of, is_frame
 from orthoecho.core.checks import check_number
 from orthoecho.core.recordings import is_several, one_for_each
+from orthoecho.estimator.encoding import encode_rows, plain_values, plan_for_frames
 from orthoecho.estimator.targets import check_targets
 from orthoecho.forecast import time_axis
+from orthoecho.stages import Encode
 from orthoecho.store.findings.forecasters import SeriesLayout
 
 
@@ -83,6 +85,26 @@ def _read_recording(
     return series, index
 
 
+def plan_outside_inputs(X: Data) -> Encode | None:
+    """The encoding of outside inputs that are DataFrames of more than numbers."""
+    frames = X if isinstance(X, list | tuple) else [X]
+    if not (frames and all(map(is_frame, frames))) or all(
+        plain_values(f) is not None for f in frames
+    ):
+        return None
+    return plan_for_frames(frames, in_time_order=True)
+
+
+def encoded(encoding: Encode | None, X: Data, *, fills_gaps: bool = False) -> Data:
+    """Outside inputs as numbers, under the same index. A gap in those to come is refused."""
+    if encoding is None or X is None:
+        return X
+    if is_several(X, n_inputs=encoding.n_inputs):
+        return [encoded(encoding, frame, fills_gaps=fills_gaps) for frame in X]
+    rows = encode_rows(encoding if fills_gaps else encoding.refusing_gaps(), X, None, "X")
+    return pd.DataFrame(rows, index_of(X), encoding.input_names)
+
+
 def read_series(y: Data, X: Data, notes: list[str]) -> tuple[SeriesLayout, list[Floats]]:
     """Convert one recording or a list of them, each to a matrix of outputs and then inputs."""
     count = len(y) if is_several(y) else None
@@ -115,11 +137,11 @@ def outside_inputs(layout: SeriesLayout, X: Data, n_rows: int | None) -> Floats:
     return matrix[:n_rows]
 
 
-def future_inputs(layout: SeriesLayout, X: Data, n_rows: int) -> Floats:
+def future_inputs(layout: SeriesLayout, encoding: Encode | None, X: Data, n_rows: int) -> Floats:
     """The outside inputs of the rows that follow the training series."""
     if X is not None:
         X = _at_dates(X, time_axis.continue_index(layout.index, n_rows))
-    return outside_inputs(layout, X, n_rows)
+    return outside_inputs(layout, encoded(encoding, X), n_rows)
 
 
 def as_future(layout: SeriesLayout, values: Floats) -> Data:

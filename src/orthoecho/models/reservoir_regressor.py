@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 
-from orthoecho.core.arrays import Data, Floats, Seed
+from orthoecho.core.arrays import Data, Floats, Frame, Seed, is_frame
 from orthoecho.core.blocks import Block
 from orthoecho.core.checks import check_number, check_weights
 from orthoecho.core.recordings import as_table, is_several, joined, one_for_each
@@ -29,6 +29,7 @@ from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.base import Reservoir, checked_reservoir
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.stages import Stages
+from orthoecho.stages.groups import GroupRuns
 from orthoecho.store.findings.models import ReservoirRegressorFindings
 from orthoecho.store.saved import Findings
 
@@ -146,7 +147,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         Parameters
         ----------
         X : array-like of shape (n_rows, n_inputs), or a list of them
-            Each recording is predicted as if it had been given alone.
+            Each recording is predicted as if it had been given alone. So is each group of a table,
+            from rest, if the model came from ``orthoecho fit --group``.
         warmup : array-like of shape (n_earlier_rows, n_inputs), or a list of them, optional
             The rows before X, which are run from rest. With no rows, X starts from rest.
 
@@ -155,6 +157,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         ndarray of shape (n_rows,) or (n_rows, n_outputs), or a list of them
         """
         self._require_fit()
+        if warmup is None and is_frame(X) and self.encoding.group:
+            return self._predict_groups(X)
         if not is_several(X, n_inputs=self.n_features_in_):
             return self.stream(warmup).run(X)
         earlier = one_for_each("warmup", warmup, len(X))
@@ -293,6 +297,15 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             readout = RidgeReadout(factor * self.readout_.alpha_)
             yield clone(self).set_params(degree=self.degree_, readout=readout)
 
+    def _predict_groups(self, X: Frame) -> Floats:
+        from orthoecho.tables.columns import Table  # It imports pandas, which X has done.
+
+        table, group = Table.around(X), self.encoding.group
+        if not (group and table.has(group)):
+            return self.stream().run(X)
+        values = GroupRuns(self._numeric_stages(), None).apply(self.encode(X), table, group)
+        return values.reshape(-1, *self.output_shape_)
+
     def _fit_readout(self, recordings: list[Block]) -> None:
         check_number("degree", self.degree, 1, 10, whole=True, also=["auto"])
         check_number("n_components", self.n_components, 1, whole=True, also=["auto"])
@@ -314,7 +327,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             responses = self._with_products(recordings, int(self.degree))
         if not (self.degree == "auto" and is_own_judge):
             self.readout_ = fit_readout(readout, responses.source())
-        self.state_ = responses.last_state()
+        self.state_ = responses.last_state() | {"last": recordings[-1].features[-1].copy()}
 
     def _with_products(self, recordings: list[Block], degree: int) -> Responses:
         n_rows = sum(len(recording.features) - self.washout_ for recording in recordings)

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -21,6 +21,13 @@ if TYPE_CHECKING:
     from orthoecho.models.reservoir_regressor import ReservoirRegressor
 
 _PLAIN_ROWS = (np.ndarray, list, tuple, float, int, np.float64)
+
+
+@runtime_checkable
+class _NamedRow(Protocol):
+    """A named tuple, as ``itertuples`` gives."""
+
+    def _asdict(self) -> dict[str, object]: ...
 
 
 class Stream:
@@ -56,7 +63,8 @@ class Stream:
 
         Parameters
         ----------
-        row : array-like of shape (n_inputs,), a number, a Series or a dict
+        row : array-like of shape (n_inputs,), or a number
+            A Series, a dict, a named tuple or a DataFrame of one row is matched by name.
 
         Returns
         -------
@@ -123,7 +131,7 @@ class Stream:
         with self._taking(rows):
             blocks = self._expansion.blocks(rows)
             predicted = np.concatenate([readout.learn(block, y[span]) for span, block in blocks])
-        self.model.readout_, self.model.state_ = readout, self.running.state
+        self.model.readout_, self.model.state_ = readout, self.state
         self._attach_readout()
         return predicted[0] if is_one else predicted
 
@@ -186,6 +194,9 @@ class Stream:
 
     def _encoded(self, row: Data) -> Data:
         """A row's inputs. One that has names is matched to the model's columns by them."""
+        if is_frame(row):
+            return self.model.encode(row, before=self._last)
+        row = row._asdict() if isinstance(row, _NamedRow) and self._encoding.is_named else row
         if not (self._encoding.is_named and (is_series(row) or isinstance(row, dict))):
             return row if self._plain_rows else self.model.encode([list(row)], before=self._last)
         import pandas as pd

@@ -136,7 +136,8 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
         self
         """
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
+            X = self._learn_inputs(X, more_rows_follow=True)
+            return self.fit_blocks(self._source(X, y, sample_weight))._note_spread(X)
         for block in self._source(self.encode(X), y, sample_weight):
             self.learn(*block)
         return self

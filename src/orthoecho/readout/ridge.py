@@ -75,7 +75,7 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         self
         """
         before = self._summary if self.__sklearn_is_fitted__() else Summary()
-        X = self.encode(X) if before else self._learn_inputs(X)
+        X = self.encode(X) if before else self._learn_inputs(X, more_rows_follow=True)
         source = self._source(X, y, sample_weight)
         if before and np.prod(source.output_shape) != np.size(self.intercept_):
             raise ValueError(f"y must have {np.size(self.intercept_)} column(s), as it had before.")

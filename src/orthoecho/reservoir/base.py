@@ -94,7 +94,8 @@ class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[Fou
         raise NotImplementedError
 
     def _refuse_several(self, X: Data, n_inputs: int | None) -> None:
-        if self.remembers() and is_several(X, n_inputs=n_inputs):
+        # Items that are many and short can only be rows here.
+        if self.remembers() and is_several(X, n_inputs=n_inputs) and np.size(X[0]) > len(X):
             raise ValueError(
                 "A reservoir takes one recording at a time, as an array of shape (n_rows, "
                 "n_inputs): for a list of recordings, use ReservoirRegressor."

@@ -37,6 +37,7 @@ def suits_lanes(model: BaseEstimator, task: Task) -> bool:
         and isinstance(readout.alpha, int | float)
         and readout.alpha >= 0
         and model.degree == 1
+        and isinstance(task.X, np.ndarray)
         and reservoir.output_bits is None
         and not (reservoir.input_noise or reservoir.state_noise)
         and isinstance(reservoir.n_nodes, int)

@@ -3,20 +3,21 @@
 import hashlib
 import sqlite3
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, Generic, TypeAlias
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
 from orthoecho.core.files import PathLike
-from orthoecho.core.functions import function_digest
+from orthoecho.core.functions import code_digest, function_digest, plain_function
 from orthoecho.core.sources import source_digest
+from orthoecho.stages.user_nodes import UserNode
 
 # A score, or the reason why there is none.
 Outcome: TypeAlias = tuple[float | None, str | None]
@@ -33,9 +34,7 @@ def _describe(value: object) -> object:
     if isinstance(value, str | bytes | float | int | None):
         return value
     if isinstance(value, BaseEstimator):
-        kind = type(value)
-        version = _version(kind.__module__.partition(".")[0])
-        return kind.__module__, kind.__name__, version, _describe(value.get_params(deep=False))
+        return _origin(type(value)), _describe(value.get_params(deep=False))
     if is_dataclass(value):
         return type(value).__name__, [_describe(getattr(value, f.name)) for f in fields(value)]
     if isinstance(value, dict):
@@ -49,11 +48,25 @@ def _describe(value: object) -> object:
         return value.shape, value.dtype.str, hashlib.sha256(data).hexdigest()
     if isinstance(value, np.random.RandomState | np.random.Generator):
         raise ValueError("A sweep needs whole numbers as seeds, so that its results can be kept.")
-    return function_digest(value) if callable(value) else value
+    return _node(value) if callable(value) else value
 
 
-def _version(package: str) -> object:
-    return vars(sys.modules[package]).get("__version__") if package in sys.modules else None
+def _origin(kind: type) -> object:
+    """What a class computes with: the version of each ancestor's library, or else its code."""
+    found: list[object] = [kind.__module__, kind.__name__]
+    for ancestor in kind.__mro__[:-1]:
+        package = sys.modules.get(ancestor.__module__.partition(".")[0])
+        methods = filter(None, map(plain_function, vars(ancestor).values()))
+        version = vars(package).get("__version__") if package else None
+        found.append(version or ancestor is Generic or [*map(code_digest, methods)])
+    return found
+
+
+def _node(function: Callable[..., Any]) -> object:
+    """A function's code and, if it can be a node, the values that it compiles to."""
+    with suppress(ValueError):
+        return function_digest(function), _describe(UserNode.of(function).values)
+    return function_digest(function)
 
 
 def computation() -> object:

@@ -7,18 +7,19 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from orthoecho.analysis.memory import memory_capacity
-from orthoecho.core.arrays import Data
+from orthoecho.core.arrays import Data, is_frame
 from orthoecho.core.checks import check_choice, check_number, require_finite
 from orthoecho.core.metrics import nmse
 from orthoecho.core.recordings import is_several
 from orthoecho.data import generators
 from orthoecho.data.public import load_santafe
+from orthoecho.estimator.encoding import plain_values
 from orthoecho.estimator.parts import Composite
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.estimator.targets import check_targets
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.reservoir.base import Reservoir
-from orthoecho.search.validation import encoded
+from orthoecho.search.validation import some_rows
 
 TASKS = ("santafe", "narma10", "laser", "channel", "memory")
 
@@ -45,8 +46,9 @@ class Prediction:
 
     def score(self, model: Predictor) -> float:
         """NMSE, or a classifier's accuracy."""
-        model.fit(self.X[: self.n_train], self.y[: self.n_train])
-        truth, predicted = self.y[self.n_train :], model.predict(self.X[self.n_train :])
+        early, late = slice(self.n_train), slice(self.n_train, None)
+        rows = self.X.iloc if is_frame(self.X) else self.X
+        truth, predicted = self.y[late], model.fit(rows[early], self.y[early]).predict(rows[late])
         if self.measure == "accuracy":
             return float(np.mean(truth == predicted))
         return nmse(truth, predicted)
@@ -98,16 +100,17 @@ def make_task(model: BaseEstimator, X: Data, y: Data, name: str | None, train_sh
     if isinstance(model, Forecaster):
         return Backtest(X, y)
     check_number("train_share", train_share, 0, 1, above=True)
-    X = encoded(model, X)
+    if is_frame(X) and (values := plain_values(X)) is not None:
+        X = values  # Lanes need an array.
     n_train = min(round(train_share * len(y)), len(y) - 1)
     if is_classifier(model):
         # Labelled rows often come sorted by class.
         order = np.random.default_rng(0).permutation(len(y))
-        X = [X[i] for i in order] if isinstance(X, list) else np.asarray(X)[order]
+        X = [X[i] for i in order] if isinstance(X, list) else some_rows(X, order)
         return Prediction(X, np.asarray(y)[order], n_train, "accuracy")
     if is_several(X, y=y):
         raise ValueError("A sweep of a regressor takes one recording: give X as one table.")
-    X = require_finite(np.asarray(X, dtype=np.float64), "X")
+    X = X if is_frame(X) else require_finite(np.asarray(X, dtype=np.float64), "X")
     if X.ndim != 2:
         raise ValueError(f"X must have shape (n_rows, n_inputs), not {X.shape}.")
     return Prediction(X, check_targets(y, len(X)), n_train)

@@ -16,11 +16,11 @@ from orthoecho.core.checks import check_number, draw_seed
 from orthoecho.core.recordings import as_table, is_several
 from orthoecho.estimator.parts import full_name, seeded
 from orthoecho.forecast.forecaster import Forecaster
-from orthoecho.forecast.series_format import read_series
+from orthoecho.forecast.series_format import encoded, plan_outside_inputs, read_series
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.spaces import Chooser, first_trials, suggest
-from orthoecho.search.validation import encoded, validation_error
+from orthoecho.search.validation import validation_error
 
 # (low, high), (low, high, "log") or a list of options.
 Range: TypeAlias = Sequence[Any]
@@ -75,14 +75,12 @@ def tune(
     trials = trials or (100_000 if seconds else _DEFAULT_TRIALS)
     seed = draw_seed(random_state)
     model = seeded(model, seed)
-    with _quietly():  # The last fit says what it makes of the columns.
-        rows = encoded(model, X)
-    n_inputs = _count_inputs(model, rows, y)
+    n_inputs = _count_inputs(model, X, y)
     has_memory = not isinstance(model, ReservoirClassifier) or is_several(X)
     started = time.monotonic()
 
     def error_of(settings: dict[str, Any]) -> float:
-        return validation_error(clone(model).set_params(**settings), rows, y, seed, sample_weight)
+        return validation_error(clone(model).set_params(**settings), X, y, seed, sample_weight)
 
     def share_done() -> float:
         return max(len(errors) / trials, (time.monotonic() - started) / (seconds or math.inf))
@@ -116,7 +114,9 @@ def tune(
 
 def _count_inputs(model: BaseEstimator, X: Data, y: Data) -> int:
     if isinstance(model, Forecaster):
-        return read_series(y, X, [])[1][0].shape[1]
+        with _quietly():
+            inputs = encoded(plan_outside_inputs(X), X, fills_gaps=True)
+        return read_series(y, inputs, [])[1][0].shape[1]
     return np.shape(as_table(X[0]) if is_several(X, y=None if is_classifier(model) else y) else X)[
         -1
     ]

@@ -1,33 +1,17 @@
 """One number for how well a model does on rows that it was not fitted to. Lower is better."""
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
-from orthoecho.core.arrays import Data, Floats, is_frame
+from orthoecho.core.arrays import Data, Integers, is_frame
 from orthoecho.core.metrics import nmse
 from orthoecho.core.recordings import as_table, is_several, joined, one_for_each
-from orthoecho.estimator.base import Estimator
-from orthoecho.estimator.encoding import encode_rows, plan_for_frames
-from orthoecho.estimator.parts import part_with_memory
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 
 _TRAINING_SHARE = 0.75
-
-
-def encoded(model: BaseEstimator, X: Data) -> Data:
-    """DataFrames as the numbers that one of our models would make of them, once for all trials."""
-    frames = X if isinstance(X, list | tuple) else [X]
-    if not (
-        isinstance(model, Estimator) and model.schema.takes_rows and all(map(is_frame, frames))
-    ):
-        return X
-    in_time_order = frames is X or (is_regressor(model) and part_with_memory(model) is not None)
-    encoding = plan_for_frames(frames, in_time_order=in_time_order)
-    tables = [encode_rows(encoding, frame, None, "X") for frame in frames]
-    return tables if frames is X else tables[0]
 
 
 def validation_error(
@@ -67,7 +51,13 @@ def _later_rows_error(model: ReservoirRegressor, X: Data, y: Data, weights: Data
     return nmse(joined(late_y)[counts], np.concatenate(predicted)[counts])
 
 
-def _halves(recordings: list[Data]) -> tuple[list[Floats], list[Floats]]:
+def _halves(recordings: list[Data]) -> tuple[list[Data], list[Data]]:
     """The training rows of each recording, and its later rows."""
-    parts = [np.split(np.asarray(rows), [int(_TRAINING_SHARE * len(rows))]) for rows in recordings]
-    return [early for early, _ in parts], [late for _, late in parts]
+    cuts = [(rows, int(_TRAINING_SHARE * len(rows))) for rows in recordings]
+    early = [some_rows(rows, slice(cut)) for rows, cut in cuts]
+    return early, [some_rows(rows, slice(cut, None)) for rows, cut in cuts]
+
+
+def some_rows(X: Data, rows: slice | Integers) -> Data:
+    """Rows by position. A DataFrame stays one, so that each fit encodes it as the last will."""
+    return X.iloc[rows] if is_frame(X) else np.asarray(X)[rows]

@@ -192,6 +192,10 @@ def check_widths(stages: Stages) -> None:
 def check_state(stages: Stages, state: State) -> None:
     """Require a state that these stages could have reached."""
     rests, given = [rest for stage in stages for rest in stage.rest_states()], layers_of(state)
+    last = np.asarray(state.get("last", np.zeros(stages[0].n_inputs)))
+    require(
+        last.shape == (stages[0].n_inputs,) and last.dtype == float, "the last row does not fit"
+    )
     require(isinstance(given, list) and len(given) == len(rests), "the state is another model's")
     for rest, own in zip(rests, given, strict=True):
         require(isinstance(own, dict), "the state is another model's")

@@ -13,6 +13,7 @@ from orthoecho.core.records import Holds, Record, require
 from orthoecho.core.text import BLANK, key
 from orthoecho.stages.base import Stage, Stages
 
+_NOT_AVAILABLE = "NA", "NaN", "nan"
 _PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(\.\d*)?")
 
 
@@ -121,15 +122,19 @@ class CategoryColumn(Column):
 
     def check(self) -> None:
         require(self.n_skipped < len(self.levels) == len(self.shares), "the shares miss the levels")
+        require(abs(self.shares.sum() - 1) < 1e-6, "the shares do not sum to 1")
         require((self.blank or 0) < len(self.levels), "the blank is no level")
 
     def _place(self, text: str) -> int:
-        return self._places.get(key(text), self._places.get(_number_or_key(text), -1))
+        forms = (text,), key(text), _number_or_key(text), BLANK if text in _NOT_AVAILABLE else None
+        return next((self._places[form] for form in forms if form in self._places), -1)
 
     @cached_property
-    def _places(self) -> dict[float | str, int]:
+    def _places(self) -> dict[object, int]:
+        """Each level by its exact text, in a tuple, and by its looser forms."""
         levels = [*enumerate(self.levels)]
-        places = {form(level): i for form in (_number_or_key, key) for i, level in levels}
+        places: dict[object, int] = {(level,): i for i, level in levels}
+        places |= {form(level): i for form in (_number_or_key, key) for i, level in levels}
         return places | {BLANK: -1 if self.blank is None else self.blank}
 
 
@@ -146,6 +151,7 @@ class Encode(Stage):
     is_named: bool = True  # Or else columns are matched by position.
     in_time_order: bool = False
     markers: tuple[str, ...] = ()  # Values that stand for a gap, such as -200.
+    group: str | None = None  # The column that tells a table's recordings apart.
     lists_indicators: bool = False  # Whether the model speaks of its inputs, and not of columns.
 
     @classmethod
@@ -214,6 +220,13 @@ class Encode(Stage):
     def fills(self) -> Floats:
         """The row that stands before the first."""
         return np.array([np.nan if one.fill is None else one.fill for one in self.inputs])
+
+    def refusing_gaps(self) -> Self:
+        """The same, with nothing to fill a number's gap."""
+        columns = (
+            replace(c, fill=None) if isinstance(c, NumberColumn) else c for c in self.columns
+        )
+        return replace(self, columns=tuple(columns))
 
     def apply(self, table: Cells, before: Floats | None = None) -> Floats:
         """Encode a table's rows. ``before`` is the encoded row before them, if there is one."""

@@ -1,7 +1,9 @@
 """A user's own node function: compiled as it stands at the fit, and recognised by its values."""
 
+import inspect
 import threading
 from collections.abc import Callable
+from types import CellType, FunctionType
 from typing import Annotated, Any, Self, TypeAlias
 
 import numba
@@ -80,12 +82,30 @@ def _values(code: Any, probes: Floats) -> Floats:
     return np.array([*map(code.ctypes, probes.tolist())])
 
 
+def _with_fresh_helpers(function: Any, fresh: dict[object, object]) -> FunctionType:
+    """A copy whose helpers in the same module compile anew, since Numba freezes their constants."""
+
+    def renewed(value: object) -> object:
+        helper = plain_function(value)
+        if helper is None or helper.__globals__ is not function.__globals__:
+            return value
+        if helper not in fresh:
+            fresh[helper] = value  # For a helper that calls itself.
+            fresh[helper] = numba.njit(error_model="numpy")(_with_fresh_helpers(helper, fresh))
+        return fresh[helper]
+
+    used = inspect.getclosurevars(function).globals.items()
+    names = function.__globals__ | {name: renewed(value) for name, value in used}
+    cells = tuple(CellType(renewed(cell.cell_contents)) for cell in function.__closure__ or ())
+    return FunctionType(function.__code__, names, function.__name__, function.__defaults__, cells)
+
+
 def _compile(function: NodeFunction) -> Any:
     def call_built_in(z: float) -> float:
         return function(z)
 
     try:
-        source = plain_function(function) or call_built_in
+        source = _with_fresh_helpers(plain_function(function) or call_built_in, {})
         return numba.cfunc("float64(float64)", error_model="numpy")(source)
     except (numba.NumbaError, TypeError) as error:
         raise ValueError(

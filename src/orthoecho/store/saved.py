@@ -3,8 +3,6 @@
 import re
 from typing import Annotated, ClassVar, Protocol, runtime_checkable
 
-import numpy as np
-
 from orthoecho.core.records import Holds, Record, kinds_of, require
 from orthoecho.stages import Encode, Stages, State
 from orthoecho.stages.base import Stage, check_state, check_widths, walk
@@ -25,6 +23,10 @@ class Findings(Record):
     def check_stages(self, stages: Stages) -> None:
         """Require that the stages fit together, and fit these findings."""
         check_widths(stages)
+
+    def n_encoded(self, stages: Stages) -> int:
+        """How many inputs an encoding must give."""
+        return stages[0].n_inputs
 
     def starting_state(self) -> State | None:
         """Where ``predict`` starts, if not from rest."""
@@ -90,13 +92,11 @@ class Saved(_Estimator):
             part.check()
         self.findings.check_stages(stages)
         if encoding:
-            require(self.findings.takes_rows, f"a {self.estimator} has no encoding")
-            check_widths((encoding, stages[0]))
+            fits = encoding.n_outputs == self.findings.n_encoded(stages)
+            require(fits, "the encoding gives other inputs than the model takes")
         if self.stream_state is not None:
             require(self.findings.starting_state(), f"a {self.estimator} has no stream")
             check_state(stages, self.stream_state)
-            last = np.asarray(self.stream_state.get("last", np.zeros(stages[0].n_inputs)))
-            require(last.shape == (stages[0].n_inputs,) and last.dtype == float, "a row is missing")
 
 
 @runtime_checkable

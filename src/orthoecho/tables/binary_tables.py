@@ -3,11 +3,12 @@
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
 
+from orthoecho.core.arrays import Frame
 from orthoecho.tables.columns import MOST_COLUMNS, Table, check_width
 from orthoecho.tables.remarks import Guess, TableError
 from orthoecho.tables.spelling import Spelling
@@ -25,7 +26,7 @@ def _choose(names: list[str], chosen: str | None, what: str, notes: list[str]) -
     return matches[0]
 
 
-def sheet_as_text(file: Any, sheet: str | None) -> tuple[IO[str], list[str]]:
+def sheet_as_text(file: IO[bytes], sheet: str | None) -> tuple[IO[str], list[str]]:
     """A workbook's sheet as CSV, so that its header is found as a text table's is."""
     notes: list[str] = []
     try:
@@ -40,7 +41,7 @@ def sheet_as_text(file: Any, sheet: str | None) -> tuple[IO[str], list[str]]:
     return io.StringIO(cells.to_csv(header=False, index=False, lineterminator="\n")), notes
 
 
-def _parquet_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Any]:
+def _parquet_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Frame]:
     try:
         from pyarrow import parquet
     except ImportError as error:
@@ -50,7 +51,7 @@ def _parquet_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator
             yield batch.to_pandas(ignore_metadata=True)
 
 
-def _array_frames(array: Any) -> Iterator[Any]:
+def _array_frames(array: np.ndarray) -> Iterator[Frame]:
     if array.ndim not in (1, 2) or (array.dtype.kind not in "biuf" and not array.dtype.names):
         raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not rows of numbers")
     array = array[0] if array.ndim == 2 and len(array) == 1 and array.size > MOST_COLUMNS else array
@@ -60,11 +61,11 @@ def _array_frames(array: Any) -> Iterator[Any]:
         yield pd.DataFrame(np.array(array[start : start + n_rows]))
 
 
-def _npy_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Any]:
+def _npy_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Frame]:
     return _array_frames(np.lib.format.open_memmap(path, mode="r"))
 
 
-def _matlab_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Any]:
+def _matlab_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Frame]:
     """Vectors of the greatest length are the columns; else one matrix is the table."""
     from scipy.io import loadmat
 

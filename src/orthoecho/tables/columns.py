@@ -32,8 +32,8 @@ def check_width(n_columns: int) -> None:
 
 
 def has_column_names(frame: Frame) -> bool:
-    """Whether a DataFrame's columns can be told apart by name."""
-    return frame.columns.is_unique and all(isinstance(name, str) for name in frame.columns)
+    """Whether a DataFrame's columns have names, and not just numbers."""
+    return any(isinstance(name, str) for name in frame.columns)
 
 
 @dataclass(frozen=True)
@@ -75,10 +75,11 @@ class Table:
 
     @classmethod
     def around(cls, frame: Frame, markers: tuple[str, ...] = ()) -> Self:
-        """A user's DataFrame. Unless its columns have different names, they are c1, c2, …"""
+        """A user's DataFrame. Unnamed columns are c1, c2, …, and a repeated name finds none."""
         has_names = has_column_names(frame)
-        names = list(frame.columns) if has_names else [f"c{i + 1}" for i in range(frame.shape[1])]
+        names = [str(name) if has_names else f"c{i}" for i, name in enumerate(frame.columns, 1)]
         frame = frame.reset_index(drop=True).set_axis(names, axis=1)
+        frame = frame.loc[:, ~frame.columns.duplicated(keep=False)]
         return cls(frame, has_names, [], Spelling(missing=markers), [], "row")
 
     def __len__(self) -> int:
@@ -194,10 +195,10 @@ class Table:
     def categories(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's place among a column's different texts, and those.
 
-        Empty cells, and those that read NA, are a category of their own.
+        Empty cells are a category of their own.
         """
         codes, spellings = self._spellings(name)
-        return codes, [BLANK if s is None or s in cells.PARSED_AS_MISSING else s for s in spellings]
+        return codes, [BLANK if text is None else text for text in spellings]
 
     def where(self, position: int) -> str:
         """Name a row as the user would find it."""
@@ -238,6 +239,7 @@ class Table:
             raise TableError(
                 f"In column {name!r}, {distinct.iloc[0]!r} on {self.unit} {distinct.index[0]} may "
                 "have a decimal mark or a thousands mark",
-                option="decimal",
+                "write its numbers without thousands marks",
+                "decimal",
             )
         return "."

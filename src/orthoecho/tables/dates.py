@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Series
 from orthoecho.core.text import key
 from orthoecho.tables.columns import Table
 from orthoecho.tables.remarks import CellError, TableError
@@ -59,7 +58,7 @@ def find_time_columns(table: Table, used: Collection[str]) -> list[str]:
     return []
 
 
-def _is_steady(times: Any) -> bool:
+def _is_steady(times: Series) -> bool:
     index = pd.Index(times)
     return index.is_unique and (index.is_monotonic_increasing or index.is_monotonic_decreasing)
 
@@ -81,7 +80,7 @@ def oldest_first(table: Table, used: Collection[str]) -> Table:
     return table.rows(slice(None, None, -1))
 
 
-def read_times(table: Table, names: list[str]) -> Any:
+def read_times(table: Table, names: list[str]) -> Series:
     """An index of the dates or numbers in one column, or of the dates that several spell."""
     if len(names) > 1:
         table.notes.append(f"Joined {', '.join(map(repr, names))} into dates.")
@@ -91,7 +90,7 @@ def read_times(table: Table, names: list[str]) -> Any:
     return pd.Index(np.asarray(times), name=name)
 
 
-def read_dates(table: Table, name: str) -> Any:
+def read_dates(table: Table, name: str) -> Series:
     """A column of dates, joined with a column of times of day that follows it."""
     column = table.frame[name]
     if column.dtype.kind == "M":
@@ -113,7 +112,7 @@ def read_dates(table: Table, name: str) -> Any:
     return dates
 
 
-def _in_one_century(dates: Any) -> Any:
+def _in_one_century(dates: Series) -> Series:
     """Let two-digit years run on without a break, from a start that is not far ahead."""
     years = np.unique(dates.dt.year.dropna() % 100)
     first = years[np.diff(years, prepend=years[-1] - 100).argmax()]
@@ -125,7 +124,7 @@ def _in_one_century(dates: Any) -> Any:
     return dates
 
 
-def _parse_dates(cells: Any, day_first: bool) -> Any:
+def _parse_dates(cells: Series, day_first: bool) -> Series:
     """Parse a column of text by the format of its first cell; failing that, cell by cell."""
     cells = cells.str.strip()
     first = cells.dropna().iloc[0]
@@ -153,7 +152,7 @@ def _parse_dates(cells: Any, day_first: bool) -> Any:
     return dates.dt.tz_localize(None)
 
 
-def _is_day_first(table: Table, name: str, text: Any) -> bool:
+def _is_day_first(table: Table, name: str, text: Series) -> bool:
     spellings = text.str[:10].drop_duplicates()
     parts = spellings.str.extract(r"^\s*(\d\d?)[-/.](\d\d?)[-/.]").dropna().astype(int)
     shows_day_first, shows_month_first = (parts > 12).any()
@@ -183,7 +182,7 @@ def _part(name: str) -> str | None:
     return next((part for part, names in _PART_NAMES.items() if key(name) in names), None)
 
 
-def _numbered(table: Table, name: str) -> Any:
+def _numbered(table: Table, name: str) -> Series:
     """Read numbers such as 20230131 as dates, and leave others as they are."""
     times = table.numbers(name)
     months, years = np.divmod(np.rint(1e4 * times), 1e4)
@@ -205,7 +204,7 @@ def _numbered(table: Table, name: str) -> Any:
     return times
 
 
-def _joined_dates(table: Table, names: list[str]) -> Any:
+def _joined_dates(table: Table, names: list[str]) -> Series:
     kinds = [_part(name) for name in names]
     if None in kinds or "year" not in kinds:
         kinds = ["year", "month", "day", "hour", "minute", "second"]

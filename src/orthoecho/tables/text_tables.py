@@ -3,11 +3,12 @@
 import io
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import IO, Any
+from typing import IO, cast
 
 import pandas as pd
 from charset_normalizer import from_bytes
 
+from orthoecho.core.arrays import Frame
 from orthoecho.core.text import key
 from orthoecho.tables.cells import PARSED_AS_MISSING, is_value
 from orthoecho.tables.columns import Table, check_width
@@ -25,9 +26,9 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NOT_ASCII = bytes(range(0x80, 0x100))
 
 
-def decode(file: Any, encoding: str | None) -> IO[str]:
+def decode(file: IO[bytes], encoding: str | None) -> IO[str]:
     """A binary file as text."""
-    buffered = io.BufferedReader(file, _PIECE_BYTES)
+    buffered = io.BufferedReader(cast(io.RawIOBase, file), _PIECE_BYTES)
     opening = buffered.peek().rstrip(_NOT_ASCII)  # It must not end within a character.
     try:
         if encoding is None:
@@ -98,7 +99,7 @@ def _blank_asides(lines: list[str], layout: Layout, notes: list[str]) -> None:
             notes.append("Skipped comment lines among the rows.")
 
 
-def _parse(rows: Records, layout: Layout, spelling: Spelling, verbatim: list[int]) -> Any:
+def _parse(rows: Records, layout: Layout, spelling: Spelling, verbatim: list[int]) -> Frame:
     """Parse rows into a frame indexed by line number."""
     numbers, lines = rows
     engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
@@ -129,7 +130,7 @@ def _parse(rows: Records, layout: Layout, spelling: Spelling, verbatim: list[int
     return frame.iloc[:, : layout.width]
 
 
-def _without_empty_rows(frame: Any, rows: Records, notes: list[str]) -> Any:
+def _without_empty_rows(frame: Frame, rows: Records, notes: list[str]) -> Frame:
     """A row that spells its missing values out, as NA say, is a row all the same."""
     missing = frame.index[frame.isna().all(axis=1)]
     empty = [n for n in missing if not rows.at(n).strip(' \t\r\n,;|"')]
@@ -139,7 +140,7 @@ def _without_empty_rows(frame: Any, rows: Records, notes: list[str]) -> Any:
     return frame.drop(index=empty)
 
 
-def _without_footer(frame: Any, notes: list[str]) -> Any:
+def _without_footer(frame: Frame, notes: list[str]) -> Frame:
     """Drop closing lines of text such as a source."""
     cells = frame.dropna(axis=1, how="all")
     while cells.shape[1] > 1 and len(cells) > 1 and cells.iloc[-1, 1:].isna().all():
@@ -151,7 +152,7 @@ def _without_footer(frame: Any, notes: list[str]) -> Any:
     return frame.iloc[: len(cells)]
 
 
-def _refuse_short_rows(frame: Any, rows: Records, layout: Layout) -> None:
+def _refuse_short_rows(frame: Frame, rows: Records, layout: Layout) -> None:
     """Between spaces, no mark shows which cell a short row lacks."""
     if layout.separator in (SPACES, WIDE_SPACES):
         for number in frame.index[frame.iloc[:, -1].isna()]:

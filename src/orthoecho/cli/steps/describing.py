@@ -24,7 +24,9 @@ def describe(model: Saved, targets: list[str] | None = None) -> dict[str, Any]:
     figures: dict[str, Any] = {"model": _title(model)}
     if isinstance(model.findings, ForecasterFindings):
         for reading in filter(None, map(PolynomialReading.of, model.parts)):
-            figures["equation"] = difference_equation(reading, model.stages, model.findings.layout)
+            figures["equation"] = difference_equation(
+                reading, model.numeric_stages, model.findings.layout
+            )
     elif model.findings and model.findings.takes_rows:
         figures["inputs"] = encoding_of(model.stages).input_names
     if isinstance(settings := (model.tuning or {}).get("settings"), dict):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from orthoecho.cli.steps.inputs import plan_inputs
 from orthoecho.cli.steps.problems import Classification, Regression, SeriesRegression
 from orthoecho.core.arrays import Labels
 from orthoecho.core.text import key
-from orthoecho.estimator.encoding import commonest_spellings
 from orthoecho.stages.classes import MOST_CLASSES
 from orthoecho.tables.columns import Table
 from orthoecho.tables.dates import oldest_first
@@ -53,6 +53,7 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
             table, y = table.rows(~is_unknown), y[~is_unknown]
     excluded = {*targets, *ignored, *([group] if group else [])}
     encoding = plan_inputs(table, excluded, categorical, in_time_order=kind.in_time_order)
+    encoding = replace(encoding, group=group if kind.in_time_order else None)
     if not encoding.columns:
         raise ValueError(
             "The table has no input columns: to continue a single series, use `orthoecho forecast`."
@@ -60,7 +61,7 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
     groups = pd.factorize(np.array([*map(key, table.labels(group))]))[0] if group else None
     if groups is not None and not groups.any():
         raise ValueError(f"Column {group!r} holds one group alone: leave --group out.")
-    return kind(encoding.apply(table), y, groups, encoding, targets, group, expansion)
+    return kind(encoding.apply(table), y, groups, encoding, targets, expansion)
 
 
 def _holds_labels(table: Table, targets: list[str]) -> bool:
@@ -89,7 +90,9 @@ def _labels(table: Table, targets: list[str]) -> Labels:
     if len(targets) > 1:
         raise ValueError("A classifier predicts one column: give one --target.")
     labels = table.labels(targets[0])
-    spellings = commonest_spellings(Counter(filter(None, labels)))
+    spellings = {
+        key(text): text for text, _ in reversed(Counter(filter(None, labels)).most_common())
+    }
     if len(spellings) == 1:
         raise ValueError(
             f"Column {targets[0]!r} has one value in every row: choose another target."

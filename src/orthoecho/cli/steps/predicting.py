@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from orthoecho.core.arrays import Floats, Frame
 from orthoecho.stages import Classes, Pool
-from orthoecho.stages.base import PREDICTION_NOISE, Running, start
 from orthoecho.stages.encode import encoding_of
+from orthoecho.stages.groups import GroupRuns
 from orthoecho.store.findings.models import ModelFindings, PolynomialFindings
 from orthoecho.store.findings.readouts import ReadoutFindings
 from orthoecho.store.saved import Saved
@@ -28,15 +27,14 @@ class TablePredictor:
             )
         self.encoding = encoding_of(model.stages)
         self._targets = notes.get("targets")
-        self._group = notes.get("group") if model.starting_state else None
-        self._state = None if from_rest or self._group else model.starting_state
-        self._before: Floats | None = (self._state or {}).get("last")
-        self._runs: dict[str, Running] = {}
+        state = None if from_rest or self.encoding.group else model.starting_state
+        self._before: Floats | None = (state or {}).get("last")
+        self._runs = GroupRuns(self._stages, state)
 
     def predict(self, table: Table) -> Frame:
         """A DataFrame with a row for each of the table's."""
         rows, last = self.encoding.apply(table, self._before), self._stages[-1]
-        self._before, values = rows[-1].copy(), self._outputs(table, rows)
+        self._before, values = rows[-1].copy(), self._runs.apply(rows, table, self.encoding.group)
         if isinstance(last, Classes):
             labels = {(self._targets or ["prediction"])[0]: last.decide(values)}
             chances = zip(last.labels, values.T, strict=True)
@@ -44,18 +42,3 @@ class TablePredictor:
         default = ["prediction"] if last.n_outputs == 1 else None
         names = self._targets or default or [f"prediction{i + 1}" for i in range(last.n_outputs)]
         return pd.DataFrame(values, columns=names)
-
-    def _outputs(self, table: Table, rows: Floats) -> Floats:
-        if not (group := self._group and table.match(self._group)):
-            return self._running("").apply(rows)
-        labels, values = table.labels(group), np.empty((len(table), self._stages[-1].n_outputs))
-        for label, places in pd.Series(labels).groupby(labels.astype(str)).indices.items():
-            values[places] = self._running(label).apply(rows[places])
-        return values
-
-    def _running(self, group: str) -> Running:
-        if group not in self._runs:
-            self._runs[group] = start(self._stages, PREDICTION_NOISE)
-            if self._state:
-                self._runs[group].restore(self._state)
-        return self._runs[group]

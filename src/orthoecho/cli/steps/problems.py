@@ -39,14 +39,13 @@ class Regression:
     groups: Integers | None
     encoding: Encode
     targets: list[str]
-    group: str | None
     expansion: str
 
     in_time_order: ClassVar[bool] = False
 
     def notes(self) -> dict[str, Any]:
         """What ``predict`` needs beside the model."""
-        return {"targets": self.targets, "group": self.group}
+        return {"targets": self.targets}
 
     def default_model(self, seed: int) -> BaseEstimator:
         """The estimator for this problem."""

@@ -53,7 +53,10 @@ class ForecasterFindings(Findings):
     n_rows: Annotated[int, Holds(low=1, high=2**53)]
     recent: Annotated[Floats, Holds("rows columns")]
     backtest_score: Annotated[float, Holds(finite=False)]
-    backtest_errors: Annotated[Floats, Holds("origins steps variables", finite=False)]
+    backtest_errors: Annotated[Floats, Holds("origins steps variables")]
+
+    def n_encoded(self, stages: Stages) -> int:
+        return len(self.layout.inputs)
 
     def parts(self, stages: Stages) -> list[Saved]:
         return [self.model.holding(stages[2:-2])] if self.model else []

@@ -29,10 +29,10 @@ class PolynomialFindings(Findings):
     letter: str  # By which it names its polynomials.
     path: Annotated[Terms, Holds("chosen inputs", low=0)]
     error_reduction: Annotated[Floats, Holds("chosen", finite=False)]
-    noise: Annotated[Floats, Holds("outputs", finite=False)]
-    freedom: Annotated[float, Holds(finite=False)]
+    noise: Annotated[Floats, Holds("outputs", low=0, finite=False)]
+    freedom: Annotated[float, Holds(low=1)]
     # The variance of a prediction is the noise's, times ‖terms · sensitivity‖².
-    sensitivity: Annotated[Floats, Holds("terms directions", finite=False)]
+    sensitivity: Annotated[Floats, Holds("terms directions")]
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)
@@ -41,6 +41,8 @@ class PolynomialFindings(Findings):
         found = len(self.distributions), self.path.shape[1], len(self.sensitivity), len(self.noise)
         needed = stage.n_inputs, stage.n_inputs, len(stage.terms), stage.n_outputs
         require(found == needed, "the findings are another polynomial's")
+        is_whole = len(self.path) < self.sensitivity.shape[1] <= len(stage.terms)
+        require(is_whole, "the sensitivity misses terms")
         require(not self.is_vector or stage.n_outputs == 1, "a vector has several outputs")
 
 

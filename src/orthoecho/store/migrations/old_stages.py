@@ -30,14 +30,16 @@ def encoding(old: Object, notes: Fields) -> Fields | None:
     names = vars(old).get("feature_names_in_")
     if names is None:
         return None
+    in_time_order = old._class == "ReservoirRegressor"
     is_from_command = {"inputs", "targets", "group"} <= notes.keys()
     recipes = notes["inputs"] if is_from_command else [{"name": name} for name in names]
     return {
         "kind": "encode",
         "columns": [*map(_column, recipes)],
         "is_named": True,
-        "in_time_order": old._class == "ReservoirRegressor",
+        "in_time_order": in_time_order,
         "markers": notes.get("missing", ()) if is_from_command else (),
+        "group": notes["group"] if is_from_command and in_time_order else None,
         "lists_indicators": True,
     }
 

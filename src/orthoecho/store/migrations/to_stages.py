@@ -116,8 +116,7 @@ def _polynomial(old: Object) -> Fitted:
         {"low": low, "high": high, "is_uniform": is_uniform, "points": points, "masses": masses}
         for (low, high), is_uniform, (points, masses) in inputs
     ]
-    n_products, n_chosen = old.sensitivity_.shape
-    require(len(old.path_) + 1 == old.n_terms_ <= n_chosen <= n_products, "terms are missing")
+    require(len(old.path_) + 1 == old.n_terms_, "the path misses terms")
     series = old.series_
     stage = pick(series, "terms input_limits weights output_limits") | {"kind": "polynomial"}
     return findings, [stage | {"recurrences": old_stages.recurrences(series.recurrences)}]
