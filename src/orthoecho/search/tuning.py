@@ -11,9 +11,10 @@ import numpy as np
 import optuna
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from orthoecho.core.arrays import Data, Seed
+from orthoecho.core.arrays import Data, Seed, is_frame
 from orthoecho.core.checks import check_number, draw_seed
 from orthoecho.core.recordings import as_table, is_several
+from orthoecho.estimator.encoding import plan_for_frames
 from orthoecho.estimator.parts import full_name, seeded
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.forecast.series_format import encoded, plan_outside_inputs, read_series
@@ -117,9 +118,11 @@ def _count_inputs(model: BaseEstimator, X: Data, y: Data) -> int:
         with _quietly():
             inputs = encoded(plan_outside_inputs(X), X, fills_gaps=True)
         return read_series(y, inputs, [])[1][0].shape[1]
-    return np.shape(as_table(X[0]) if is_several(X, y=None if is_classifier(model) else y) else X)[
-        -1
-    ]
+    tables = X if is_several(X, y=None if is_classifier(model) else y) else [X]
+    if not all(map(is_frame, tables)):
+        return np.shape(as_table(tables[0]))[-1]
+    with _quietly():  # The fits say what they make of the columns.
+        return plan_for_frames(tables, in_time_order=False).n_outputs
 
 
 def _settings(
