@@ -154,6 +154,20 @@ def test_a_change_to_a_user_s_estimator_gives_new_points(tmp_path, monkeypatch):
         assert n_stored(tmp_path / "s") == expected
 
 
+def test_an_estimator_of_no_library_is_known_by_its_parameters():
+    class Plain:
+        def __init__(self, level):
+            self.level = level
+
+        def __repr__(self):
+            return "Plain()"
+
+        def get_params(self, deep=True):
+            return {"level": self.level}
+
+    assert results.digest(Plain(1)) == results.digest(Plain(1)) != results.digest(Plain(2))
+
+
 def test_a_stored_score_serves_only_the_computation_that_made_it(tmp_path, monkeypatch):
     def n_points():
         model = oe.ReservoirRegressor(oe.EchoStateReservoir(5))

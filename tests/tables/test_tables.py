@@ -56,6 +56,14 @@ def test_any_spelling_reads_the_same(
     np.testing.assert_array_equal(matrix(table), VALUES)
 
 
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16"])
+@pytest.mark.parametrize("word", ["é", "été", "à"])
+def test_a_table_dense_with_accents_is_still_text(read, word, encoding):
+    table = read(f"x,{word}\n" + "".join(f"{i},{word}\n" for i in range(200)), encoding)
+    assert table.names == ["x", word]
+    np.testing.assert_array_equal(table.numbers("x"), np.arange(200))
+
+
 @pytest.mark.parametrize(
     ("text", "names", "values"),
     [

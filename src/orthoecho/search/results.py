@@ -12,12 +12,12 @@ from typing import Any, Generic, TypeAlias
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
 
 from orthoecho.core.files import PathLike
 from orthoecho.core.functions import code_digest, function_digest, plain_function
 from orthoecho.core.sources import source_digest
 from orthoecho.stages.user_nodes import UserNode
+from orthoecho.store.values import HasParameters
 
 # A score, or the reason why there is none.
 Outcome: TypeAlias = tuple[float | None, str | None]
@@ -33,7 +33,7 @@ def _describe(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, str | bytes | float | int | None):
         return value
-    if isinstance(value, BaseEstimator):
+    if isinstance(value, HasParameters) and not isinstance(value, type):
         return _origin(type(value)), _describe(value.get_params(deep=False))
     if is_dataclass(value):
         return type(value).__name__, [_describe(getattr(value, f.name)) for f in fields(value)]

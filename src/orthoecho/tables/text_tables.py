@@ -1,6 +1,7 @@
 """Read a text table in pieces. The libraries decode and parse."""
 
 import io
+import math
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import IO, cast
@@ -32,7 +33,8 @@ def decode(file: IO[bytes], encoding: str | None) -> IO[str]:
     opening = buffered.peek().rstrip(_NOT_ASCII)  # It must not end within a character.
     try:
         if encoding is None:
-            matches = from_bytes(opening, cp_isolation=_ENCODINGS, threshold=1.0)
+            # A table is no prose, so how untidy its text looks must rule nothing out.
+            matches = from_bytes(opening, cp_isolation=_ENCODINGS, threshold=math.inf)
             encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
         return io.TextIOWrapper(buffered, encoding)
     except (LookupError, ValueError) as error:
