@@ -243,3 +243,10 @@ def test_a_forecaster_encodes_its_outside_inputs(tmp_path):
     np.testing.assert_allclose(model.simulate(inputs, series[:1]), series, atol=1e-9)
     with pytest.raises(ValueError, match="'x' has no value on row 1"):
         model.forecast(3, inputs[280:].assign(x=[0, np.nan, *[0] * 18]))
+
+
+@pytest.mark.parametrize("cell", [[1, 2], {"depth": 1}, np.ones(2)])
+def test_a_column_of_several_values_a_cell_is_refused_by_name(cell):
+    table = pd.DataFrame({"x": np.arange(50.0), "readings": [cell] * 50})
+    with pytest.raises(ValueError, match="'readings' has cells that hold several values"):
+        oe.PolynomialRegressor().fit(table, table["x"])

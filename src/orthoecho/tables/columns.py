@@ -220,7 +220,13 @@ class Table:
             )
 
     def _spellings(self, name: str) -> tuple[Integers, list[str | None]]:
-        codes, distinct = pd.factorize(self.frame[name])
+        try:
+            codes, distinct = pd.factorize(self.frame[name])
+        except TypeError as error:
+            raise TableError(
+                f"Column {name!r} has cells that hold several values",
+                "give each value a column of its own",
+            ) from error
         spelled = [
             f"{cell:.15g}" if isinstance(cell, float) else " ".join(str(cell).split())
             for cell in distinct
