@@ -11,7 +11,7 @@ import pandas as pd
 
 from orthoecho.core.arrays import Data, Floats, Frame, Series, is_frame
 from orthoecho.core.checks import are_finite, require_finite
-from orthoecho.core.text import BLANK, MISSING, key
+from orthoecho.core.text import BLANK, MISSING, commonest_spellings, key
 from orthoecho.stages.encode import CategoryColumn, Column, Encode, NumberColumn, UnusedColumn
 from orthoecho.tables.cells import decimal_marks
 from orthoecho.tables.columns import Table, has_column_names
@@ -78,7 +78,7 @@ def _plan_categories(table: Table, name: str, is_stated: bool) -> Column:
     for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):
         counts[spelling] += count
         by_form[form(spelling)] += count
-    commonest = {form(text): text for text, _ in reversed((+counts).most_common())}
+    commonest = commonest_spellings(+counts, form)
     levels = sorted(commonest.values(), key=lambda level: (key(level), level))
     if is_stated and len(levels) > MOST_STATED_LEVELS:
         cause = (

@@ -108,7 +108,8 @@ def _delay_line(
     program: Program, line: declared.DelayLine, state: State | None
 ) -> dict[str, object]:
     assert isinstance(line.node, str)
-    suffix, length = "f" * (program.precision == "float"), line.delay_steps * len(line.scheme.lead)
+    taps, masks = line.taps()
+    length = line.delay_steps * len(line.scheme.lead)
     resumed = None
     if state and line.has_memory:
         # The ring holds each stage of each step in time order, the oldest first.
@@ -120,10 +121,10 @@ def _delay_line(
         }
     return {
         "node": NODES[line.node].format(
-            name=program.name, f=suffix, p=program.number(line.exponent)
+            name=program.name, f=program.suffix, p=program.number(line.exponent)
         ),
-        "masks": np.vstack([line.mask, *line.delayed_masks]).T,
-        "taps": np.add.outer(np.append(0, line.input_delays) * line.n_inputs, range(line.n_inputs)),
+        "masks": masks.T,
+        "taps": taps,
         "length": length,
         "resumed": resumed,
     }

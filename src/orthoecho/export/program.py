@@ -48,8 +48,13 @@ class Program:
             "NAME": self.name.upper(),
             "real": f"{self.name}_real",
             "index": f"{self.name}_index",
-            "f": "f" * (self.precision == "float"),
+            "f": self.suffix,
         }
+
+    @property
+    def suffix(self) -> str:
+        """What ends the name of a function of math.h, at this precision."""
+        return "f" * (self.precision == "float")
 
     @property
     def real_bytes(self) -> int:

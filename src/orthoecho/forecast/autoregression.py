@@ -15,7 +15,7 @@ from orthoecho.stages import Affine, Feedback, Lags, Stages, TrendSeason
 from orthoecho.stages.base import Running, start
 from orthoecho.stages.kernels.feedback import run_free
 
-_WARMUP_ROWS = 2000
+WARMUP_ROWS = 2000
 # A free run is held within this many half-ranges of the middle of the training values.
 # A reservoir knows nothing of what lies outside them.
 _HALF_RANGES, _RESERVOIR_HALF_RANGES = 3.0, 1.05
@@ -121,7 +121,7 @@ class Autoregression:
         if earlier is None:
             return self.model.stream().running
         return self.model.stream(
-            self.lags.rows(earlier[-_WARMUP_ROWS - self.lags.max_lag :])
+            self.lags.rows(earlier[-WARMUP_ROWS - self.lags.max_lag :])
         ).running
 
     def _run(self, model: Running, known: Floats, inputs: Floats, time: int) -> Floats:
@@ -140,9 +140,8 @@ class Autoregression:
         middle, half = (low + high) / 2, (high - low) / 2
         has_memory = isinstance(self.model, StatefulModel)
         n_halves = np.full(len(runs), _RESERVOIR_HALF_RANGES if has_memory else _HALF_RANGES)
-        if [stage.kind for stage in self._model_stages()] == [
-            Affine.kind
-        ]:  # It may carry a drift on.
+        is_linear = [stage.kind for stage in self._model_stages()] == [Affine.kind]
+        if is_linear:  # It may carry a drift on.
             n_halves += 4 * relative_lengths
         # Larger inputs, or a start further out, than in training widen the limits in proportion.
         unit = np.where(half > 0, half, np.inf)[count:]

@@ -12,7 +12,7 @@ from orthoecho.core.checks import check_number, draw_seed
 from orthoecho.estimator.base import all_or_nothing
 from orthoecho.estimator.parts import Composite, saved_part
 from orthoecho.estimator.protocols import Predictor, Regularisable
-from orthoecho.forecast.autoregression import Autoregression, check_one_step_model
+from orthoecho.forecast.autoregression import WARMUP_ROWS, Autoregression, check_one_step_model
 from orthoecho.forecast.backtests import HELD_OUT_SHARE, Backtest, Trial, split_row, spread_origins
 from orthoecho.forecast.candidates import (
     LagSetting,
@@ -45,7 +45,6 @@ from orthoecho.store.findings.forecasters import ForecasterFindings
 MOST_STEPS = 10_000_000
 _FEWEST_ROWS = 8
 _HIGHEST_LEVEL = 0.999
-_KEPT_ROWS = 2000
 
 
 class Forecaster(Composite[ForecasterFindings]):
@@ -165,7 +164,7 @@ class Forecaster(Composite[ForecasterFindings]):
             recordings
         )
         self.n_rows_ = len(recordings[-1])
-        self._recent = recordings[-1][-_KEPT_ROWS - lags_for(MOST_LAGS).max_lag :].copy()
+        self._recent = recordings[-1][-WARMUP_ROWS - lags_for(MOST_LAGS).max_lag :].copy()
         return self
 
     @property

@@ -147,6 +147,6 @@ def _is_plain(line: DelayLine) -> bool:
         line.integrator in ("euler", "exponential")
         and line.response.has_unit_slope
         and not line.separated
-        and line.delay_steps >= line.n_outputs * line.oversampling
+        and line.outlasts_row
         and line.input_converter is None
     )

@@ -169,6 +169,11 @@ def has_memory(stages: Stages) -> bool:
     return any(stage.has_memory for stage in stages)
 
 
+def rest_states(stages: Stages) -> list[State]:
+    """The state at rest of each memory, in order."""
+    return [rest for stage in stages for rest in stage.rest_states()]
+
+
 def layers_of(state: State) -> list[State]:
     """Each memory's part of a state."""
     return state.get("layers", [state])
@@ -191,7 +196,7 @@ def check_widths(stages: Stages) -> None:
 
 def check_state(stages: Stages, state: State) -> None:
     """Require a state that these stages could have reached."""
-    rests, given = [rest for stage in stages for rest in stage.rest_states()], layers_of(state)
+    rests, given = rest_states(stages), layers_of(state)
     last = np.asarray(state.get("last", np.zeros(stages[0].n_inputs)))
     require(
         last.shape == (stages[0].n_inputs,) and last.dtype == float, "the last row does not fit"

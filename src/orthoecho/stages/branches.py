@@ -41,7 +41,7 @@ class Branches(Stage):
         return any(map(base.has_memory, self.branches))
 
     def rest_states(self) -> list[State]:
-        return [rest for branch in self.branches for s in branch for rest in s.rest_states()]
+        return [rest for branch in self.branches for rest in base.rest_states(branch)]
 
     def compile(self, noise_stream: int) -> Running:
         return self.start(noise_stream)

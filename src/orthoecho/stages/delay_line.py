@@ -80,9 +80,14 @@ class DelayLine(ReservoirStage):
         return make_scheme(self.integrator, self.theta, self.oversampling)
 
     @property
+    def outlasts_row(self) -> bool:
+        """Whether a row ends before any of it comes round."""
+        return self.delay_steps >= self.n_outputs * self.oversampling
+
+    @property
     def feeds_back_rest(self) -> bool:
-        """Whether a row ends before any of it comes round, so that x(t − τ) is always at rest."""
-        return self.separated and self.delay_steps >= self.n_outputs * self.oversampling
+        """Whether x(t − τ) is always at rest."""
+        return self.separated and self.outlasts_row
 
     @property
     def history_shape(self) -> tuple[int, int]:
@@ -90,6 +95,12 @@ class DelayLine(ReservoirStage):
         if self.feeds_back_rest:
             return 1, self.n_outputs
         return self.oversampling * len(self.scheme.lead), -(-self.delay_steps // self.oversampling)
+
+    def taps(self) -> tuple[Integers, Floats]:
+        """The places of the driving values among the recent rows, newest first, and their masks."""
+        firsts = np.append(0, self.input_delays) * self.n_inputs
+        places = np.add.outer(firsts, np.arange(self.n_inputs)).ravel()
+        return places, np.vstack([self.mask, *self.delayed_masks])
 
     def interval_map(self) -> tuple[float, Floats]:
         """x at an interval's end is ``decay · x + weights · f``, with f at each row of the line."""

@@ -74,16 +74,16 @@ def _levels(converter: "Converter | None") -> Levels:
 
 
 def _drive(stage: "DelayLine", noise: Noise | None) -> Drive:
-    n_inputs, n_nodes, lags = stage.n_inputs, stage.n_outputs, np.append(0, stage.input_delays)
-    n_taps = len(lags) * n_inputs
+    places, tap_masks = stage.taps()
+    n_taps, n_nodes = tap_masks.shape
     taps = np.zeros(n_taps + (1 - n_taps) % TAPS_AT_ONCE, dtype=np.int64)
-    taps[:n_taps] = (lags[:, None] * n_inputs + np.arange(n_inputs)).ravel()
+    taps[:n_taps] = places
     masks, (bias, signal) = buffer(len(taps), n_nodes), buffer(2, n_nodes + LANES)
-    masks[:n_taps, :n_nodes] = np.vstack([stage.mask, *stage.delayed_masks])
+    masks[:n_taps, :n_nodes] = tap_masks
     bias[:n_nodes] = stage.bias
     return Drive(
         scaling=stage.scaling(),
-        recent=np.zeros((lags.max() + 1) * n_inputs),
+        recent=np.zeros(places.max() + 1),
         taps=taps,
         masks=masks,
         bias=bias,

@@ -12,7 +12,7 @@ import pandas as pd
 from orthoecho.cli.steps.inputs import plan_inputs
 from orthoecho.cli.steps.problems import Classification, Regression, SeriesRegression
 from orthoecho.core.arrays import Labels
-from orthoecho.core.text import key
+from orthoecho.core.text import commonest_spellings, key
 from orthoecho.stages.classes import MOST_CLASSES
 from orthoecho.tables.columns import Table
 from orthoecho.tables.dates import oldest_first
@@ -90,9 +90,7 @@ def _labels(table: Table, targets: list[str]) -> Labels:
     if len(targets) > 1:
         raise ValueError("A classifier predicts one column: give one --target.")
     labels = table.labels(targets[0])
-    spellings = {
-        key(text): text for text, _ in reversed(Counter(filter(None, labels)).most_common())
-    }
+    spellings = commonest_spellings(Counter(filter(None, labels)))
     if len(spellings) == 1:
         raise ValueError(
             f"Column {targets[0]!r} has one value in every row: choose another target."
