@@ -13,10 +13,12 @@ from orthoecho.cli.options import (
     Reading,
     Settings,
     TableFile,
+    Time,
     Trials,
     Tune,
     apply_settings,
     find_columns,
+    find_keys,
 )
 from orthoecho.cli.output import note, print_json, working
 from orthoecho.cli.reports import print_figures
@@ -32,7 +34,8 @@ def fit(
     output: Output = None,
     ignore: Columns = (),
     categorical: Columns = (),
-    group: str | None = None,
+    group: Columns = (),
+    time: Time = (),
     folds: int = 5,
     tune: Tune = False,
     trials: Trials = 60,
@@ -61,7 +64,8 @@ def fit(
     categorical
         A column whose values, though numbers or many, are categories. May be repeated.
     group
-        A column whose values, such as subjects or recordings, are each validated as a whole.
+        A column whose values, such as subjects or recordings, are each validated as a whole. A
+        reservoir runs each from rest. May be repeated.
     folds
         Folds of the cross-validation, or 0 to skip it.
     """
@@ -72,12 +76,12 @@ def fit(
     if output:
         check_destination(output, file)
     with working("Reading"):
-        table = reading.read(file, [*target, *ignore, *categorical, group])
+        table = reading.read(file, [*target, *ignore, *categorical, *group, *time])
         roles = posing.Roles(
             targets=find_columns(table, target),
             ignored=find_columns(table, ignore),
             categorical=find_columns(table, categorical),
-            group=table.find(group) if group else None,
+            keys=find_keys(table, time, group),
         )
         problem = posing.pose(table, roles, model, task)
     note(*table.notes)
@@ -88,7 +92,7 @@ def fit(
     with working("Fitting") as tell:
         figures = fitting.fit_and_validate(problem, estimator, splits, tell)
     if output:
-        notes = problem.notes() | {"figures": figures}
+        notes = {"targets": problem.targets, "kept_values": reading.keep_value, "figures": figures}
         save(estimator, output, notes=notes)
         note(f"Saved the model to {output}.")
     if as_json:

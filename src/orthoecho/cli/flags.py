@@ -1,5 +1,7 @@
 """Word the reader's errors and notes in the command line's flags."""
 
+import shlex
+
 from orthoecho.tables.remarks import Guess, TableError
 
 _HOW_TO_GIVE = {
@@ -11,7 +13,13 @@ _HOW_TO_GIVE = {
     "sheet": "choose one with --sheet",
     "encoding": "name the encoding, such as utf-8 or cp1252, with --encoding",
     "codes": "name a marker with --missing; for a column of codes, use --categorical or --ignore",
-    "time": "name all the time's columns, as in --time year,month",
+    "text": "name its encoding with --encoding if it is text",
+    "marker": "give --missing {0} if that marks a gap, or else --keep-value {0}",
+    "date_format": "say how the dates are spelled with --date-format",
+    "time": "name the time's column(s) with --time, or keep the rows as they come with --time none",
+    "backwards": "give --time {0} if they do, or else --time none",
+    "series": "give --group {0} to keep them apart, or --group none if they are one",
+    "repeats": "tell the series apart with --group, or name all the time's columns with --time",
 }
 
 
@@ -19,7 +27,8 @@ def worded_error(error: Exception) -> str:
     """An error's sentence, with the flag that would settle it."""
     if not (isinstance(error, TableError) and error.option):
         return str(error)
-    return f"{error.cause}: {', or '.join(filter(None, [error.cure, _HOW_TO_GIVE[error.option]]))}."
+    flags = _HOW_TO_GIVE[error.option].format(shlex.quote(error.value))
+    return f"{error.cause}: {', or '.join(filter(None, [error.cure, flags]))}."
 
 
 def worded_note(note: str) -> str:

@@ -1,6 +1,7 @@
 """``orthoecho forecast``."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -15,12 +16,17 @@ from orthoecho.cli.options import (
     Reading,
     Settings,
     TableFile,
+    Time,
     Trials,
     Tune,
     apply_settings,
     find_columns,
+    find_keys,
 )
 from orthoecho.cli.output import note, print_json, print_table, working, write_csv
+
+_HELD_OUT = "with the chosen model fitted to the rest"
+_MOST_PANELS = 12
 
 
 def forecast(
@@ -30,7 +36,8 @@ def forecast(
     horizon: int,
     column: Annotated[Columns, Parameter(allow_leading_hyphen=True)] = (),
     inputs: Columns = (),
-    time: Columns = (),
+    group: Columns = (),
+    time: Time = (),
     model: Literal["auto", "reservoir", "polynomial"] = "auto",
     level: float = 0.9,
     output: Output = None,
@@ -55,8 +62,8 @@ def forecast(
     inputs
         A column of outside inputs. Give its future values in closing rows where the series is
         empty. May be repeated.
-    time
-        The column of dates or times, if it is not found; or several, such as year,month.
+    group
+        A column that tells several series apart, each of which gets its own model. May be repeated.
     model
         "auto" lets smoothing, a linear model and a reservoir compete.
         A polynomial prints its equation.
@@ -67,12 +74,11 @@ def forecast(
     plot
         Draw the forecast in this file.
     """
-    from sklearn.base import clone
+    import pandas as pd
 
     import orthoecho as oe
     from orthoecho.cli.steps import forecasting
-    from orthoecho.cli.steps.describing import describe
-    from orthoecho.cli.steps.histories import read_history
+    from orthoecho.cli.steps.histories import read_histories
     from orthoecho.core.checks import check_number
     from orthoecho.core.files import check_destination
     from orthoecho.forecast.forecaster import MOST_STEPS
@@ -81,14 +87,13 @@ def forecast(
     check_number("--level", level, 0, 1, above=True)
     for path in filter(None, (output, plot)):
         check_destination(path, file)
-    table = reading.read(file, [*column, *inputs, *time])
-    history = read_history(table, *(find_columns(table, given) for given in (column, inputs, time)))
+    table = reading.read(file, [*column, *inputs, *group, *time])
+    columns, keys = (
+        [find_columns(table, given) for given in (column, inputs)],
+        find_keys(table, time, group),
+    )
+    histories = dict(read_histories(table, columns[0], columns[1], keys, horizon))
     note(*table.notes)
-    if inputs and len(history.future) < horizon:
-        raise ValueError(
-            f"The inputs are known for {len(history.future)} of the {horizon} steps: add closing "
-            "rows that hold them, with the series left empty."
-        )
     one_step = {
         "auto": None,
         "reservoir": oe.ReservoirRegressor(degree="auto"),
@@ -96,42 +101,70 @@ def forecast(
     }
     forecaster = oe.Forecaster(one_step[model], horizon=horizon, random_state=seed)
     apply_settings(forecaster, settings)
-    y, X = history.part(slice(history.split))
-    if tune:
-        forecaster = oe.tune(forecaster, X, y, trials=trials, random_state=seed)
-    with working("Backtesting") as tell:
-        early = forecaster if tune else forecaster.fit(y, X)
-        figures = forecasting.backtest(early, history, horizon)
-        tell("Fitting to the whole series")
-        fitted = clone(forecaster).fit(history.y, history.X)
-    figures = describe(fitted.saved()) | figures
-    rows = forecasting.forecast_table(fitted, history, horizon, level)
+    job = partial(forecasting.forecast_history, forecaster, horizon, level, trials * tune)
+    outcomes: dict[str, forecasting.Outcome] = {}
+    with working("Fitting") as tell:
+        for label, outcome in zip(
+            histories, forecasting.on_the_cores(job, [*histories.values()]), strict=True
+        ):
+            for name, value in reversed([*zip(keys.group or (), label, strict=True)]):
+                outcome.rows.insert(0, name, value, allow_duplicates=True)
+            outcomes[", ".join(label)] = outcome
+            tell(f"Fitted {len(outcomes):,} of {len(histories):,} series")
+    note(
+        *(
+            f"{label}: " * bool(label) + text
+            for label, own in outcomes.items()
+            for text in own.notes
+        )
+    )
+    rows = pd.concat([outcome.rows for outcome in outcomes.values()])
+    figures = {label: outcome.figures for label, outcome in outcomes.items()}
     if plot:
-        _draw(history.y, rows, plot)
+        _draw([history.y for history in histories.values()], outcomes, len(keys.group or ()), plot)
     if output or not as_json:
         write_csv([rows], output)
     if as_json:
-        print_json(figures | {"forecast": rows.to_dict("list")})
+        print_json(
+            ({"groups": figures} if keys.group else figures[""])
+            | {"forecast": rows.to_dict("list")}
+        )
+    elif keys.group:
+        _print_groups(figures)
     else:
-        _print_backtest(figures)
+        _print_backtest(figures[""])
+
+
+def _print_groups(groups: dict[str, dict[str, Any]]) -> None:
+    note(f"\nNMSE over the horizon on each series' last fifth, {_HELD_OUT}:")
+    rows = ([label, *own["backtest_nmse"].values()] for label, own in groups.items())
+    print_table(["", "model", "linear", "naive"], rows, sys.stderr)
+    note("", *(f"{label}: {own.get('equation', own['model'])}" for label, own in groups.items()))
 
 
 def _print_backtest(figures: dict[str, Any]) -> None:
     note(f"\n{figures['model']}", *figures.get("equation", "").splitlines())
-    note(f"NMSE on the last {figures['held_out_rows']:,} rows, which were held out for this:")
+    note(f"NMSE on the last {figures['held_out_rows']:,} rows, {_HELD_OUT}:")
     one_step, further = figures["one_step_nmse"], figures["backtest_nmse"]
     header = ["", "one step", f"1 to {figures['backtest_horizon']} steps"]
     print_table(header, [[name, one_step[name], further[name]] for name in one_step], sys.stderr)
 
 
-def _draw(past: Any, rows: Any, path: Path) -> None:
+def _draw(pasts: list[Any], outcomes: dict[str, Any], n_labels: int, path: Path) -> None:
     from orthoecho import plots
     from orthoecho.plots.canvas import literal
 
-    future = rows.iloc[:, 1:].set_axis(rows.iloc[:, 0])
-    figure, panels = plots.new_figure(past.shape[1], size=(10, 0.8 + 2.8 * past.shape[1]))
-    for name, axes in zip(past, panels, strict=True):
-        interval = future[f"{name} lower"], future[f"{name} upper"]
-        plots.forecast(past[name], future[name], interval, axes)
-        axes.set(xlabel=literal(past.index.name), ylabel=literal(name))
+    series = [
+        (label, past[name], outcome.rows.iloc[:, n_labels:])
+        for past, (label, outcome) in zip(pasts, outcomes.items(), strict=True)
+        for name in past
+    ]
+    if len(series) > _MOST_PANELS:
+        note(f"Drew the first {_MOST_PANELS} of the {len(series):,} series.")
+    n_panels = min(len(series), _MOST_PANELS)
+    figure, panels = plots.new_figure(n_panels, size=(10, 0.8 + 2.8 * n_panels))
+    for (label, past, rows), axes in zip(series, panels, strict=False):
+        future, name = rows.iloc[:, 1:].set_axis(rows.iloc[:, 0]), past.name
+        plots.forecast(past, future[name], (future[f"{name} lower"], future[f"{name} upper"]), axes)
+        axes.set(xlabel=literal(past.index.name), ylabel=literal(name), title=literal(label))
     plots.save_figure(figure, path)

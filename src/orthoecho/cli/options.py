@@ -11,12 +11,20 @@ from cyclopts import Parameter
 from orthoecho.tables.options import ReadOptions
 
 if TYPE_CHECKING:
+    from orthoecho.tables.arrangement import Keys
     from orthoecho.tables.columns import Table
 
 TableFile = Annotated[Path, Parameter(allow_leading_hyphen=True)]
 Output = Annotated[Path | None, Parameter(name=["--output", "-o"])]
 AsJson = Annotated[bool, Parameter(name="--json", help="Print the figures as JSON.")]
 Columns = Annotated[tuple[str, ...], Parameter(show_default=False)]
+Time = Annotated[
+    Columns,
+    Parameter(
+        help="The column of dates or times, if it is not found; or several, such as year,month; "
+        "or none, to keep the rows as they come."
+    ),
+]
 RandomSeed = Annotated[int, Parameter(help="Seeds the masks and the folds.")]
 ReservoirKind = Annotated[
     Literal["delay", "classic", "echo-state"], Parameter(help="The reservoir to start from.")
@@ -38,8 +46,11 @@ Settings = Annotated[
 class Reading(ReadOptions):
     __doc__ = ReadOptions.__doc__
 
-    # These two need more than a plain flag.
+    # These need more than a plain flag.
     missing: Annotated[Columns, Parameter(allow_leading_hyphen=True)] = ()
+    keep_value: Annotated[
+        tuple[float, ...], Parameter(allow_leading_hyphen=True, show_default=False)
+    ] = ()
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
 
     def read(self, path: Path, wanted: Sequence[str | None] = ()) -> "Table":
@@ -56,6 +67,17 @@ def find_columns(table: "Table", given: Sequence[str]) -> list[str]:
     """Resolve column options, each a name, a position, or several of them joined by commas."""
     names = [part for text in given for part in ([text] if table.match(text) else text.split(","))]
     return list(dict.fromkeys(table.find(name.strip()) for name in names))
+
+
+def find_keys(table: "Table", time: Sequence[str], group: Sequence[str]) -> "Keys":
+    """Resolve ``--time`` and ``--group``, either of which may be "none"."""
+    from orthoecho.tables.arrangement import Keys
+
+    def found(given: Sequence[str]) -> list[str] | None:
+        is_none = [name.lower() for name in given] == ["none"] and not table.has("none")
+        return [] if is_none else find_columns(table, given) or None
+
+    return Keys(found(time), found(group))
 
 
 def make_reservoir(kind: str) -> Any:

@@ -1,11 +1,20 @@
 """``orthoecho predict``."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from orthoecho.cli.options import AS_FOUND, Columns, Output, Reading, TableFile, find_columns
+from orthoecho.cli.options import (
+    AS_FOUND,
+    Columns,
+    Output,
+    Reading,
+    TableFile,
+    Time,
+    find_columns,
+    find_keys,
+)
 from orthoecho.cli.output import note, write_csv
 
 
@@ -16,10 +25,12 @@ def predict(
     *,
     output: Output = None,
     keep: Columns = (),
+    group: Columns = (),
+    time: Time = (),
     from_rest: bool = False,
     reading: Reading = AS_FOUND,
 ) -> None:
-    """Predict each row of a table, as CSV. The table may be larger than memory.
+    """Predict each row of a table, as CSV in the same order. The table may be larger than memory.
 
     Parameters
     ----------
@@ -31,6 +42,8 @@ def predict(
         Write to this file instead of standard output.
     keep
         A column to copy in front of the predictions, such as an identifier. May be repeated.
+    group
+        A column that tells recordings apart, if it is not the one that `fit` was given.
     from_rest
         Start a reservoir from rest, rather than where its training data ended.
     """
@@ -43,13 +56,12 @@ def predict(
         check_destination(output, model, file)
     saved, notes = read(model)
     predictor = TablePredictor(saved, notes, from_rest=from_rest)
-    missing = *reading.missing, *predictor.encoding.markers
     verbatim = [name for given in keep for name in (given, *given.split(","))]
-    options = replace(reading, missing=missing)
+    pieces = read_pieces(file, predictor.reading(reading), predictor.encoding.wanted, verbatim)
+    keys = find_keys(first := next(pieces), time, group)
 
     def predictions() -> Iterator[Any]:
-        for table in read_pieces(file, options, predictor.encoding.wanted, verbatim):
-            frame = predictor.predict(table)
+        for table, frame in predictor.predict(chain([first], pieces), keys):
             for name in reversed(find_columns(table, keep)):
                 frame.insert(0, name, table.frame[name].array, allow_duplicates=True)
             note(*table.notes)

@@ -13,8 +13,10 @@ from orthoecho.cli.options import (
     Reading,
     ReservoirKind,
     Settings,
+    Time,
     apply_settings,
     find_columns,
+    find_keys,
     make_reservoir,
     parse_value,
     split_setting,
@@ -30,6 +32,8 @@ def sweep(
     task: Literal["santafe", "narma10", "laser", "channel", "memory"] | None = None,
     target: Columns = (),
     ignore: Columns = (),
+    group: Columns = (),
+    time: Time = (),
     reservoir: ReservoirKind = "delay",
     repeats: int = 1,
     output: Output = None,
@@ -45,7 +49,7 @@ def sweep(
     Parameters
     ----------
     file
-        A table in time order, whose first three quarters train. Or give --task.
+        A table, whose first three quarters train. Or give --task.
     grid
         NAME=A,B,C or NAME=FROM:TO:COUNT, with :log for even ratios. May be repeated.
     task
@@ -54,6 +58,8 @@ def sweep(
         The table's column to predict.
     ignore
         A column that is not an input. May be repeated.
+    group
+        A column that tells recordings apart. Each runs from rest, and is held out whole.
     repeats
         How many masks to try at each point.
     output
@@ -65,6 +71,8 @@ def sweep(
     scheduler
         The address of a Dask scheduler to run on.
     """
+    import numpy as np
+
     import orthoecho as oe
     from orthoecho.cli.steps.posing import Roles, pose
     from orthoecho.core.files import check_destination
@@ -78,18 +86,22 @@ def sweep(
         from orthoecho.plots import check_figure_path
 
         check_figure_path(plot, *inputs)
-    X = y = None
+    data: dict[str, Any] = {}
     if file:
-        table = reading.read(file, [*target, *ignore])
-        roles = Roles(find_columns(table, target), find_columns(table, ignore))
+        table = reading.read(file, [*target, *ignore, *group, *time])
+        roles = Roles(
+            find_columns(table, target),
+            find_columns(table, ignore),
+            keys=find_keys(table, time, group),
+        )
         problem = pose(table, roles, "reservoir", "regress")
         note(*table.notes)
-        X, y = problem.X, problem.y
+        data = problem.arguments(np.arange(len(problem.y)))
     readout = oe.RidgeReadout(0 if reservoir == "classic" else "auto")
     model = apply_settings(oe.ReservoirRegressor(make_reservoir(reservoir), readout), settings)
     axes = {name: _parse_values(name, text) for name, text in map(split_setting, grid)}
     where: dict[str, Any] = {"store": store or "auto", "scheduler": scheduler}
-    results = oe.sweep(model, axes, X, y, task=task, repeats=repeats, random_state=seed, **where)
+    results = oe.sweep(model, axes, task=task, repeats=repeats, random_state=seed, **data, **where)
     failures = results["failure"].dropna()
     if len(failures) == len(results):
         raise ValueError(f"Every point failed: {failures.iloc[0]}")

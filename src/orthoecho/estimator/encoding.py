@@ -11,7 +11,8 @@ import pandas as pd
 
 from orthoecho.core.arrays import Data, Floats, Frame, Series, is_frame
 from orthoecho.core.checks import are_finite, require_finite
-from orthoecho.core.text import BLANK, MISSING, commonest_spellings, key
+from orthoecho.core.text import BLANK, MISSING, key
+from orthoecho.estimator.spellings import merged_spellings, merger_note
 from orthoecho.stages.encode import CategoryColumn, Column, Encode, NumberColumn, UnusedColumn
 from orthoecho.tables.cells import decimal_marks
 from orthoecho.tables.columns import Table, has_column_names
@@ -22,27 +23,31 @@ _MOST_CODES = 20
 
 
 def plan_encoding(
-    table: Table, names: Iterable[str], categorical: Collection[str], *, in_time_order: bool
+    table: Table,
+    names: Iterable[str],
+    categorical: Collection[str],
+    in_time_order: bool,
+    targets: Floats | None = None,
 ) -> Encode:
     """Decide how to use some columns, noting on the table those that are left out."""
-    columns = tuple(_plan_column(table, name, name in categorical) for name in names)
+    columns = tuple(_plan_column(table, name, name in categorical, targets) for name in names)
     return Encode(columns, in_time_order=in_time_order, markers=table.spelling.missing)
 
 
-def _plan_column(table: Table, name: str, is_categorical: bool) -> Column:
+def _plan_column(table: Table, name: str, is_categorical: bool, targets: Floats | None) -> Column:
     kind = table.kind(name)
     if is_categorical or kind == "text" or (kind == "number" and holds_codes(table, name)):
-        return _plan_categories(table, name, is_categorical)
+        return _plan_categories(table, name, is_categorical, targets)
     if kind != "number":
         reason = "it is empty" if kind == "empty" else f"it holds {kind}s"
         return leave_out(table, name, reason)
     try:
-        values = table.numbers(name)
+        values, markers = table.marked_numbers(name)
     except CellError as error:
         raise CellError(error.cause, error.cure, "codes") from error
     if (share := np.isnan(values).mean()) > 0.5:
         return leave_out(table, name, f"{share:.0%} of it is missing")
-    return NumberColumn(name, float(_medians(values[~np.isnan(values)])))
+    return NumberColumn(name, float(_medians(values[~np.isnan(values)])), tuple(markers))
 
 
 def _medians(values: Floats) -> Floats:
@@ -70,16 +75,16 @@ def holds_codes(table: Table, name: str) -> bool:
     return bool(sum(count for cell, count in counts.items() if not decimal_marks(cell)) >= 3)
 
 
-def _plan_categories(table: Table, name: str, is_stated: bool) -> Column:
+def _plan_categories(table: Table, name: str, is_stated: bool, targets: Floats | None) -> Column:
     codes, spellings = table.categories(name)
     # A user who has declared the levels has told them apart.
-    form = str if is_stated and table.frame[name].dtype == "category" else key
-    counts, by_form = Counter[str](), Counter[str]()
-    for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=False):
-        counts[spelling] += count
-        by_form[form(spelling)] += count
-    commonest = commonest_spellings(+counts, form)
-    levels = sorted(commonest.values(), key=lambda level: (key(level), level))
+    is_settled = table.frame[name].dtype == "category" and is_stated
+    is_settled = is_settled or len(set(map(key, spellings))) > MOST_STATED_LEVELS + 1
+    taken = spellings if is_settled else merged_spellings(codes, spellings, targets)
+    counts = Counter[str]()
+    for level, count in zip(taken, np.bincount(codes).tolist(), strict=False):
+        counts[level] += count
+    levels = sorted(+counts, key=lambda level: (key(level), level))
     if is_stated and len(levels) > MOST_STATED_LEVELS:
         cause = (
             f"Column {name!r} has {len(levels):,} values, over the limit of {MOST_STATED_LEVELS}"
@@ -89,18 +94,14 @@ def _plan_categories(table: Table, name: str, is_stated: bool) -> Column:
         reason = f"its {len(levels):,} different texts look like identifiers"
         table.notes.append(Guess(f"Left out column {name!r}: {reason}.", "categorical"))
         return UnusedColumn(name)
-    if others := sorted((+counts).keys() - set(levels)):
-        table.notes.append(
-            f"In column {name!r}, took {len(others)} spelling(s), such as {others[0]!r}, as a "
-            "commoner one that differs only in case."
-        )
+    table.notes.extend(merger_note(name, spellings, taken))
     # pandas reads a level such as "None" as a gap, so that stands in for empty cells.
     blanks = [BLANK] if BLANK in levels else [level for level in levels if key(level) in MISSING]
     values = table.frame[name].dropna().iloc[:1].tolist()
     return CategoryColumn(
         name=name,
         levels=tuple(levels),
-        shares=np.array([by_form[form(level)] for level in levels]) / len(table),
+        shares=np.array([counts[level] for level in levels]) / len(table),
         n_skipped=int(len(levels) == 2),
         blank=levels.index(blanks[0]) if blanks else None,
         is_text=not (values and isinstance(values[0], int | float)),
@@ -125,10 +126,10 @@ def plan_for_frames(
     stated = [names[i] for i, kind in enumerate(frames[0].dtypes) if kind == "category"]
     frame = frame.set_axis(names, axis=1)
     table = Table.around(frame.astype({n: float for n in names if frame[n].dtype.kind == "b"}))
-    encoding = plan_encoding(table, names, stated, in_time_order=in_time_order)
+    encoding = plan_encoding(table, names, stated, in_time_order)
     if not encoding.inputs:
         raise ValueError(f"X has no column that a model can use. {' '.join(table.notes[:3])}")
-    _warn(table.notes)
+    warn_of(table.notes)
     columns = encoding.columns
     if more_rows_follow:
         columns = tuple(_with_declared_levels(column, frame[column.name]) for column in columns)
@@ -148,7 +149,7 @@ def encode_rows(encoding: Encode, X: Data, before: Floats | None, name: str) -> 
     """Apply an encoding to a DataFrame, or to an array with its columns."""
     frame = X if is_frame(X) else pd.DataFrame(np.array(X, dtype=object)).infer_objects()
     if is_frame(X) and encoding.is_named:
-        frame = _with_command_s_names(frame, encoding)
+        frame = with_command_s_names(frame, encoding)
     else:
         if np.ndim(X) != 2 or frame.shape[1] != encoding.n_inputs:
             raise ValueError(
@@ -158,22 +159,22 @@ def encode_rows(encoding: Encode, X: Data, before: Floats | None, name: str) -> 
         frame = frame.set_axis(encoding.wanted, axis=1)
     if len(frame) == 0:
         raise ValueError(f"{name} has no rows: give at least one.")
-    is_plain = encoding.is_numeric and not encoding.markers
+    is_plain = encoding.is_numeric and not encoding.has_markers
     is_plain = is_plain and frame.columns.tolist() == encoding.wanted
     if is_plain and (values := plain_values(frame, name)) is not None:
         return values
     table = Table.around(frame, encoding.markers)
     rows = encoding.apply(table, before)
-    _warn(table.notes)
+    warn_of(table.notes)
     return rows
 
 
-def _with_command_s_names(frame: Frame, encoding: Encode) -> Frame:
+def with_command_s_names(frame: Frame, encoding: Encode) -> Frame:
     """Name the columns as the command does, where pandas reads the same header otherwise."""
     if not has_column_names(frame):
         is_whole = frame.shape[1] == encoding.n_inputs
         order = ", ".join(encoding.names[:20]) if is_whole else "c1, c2, …"
-        _warn([f"X has no column names, so its columns were taken as {order}."])
+        warn_of([f"X has no column names, so its columns were taken as {order}."])
         return frame.set_axis(encoding.names, axis=1) if is_whole else frame
     renamed = {}
     for label in set(frame.columns) - set(encoding.names):
@@ -193,7 +194,7 @@ def plain_values(frame: Frame, name: str = "X") -> Floats | None:
     return None if np.isnan(values).any() else require_finite(values, name, frame.columns.tolist())
 
 
-def _warn(notes: list[str]) -> None:
+def warn_of(notes: list[str]) -> None:
     """Of the reader's options Python has none, but a column can be given a type."""
     for note in dict.fromkeys(notes):
         if not isinstance(note, Guess):

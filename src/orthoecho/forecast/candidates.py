@@ -8,11 +8,12 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.checks import check_number
+from orthoecho.forecast.backtests import split_row
 from orthoecho.forecast.seasons import strongest_period
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.stages import Lags, TrendSeason
 from orthoecho.stages.forecasting import MOST_LAG
-from orthoecho.store.findings.forecasters import CandidateFindings
+from orthoecho.store.findings.forecasters import CandidateFindings, SeriesLayout
 
 LagSetting: TypeAlias = int | Sequence[int] | str
 SeasonSetting: TypeAlias = float | Sequence[float] | str | None
@@ -69,3 +70,24 @@ def trends_and_seasons(
     if trend == "auto" and y.min() > 0:
         options += [TrendSeason(True, periods, is_logarithmic=True) for periods in seasons]
     return options
+
+
+def offered_parts(
+    trend: bool | str,
+    season: SeasonSetting,
+    is_plain: bool,
+    recordings: list[Floats],
+    layout: SeriesLayout,
+) -> list[TrendSeason]:
+    """The trends and seasons to try. Only a plain series gets automatic ones."""
+    for period in [] if season in (None, "auto") else np.ravel(season).tolist():
+        check_number("season", period, 2, also=["auto", None])
+    if trend not in (True, False, "auto"):
+        raise ValueError(f"trend must be True, False or 'auto', not {trend!r}.")
+    trend = False if trend == "auto" and not is_plain else trend
+    season = None if season == "auto" and not is_plain else season
+    if (trend or season) and len(recordings) > 1:
+        raise ValueError("A trend or a season needs a single recording: leave them out.")
+    y = recordings[0][:, : len(layout.outputs)]
+    options = trends_and_seasons(y[: split_row(y)], trend, season, layout.calendar)
+    return [option for option in options if not option.is_logarithmic or y.min() > 0]

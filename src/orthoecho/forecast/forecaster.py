@@ -1,5 +1,6 @@
 """Forecast a series by running a one-step model on its own predictions."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from functools import partial
@@ -13,15 +14,16 @@ from orthoecho.estimator.base import all_or_nothing
 from orthoecho.estimator.parts import Composite, saved_part
 from orthoecho.estimator.protocols import Predictor, Regularisable
 from orthoecho.forecast.autoregression import WARMUP_ROWS, Autoregression, check_one_step_model
-from orthoecho.forecast.backtests import HELD_OUT_SHARE, Backtest, Trial, split_row, spread_origins
+from orthoecho.forecast.backtests import HELD_OUT_SHARE, Backtest, Trial, spread_origins
 from orthoecho.forecast.candidates import (
     LagSetting,
     ReservoirCandidate,
     SeasonSetting,
     lag_stage,
-    trends_and_seasons,
+    offered_parts,
 )
 from orthoecho.forecast.equation import difference_equation
+from orthoecho.forecast.floors import floor_for, held_at_floor
 from orthoecho.forecast.intervals import half_widths
 from orthoecho.forecast.method import Method
 from orthoecho.forecast.selection import MOST_LAGS, Selection, automatic_lags
@@ -40,7 +42,7 @@ from orthoecho.forecast.time_axis import continue_index
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.polynomial.reading import PolynomialReading
 from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
-from orthoecho.store.findings.forecasters import ForecasterFindings
+from orthoecho.store.findings.forecasters import ForecasterFindings, SeriesLayout
 
 MOST_STEPS = 10_000_000
 _FEWEST_ROWS = 8
@@ -71,7 +73,7 @@ class Forecaster(Composite[ForecasterFindings]):
         model is a polynomial.
     floor : float, None or "auto"
         Forecasts and their intervals go no lower; ``simulate`` may. Where "auto" would try a
-        trend, it is 0 for a variable that was never negative.
+        trend, it is 0 for a variable that was never negative. A forecast that meets it warns.
     random_state : int, optional
 
     Attributes
@@ -104,6 +106,7 @@ class Forecaster(Composite[ForecasterFindings]):
     schema = ForecasterFindings
     default_parts: ClassVar = {"model": partial(ReservoirCandidate, degree="auto")}
 
+    _layout: SeriesLayout
     _method: Method
     _held_out: Backtest | Trial[Method]
 
@@ -144,28 +147,33 @@ class Forecaster(Composite[ForecasterFindings]):
         -------
         self
         """
-        notes: list[str] = []
         self._encoding = plan_outside_inputs(X)
-        self._layout, recordings = read_series(
-            y, encoded(self._encoding, X, fills_gaps=True), notes
-        )
-        for note in notes:
-            warnings.warn(note, stacklevel=3)
+        recordings = self._read(y, X)
         shortest, n_outputs = min(map(len, recordings)), len(self._layout.outputs)
-        lags_for = partial(
-            lag_stage, self.lags, self.input_lags, n_outputs, len(self._layout.inputs)
-        )
-        needed = max(_FEWEST_ROWS, 2 * lags_for(1).max_lag + 2)
+        needed = max(_FEWEST_ROWS, 2 * self._lags(1).max_lag + 2)
         if shortest < needed:
             raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
         horizon = self._horizon(max(map(len, recordings)))
-        self._floor = Floor(self._floors(recordings))
-        self._method = self._choose(Selection(recordings, n_outputs, horizon, lags_for)).fit(
-            recordings
+        self._floor = floor_for(
+            self.floor, recordings[0][:, :n_outputs], self._is_plain(recordings)
         )
-        self.n_rows_ = len(recordings[-1])
-        self._recent = recordings[-1][-WARMUP_ROWS - lags_for(MOST_LAGS).max_lag :].copy()
-        return self
+        method = self._choose(Selection(recordings, n_outputs, horizon, self._lags))
+        return self._fit_method(method, recordings)
+
+    def refit(self, y: Data, X: Data = None) -> Self:
+        """A copy that keeps all that this one chose, and its backtest, fitted to other rows.
+
+        Parameters
+        ----------
+        y, X : as for ``fit``
+
+        Returns
+        -------
+        Forecaster
+        """
+        self._require_fit()
+        other = copy.copy(self)
+        return other._fit_method(self._method, other._read(y, X))
 
     @property
     def model_(self) -> Any:
@@ -198,7 +206,7 @@ class Forecaster(Composite[ForecasterFindings]):
         ndarray, Series or DataFrame, as y was
         """
         values = self._continue(horizon, X)
-        return as_future(self._layout, values)
+        return as_future(self._layout, held_at_floor(values, self._floor, self._layout.outputs))
 
     def forecast_interval(
         self, horizon: int, X: Data = None, level: float = 0.9
@@ -216,7 +224,8 @@ class Forecaster(Composite[ForecasterFindings]):
         lower, upper : shaped as the forecast
         """
         check_number("level", level, 0, 1, above=True)
-        values, level = self._continue(horizon, X), min(level, _HIGHEST_LEVEL)
+        values = np.maximum(self._continue(horizon, X), self._floor.floors)
+        level = min(level, _HIGHEST_LEVEL)
         ends = self._method.interval(self._recent, horizon, self.n_rows_, level)
         if ends is None:
             widths = half_widths(
@@ -331,10 +340,29 @@ class Forecaster(Composite[ForecasterFindings]):
     def __sklearn_is_fitted__(self) -> bool:
         return "n_rows_" in vars(self)
 
+    def _read(self, y: Data, X: Data) -> list[Floats]:
+        notes: list[str] = []
+        self._layout, recordings = read_series(
+            y, encoded(self._encoding, X, fills_gaps=True), notes
+        )
+        for note in notes:
+            warnings.warn(note, stacklevel=4)
+        return recordings
+
+    def _lags(self, automatic: int) -> Lags:
+        counts = len(self._layout.outputs), len(self._layout.inputs)
+        return lag_stage(self.lags, self.input_lags, *counts, automatic)
+
+    def _fit_method(self, method: Method, recordings: list[Floats]) -> Self:
+        self._method, self.n_rows_ = method.fit(recordings), len(recordings[-1])
+        self._recent = recordings[-1][-WARMUP_ROWS - self._lags(MOST_LAGS).max_lag :].copy()
+        return self
+
     def _choose(self, selection: Selection) -> Method:
         """The method to fit to all the rows. Its backtest is kept, or else left for later."""
         model, recordings = self.part("model"), selection.recordings
-        options = self._trends_and_seasons(recordings)
+        is_plain = self._is_plain(recordings)
+        options = offered_parts(self.trend, self.season, is_plain, recordings, self._layout)
         check_one_step_model(model)
         if isinstance(model, ReservoirCandidate):
             is_open = isinstance(self.lags, str) and self.trend == "auto"
@@ -360,37 +388,14 @@ class Forecaster(Composite[ForecasterFindings]):
         self._require_fit()
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
         inputs = future_inputs(self._layout, self._encoding, X, horizon)
-        return np.maximum(
-            self._method.follow(self._recent, inputs, self.n_rows_), self._floor.floors
-        )
+        return self._method.follow(self._recent, inputs, self.n_rows_)
 
     def _horizon(self, n_rows: int) -> int:
         check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])
         wanted = min(50, max(6, n_rows // 20)) if isinstance(self.horizon, str) else self.horizon
         return max(1, min(wanted, int(HELD_OUT_SHARE * n_rows) // 2))
 
-    def _is_plain_series(self, recordings: list[Floats]) -> bool:
+    def _is_plain(self, recordings: list[Floats]) -> bool:
         """Tell a record of amounts over time from a system that is to be identified."""
         is_driven = self._layout.inputs and not self._layout.calendar
         return not (is_driven or len(recordings) > 1 or isinstance(self.model, PolynomialRegressor))
-
-    def _floors(self, recordings: list[Floats]) -> Floats:
-        check_number("floor", self.floor, also=["auto", None])
-        least = recordings[0][:, : len(self._layout.outputs)].min(axis=0)
-        if self.floor == "auto":
-            return np.where((least >= 0) & self._is_plain_series(recordings), 0.0, -np.inf)
-        return np.full_like(least, -np.inf if self.floor is None else self.floor)
-
-    def _trends_and_seasons(self, recordings: list[Floats]) -> list[TrendSeason]:
-        for period in [] if self.season in (None, "auto") else np.ravel(self.season).tolist():
-            check_number("season", period, 2, also=["auto", None])
-        if self.trend not in (True, False, "auto"):
-            raise ValueError(f"trend must be True, False or 'auto', not {self.trend!r}.")
-        is_plain = self._is_plain_series(recordings)
-        trend = False if self.trend == "auto" and not is_plain else self.trend
-        season = None if self.season == "auto" and not is_plain else self.season
-        if (trend or season) and len(recordings) > 1:
-            raise ValueError("A trend or a season needs a single recording: leave them out.")
-        y = recordings[0][:, : len(self._layout.outputs)]
-        options = trends_and_seasons(y[: split_row(y)], trend, season, self._layout.calendar)
-        return [option for option in options if not option.is_logarithmic or y.min() > 0]

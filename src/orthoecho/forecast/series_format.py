@@ -16,6 +16,8 @@ from orthoecho.estimator.targets import check_targets
 from orthoecho.forecast import time_axis
 from orthoecho.stages import Encode
 from orthoecho.store.findings.forecasters import SeriesLayout
+from orthoecho.tables.time_names import names_counter, names_time
+from orthoecho.tables.time_order import are_years, fill_one_axis
 
 
 def as_matrix(values: Data, name: str, columns: Sequence[object] = ()) -> Floats:
@@ -41,18 +43,21 @@ def _dated(values: Data) -> Data:
     return values
 
 
-def _counts_down(index: Index | None) -> bool:
-    """Whether an index is a named time, such as the year, that runs backwards."""
-    if index is None or not index.name:
+def _is_time(index: Index | None) -> bool:
+    """Whether an index of numbers is a time, and not just the labels that rows have kept."""
+    if index is None or index.dtype.kind not in "iuf" or not index.is_unique or index.hasnans:
         return False
-    return index.dtype.kind in "iuf" and index.is_monotonic_decreasing
+    times, name = index.to_numpy(float), str(index.name)
+    is_even = fill_one_axis(times) and (index.name or are_years(times) or np.any(times % 1))
+    return bool(is_even or names_time(name) or names_counter(name))
 
 
 def _at_dates(X: Data, dates: Index) -> Data:
-    """Where both have dates, the rows of X at these."""
+    """Where both have times, the rows of X at these."""
     X = _dated(X)
     if not (time_axis.is_dated(index_of(X)) and time_axis.is_dated(dates)):
-        return X
+        is_labelled = _is_time(index_of(X)) and dates is not None and dates.isin(X.index).all()
+        return X.loc[dates] if is_labelled else X
     if len(absent := dates.difference(X.index)):
         raise ValueError(f"X has no row for {absent[0]}: add it, or give X as a plain array.")
     return X if X.index.equals(dates) else X.loc[dates]
@@ -80,8 +85,9 @@ def _read_recording(
     if time_axis.is_dated(index):
         even = time_axis.regularise(pd.DataFrame(series, index), notes)
         return even.to_numpy(), even.index
-    if index is not None and _counts_down(index):
-        return series[::-1].copy(), index[::-1]
+    if index is not None and _is_time(index) and not index.is_monotonic_increasing:
+        notes.append("Sorted the rows by time.")
+        return series[index.argsort()], index.sort_values()
     return series, index
 
 
@@ -116,7 +122,7 @@ def read_series(y: Data, X: Data, notes: list[str]) -> tuple[SeriesLayout, list[
         series, index = _read_recording(values, given, outputs, inputs, notes)
         recordings.append(series)
     end = None if index is None else time_axis.index_end(index)
-    calendar = tuple(time_axis.calendar_periods(index))
+    calendar = tuple(time_axis.calendar_periods(index, end))
     return SeriesLayout(
         tuple(outputs), tuple(inputs), np.ndim(ys[0]) == 1, end, calendar
     ), recordings

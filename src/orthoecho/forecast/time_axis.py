@@ -1,16 +1,29 @@
 """Put a series on even time steps, saying what was done, and continue its index."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from orthoecho.core.arrays import Frame, Index
-from orthoecho.store.findings.forecasters import CountedEnd, DatedEnd, IndexEnd
+from orthoecho.core.arrays import Frame, Index, Integers
+from orthoecho.forecast.closures import cycle_places, find_closures, open_dates
+from orthoecho.store.findings.forecasters import Closure, CountedEnd, DatedEnd, IndexEnd
 from orthoecho.tables.remarks import TableError
+from orthoecho.tables.time_order import as_numbers
 
-_MOST_STRETCH = 10
+# A calendar may be closed for this many steps to each that it is open.
+_MOST_CLOSED = 60
 _DAY = pd.Timedelta(days=1)
 _YEAR_DAYS = 365.2425
+
+
+class _Calendar(NamedTuple):
+    """The dates at even steps over an index's span, less those that it always lacks."""
+
+    step: pd.DateOffset
+    closures: tuple[Closure, ...]
+    dates: Index
 
 
 def is_dated(index: Index) -> bool:
@@ -20,33 +33,67 @@ def is_dated(index: Index) -> bool:
 
 def _calendar_step(index: Index) -> pd.DateOffset:
     """The offset between dates: in months where they fall on one day of theirs."""
-    usual = index.to_series().diff().mode()[0]
+    usual = (steps := index.to_series().diff()).mode()[0]
     months = round(usual / _DAY / (_YEAR_DAYS / 12))
     if usual >= 28 * _DAY and index.is_month_end.all():
         return pd.offsets.MonthEnd(months)
     if usual >= 28 * _DAY and index.day.nunique() == 1:
         return pd.offsets.MonthBegin(months) if index[0].day == 1 else pd.DateOffset(months=months)
-    if usual == _DAY and index[-1] - index[0] > 14 * _DAY and (index.day_of_week < 5).all():
-        return pd.offsets.BusinessDay()
     if usual % _DAY == pd.Timedelta(0):
         return pd.offsets.Day(usual.days)
-    steps = index.to_series().diff()
     return to_offset(usual if (steps == usual).mean() > 0.3 else steps.median())
 
 
+def _calendar(index: Index) -> _Calendar:
+    if isinstance(index, pd.PeriodIndex) or _has_plain_frequency(index):
+        return _calendar_by(index, index.freq)
+    usual = _calendar_by(index, _calendar_step(index))
+    if not index.isin(usual.dates).all():  # Mondays, Wednesdays and Fridays lie on a finer grid.
+        seconds = int(np.gcd.reduce(np.diff(index.tz_localize(None).as_unit("s").asi8)))
+        days, part = divmod(seconds, int(_DAY.total_seconds()))
+        if 0 < _span(index) < _MOST_CLOSED * len(index) * seconds:
+            finer = _calendar_by(
+                index, pd.offsets.Second(seconds) if part else pd.offsets.Day(days)
+            )
+            if index.isin(finer.dates).all() and len(finer.dates) < 1.1 * len(index):
+                return finer
+    return usual
+
+
+def _has_plain_frequency(index: Index) -> bool:
+    """The name of a custom frequency leaves out its hours and holidays."""
+    is_custom = isinstance(index.freq, pd.offsets.BusinessHour) or str(index.freqstr)[:1] == "C"
+    return index.freq is not None and not is_custom
+
+
+def _calendar_by(index: Index, step: pd.DateOffset) -> _Calendar:
+    _check_gaps(index, _span(index) / np.median(np.diff(as_numbers(index))) / _MOST_CLOSED)
+    spread = pd.period_range if isinstance(index, pd.PeriodIndex) else pd.date_range
+    grid = spread(index[0], index[-1], freq=step, name=index.name)
+    closures = find_closures(index, grid) if index.isin(grid).all() else ()
+    return _Calendar(step, closures, open_dates(grid, closures))
+
+
+def _span(index: Index) -> float:
+    return float(np.ptp(as_numbers(index[[0, -1]])))
+
+
+def _check_gaps(index: Index, n_absent: float) -> None:
+    """A series that would be more invented than given is none."""
+    if n_absent > len(index):
+        after = index[int(np.diff(as_numbers(index)).argmax())]
+        cause = f"The times lack more steps than they have, with the longest gap after {after}"
+        raise TableError(cause, "mend that time or keep only the rows after it", "time")
+
+
 def _even_index(index: Index) -> Index:
-    if isinstance(index, pd.PeriodIndex):
-        return pd.period_range(index[0], index[-1], name=index.name)
-    gaps = np.diff(index.asi8 if is_dated(index) else index.to_numpy(float))
-    step = np.median(gaps)
-    if gaps.sum() / step > _MOST_STRETCH * len(index):
-        raise ValueError(
-            f"The times leave a long gap after {index[int(gaps.argmax())]}: mend that time, or "
-            "keep only the rows after it."
-        )
     if is_dated(index):
-        offset = index.freq or _calendar_step(index)
-        return pd.date_range(index[0], index[-1], freq=offset, name=index.name)
+        calendar = _calendar(index)
+        _check_gaps(index, len(calendar.dates) - len(index))
+        return calendar.dates
+    gaps = np.diff(index.to_numpy(float))
+    step = np.median(gaps)
+    _check_gaps(index, gaps.sum() / step - len(index))
     # Times are often printed rounded, so take the step from the whole span.
     counts = np.rint(gaps / step)
     is_on_grid = counts.min() >= 1 and np.abs(gaps / step - counts).max() < 0.1
@@ -54,7 +101,8 @@ def _even_index(index: Index) -> Index:
     even = np.linspace(index[0], index[-1], 1 + n_steps)
     if is_on_grid:
         even[np.append(0, np.cumsum(counts)).astype(np.int64)] = index
-    return pd.Index(even, name=index.name)
+    is_whole = not np.any(even % 1) and np.abs(even).max() < 2**53
+    return pd.Index(even.astype(np.int64) if is_whole else even, name=index.name)
 
 
 def _snapped_to_months(index: Index, notes: list[str]) -> Index:
@@ -88,7 +136,7 @@ def regularise(frame: Frame, notes: list[str]) -> Frame:
             raise TableError(
                 f"Many times repeat, such as {frame.index[repeats][0]}",
                 "keep one series' rows",
-                "time",
+                "repeats",
             )
         notes.append(
             f"Averaged {repeats.sum():,} repeated time(s), first {frame.index[repeats][0]}."
@@ -116,33 +164,59 @@ def index_end(index: Index) -> IndexEnd:
             return CountedEnd(None, len(index) - 1, 1)
         step = steps[0] if index.dtype.kind in "iu" else steps.mean()
         return CountedEnd(index.name, index[-1:].tolist()[0], step.item())
-    is_periods, offset = isinstance(index, pd.PeriodIndex), index.freq
-    step = offset.kwds if type(offset) is pd.DateOffset else index.freqstr
+    offset, closures, _ = _calendar(index)
+    is_periods = isinstance(index, pd.PeriodIndex)
+    step = (
+        offset.kwds if type(offset) is pd.DateOffset else (index if is_periods else offset).freqstr
+    )
     zone = None if is_periods or index.tz is None else str(index.tz)
-    return DatedEnd(index.name, str(index[-1]), step, is_periods, zone)
+    return DatedEnd(index.name, str(index[-1]), step, is_periods, zone, closures)
 
 
 def continue_index(end: IndexEnd | None, count: int) -> Index | None:
     """The next ``count`` labels, if there is an index."""
     match end:
         case CountedEnd(name, last, step):
-            return pd.Index(np.round(last + step * np.arange(1, count + 1), 12), name=name)
-        case DatedEnd(name, last, step, is_periods=True):
-            return pd.period_range(last, periods=count + 1, freq=step, name=name)[1:]
-        case DatedEnd(name, last, step, zone=zone):
-            start = pd.Timestamp(last).tz_convert(zone) if zone else last
-            offset = pd.DateOffset(**step) if isinstance(step, dict) else step
-            return pd.date_range(start, periods=count + 1, freq=offset, name=name)[1:]
+            digits = 9 - int(np.floor(np.log10(abs(step) or 1)))
+            return pd.Index(np.round(last + step * np.arange(1, count + 1), digits), name=name)
+        case DatedEnd():
+            for n_steps in ((count + 1) * 4**power for power in range(12)):
+                if len(dates := open_dates(_following(end, n_steps)[1:], end.closures)) >= count:
+                    return dates[:count]
+            raise ValueError("The calendar is never open again.")
     return None
 
 
-def calendar_periods(index: Index) -> list[float]:
+def _following(end: DatedEnd, count: int) -> Index:
+    if end.is_periods:
+        return pd.period_range(end.last, periods=count, freq=end.step, name=end.name)
+    start = pd.Timestamp(end.last).tz_convert(end.zone) if end.zone else end.last
+    offset = pd.DateOffset(**end.step) if isinstance(end.step, dict) else end.step
+    return pd.date_range(start, periods=count, freq=offset, name=end.name)
+
+
+def nearest_rows(given: Index, steps: Index, past: Index) -> Integers:
+    """For each step that follows the past, the position of its row among the given, or −1."""
+    if given.has_duplicates:
+        cause = f"The inputs have two rows for {given[given.duplicated()][0]}"
+        raise TableError(cause, "keep one of them")
+    tolerance = 0.4 * np.diff(as_numbers(past)).min()
+    return pd.Index(as_numbers(given)).get_indexer(as_numbers(steps), "nearest", None, tolerance)
+
+
+def calendar_periods(index: Index, end: IndexEnd | None) -> list[float]:
     """The lengths, in steps, of the day, the week and the year."""
-    if not is_dated(index) or len(index) < 2:
+    if not isinstance(end, DatedEnd) or len(index) < 2:
         return []
     dates = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
-    if index.freqstr == "B":
-        return [5.0, _YEAR_DAYS * 5 / 7]
+    if end.closures or end.step == "B":
+        day, week, year = (
+            float(np.unique(cycle_places(dates, cycle)[0], return_counts=True)[1].max())
+            for cycle in ("day", "week", "year")
+        )
+        is_weekly = all(closure.cycle in ("day", "week") for closure in end.closures)
+        periods = [day, week, week * _YEAR_DAYS / 7 if is_weekly else year]
+        return [period for period in dict.fromkeys(periods) if period > 1.9]
     per_day = (len(dates) - 1) / ((dates[-1] - dates[0]) / _DAY)
     periods = [per_day, 7 * per_day, _YEAR_DAYS * per_day]
     return [round(period) if per_day < 0.04 else period for period in periods if period > 1.9]

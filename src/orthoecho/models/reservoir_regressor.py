@@ -29,7 +29,6 @@ from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.base import Reservoir, checked_reservoir
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.stages import Stages
-from orthoecho.stages.groups import GroupRuns
 from orthoecho.store.findings.models import ReservoirRegressorFindings
 from orthoecho.store.saved import Findings
 
@@ -147,8 +146,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         Parameters
         ----------
         X : array-like of shape (n_rows, n_inputs), or a list of them
-            Each recording is predicted as if it had been given alone. So is each group of a table,
-            from rest, if the model came from ``orthoecho fit --group``.
+            Each recording is predicted as if it had been given alone. A model from
+            ``orthoecho fit`` groups and orders a table's rows as ``orthoecho predict`` does.
         warmup : array-like of shape (n_earlier_rows, n_inputs), or a list of them, optional
             The rows before X, which are run from rest. With no rows, X starts from rest.
 
@@ -157,8 +156,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         ndarray of shape (n_rows,) or (n_rows, n_outputs), or a list of them
         """
         self._require_fit()
-        if warmup is None and is_frame(X) and self.encoding.group:
-            return self._predict_groups(X)
+        if warmup is None and is_frame(X) and (self.encoding.group or self.encoding.timing):
+            return self._predict_table(X)
         if not is_several(X, n_inputs=self.n_features_in_):
             return self.stream(warmup).run(X)
         earlier = one_for_each("warmup", warmup, len(X))
@@ -297,13 +296,10 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             readout = RidgeReadout(factor * self.readout_.alpha_)
             yield clone(self).set_params(degree=self.degree_, readout=readout)
 
-    def _predict_groups(self, X: Frame) -> Floats:
-        from orthoecho.tables.columns import Table  # It imports pandas, which X has done.
+    def _predict_table(self, X: Frame) -> Floats:
+        from orthoecho.models.table_runs import predict_frame  # It imports pandas, as X has done.
 
-        table, group = Table.around(X), self.encoding.group
-        if not (group and table.has(group)):
-            return self.stream().run(X)
-        values = GroupRuns(self._numeric_stages(), None).apply(self.encode(X), table, group)
+        values = predict_frame(self.encoding, self._numeric_stages(), self.state_, X)
         return values.reshape(-1, *self.output_shape_)
 
     def _fit_readout(self, recordings: list[Block]) -> None:

@@ -201,7 +201,7 @@ class Stream:
             return row if self._plain_rows else self.model.encode([list(row)], before=self._last)
         import pandas as pd
 
-        is_ready = is_series(row) and row.dtype.kind == "f" and not self._encoding.markers
+        is_ready = is_series(row) and row.dtype.kind == "f" and not self._encoding.has_markers
         if is_ready and row.index.tolist() == self._encoding.input_names and not row.hasnans:
             return row.to_numpy()
         return self.model.encode(pd.DataFrame([dict(row)]), before=self._last)

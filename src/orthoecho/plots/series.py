@@ -1,10 +1,11 @@
 """Figures of time series."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.dates import ConciseDateFormatter
 
-from orthoecho.core.arrays import Data, index_of
+from orthoecho.core.arrays import Data, Index, index_of
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, tidy
 
 
@@ -50,7 +51,7 @@ def forecast(
     axes, n_shown = tidy(axes), max(4 * len(future), 100)
     before, after = np.split(np.arange(len(past) + len(future)), [len(past)])
     if index_of(past) is not None and index_of(future) is not None:
-        before, after = past.index, future.index
+        before, after = _plottable(past.index), _plottable(future.index)
     axes.plot(
         before[-n_shown:], np.asarray(past)[-n_shown:], color=TRUTH, linewidth=0.9, label="past"
     )
@@ -65,3 +66,10 @@ def forecast(
     axes.margins(x=0.01, y=0.15)
     axes.legend(ncols=3, frameon=False, loc="upper left")
     return axes
+
+
+def _plottable(index: Index) -> Index:
+    """Matplotlib knows no periods, and would label dates that have a zone in UTC."""
+    if isinstance(index, pd.PeriodIndex):
+        return index.to_timestamp()
+    return index.tz_localize(None) if isinstance(index, pd.DatetimeIndex) else index

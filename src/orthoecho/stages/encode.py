@@ -1,14 +1,16 @@
 """The first stage of a model of a table: from its columns to numbers."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Annotated, Protocol, Self
+from typing import Annotated, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from orthoecho.core.arrays import Flags, Floats, Integers
+from orthoecho.core.gaps import carry_forward
 from orthoecho.core.records import Holds, Record, require
 from orthoecho.core.text import BLANK, key
 from orthoecho.stages.base import Stage, Stages
@@ -32,14 +34,21 @@ class Cells(Protocol):
     def locate(self, names: list[str]) -> list[str]:
         """Its own name for each of these columns, all of which it must have."""
 
-    def numbers(self, name: str) -> Floats:
-        """A column, with NaN where it is missing."""
+    def numbers(self, name: str, markers: Sequence[float] = ()) -> Floats:
+        """A column, with NaN where it is missing or has one of these markers."""
 
     def categories(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's place among a column's different texts, and those."""
 
     def where(self, position: int) -> str:
         """Name a row as the user would find it."""
+
+
+class Past(NamedTuple):
+    """Where each recording begins among some rows, and the inputs in the row before that."""
+
+    starts: Integers
+    before: Floats
 
 
 class Column(Record):
@@ -51,11 +60,8 @@ class Column(Record):
         """Its inputs, as if they were columns themselves."""
         return []
 
-    def encode(self, table: Cells, name: str, out: Floats, before: Floats | None) -> None:
-        """Write its inputs from the table's column ``name``.
-
-        In time order, ``before`` is their value in the row before the first.
-        """
+    def encode(self, table: Cells, name: str, out: Floats, past: Past | None) -> None:
+        """Write its inputs from the table's column ``name``. Rows in time order have a past."""
 
 
 class UnusedColumn(Column):
@@ -69,24 +75,25 @@ class NumberColumn(Column):
 
     kind = "number"
     fill: float | None
+    markers: tuple[float, ...] = ()  # Values that stand for a gap in this column alone.
 
     def inputs(self) -> list["NumberColumn"]:
         return [self]
 
-    def encode(self, table: Cells, name: str, out: Floats, before: Floats | None) -> None:
-        values = table.numbers(name)
+    def encode(self, table: Cells, name: str, out: Floats, past: Past | None) -> None:
+        values = table.numbers(name, self.markers)
         if (is_missing := np.isnan(values)).any():
             first = table.where(int(is_missing.argmax()))
             if self.fill is None:
                 raise ValueError(f"Column {name!r} has no value on {first}: fill it in.")
-            if before is None:
+            if past is None:
                 values, filler = (
                     np.where(is_missing, self.fill, values),
                     f"its median, {self.fill:g}",
                 )
             else:
-                latest = np.maximum.accumulate(np.where(is_missing, -1, np.arange(len(values))))
-                values, filler = np.append(values, before)[latest], "the value before"
+                values = carry_forward(values, past.starts, past.before[:, 0])
+                filler = "the value before"
             table.notes.append(
                 f"Filled {is_missing.sum():,} missing cell(s) of {name!r}, the first on {first}, "
                 f"with {filler}."
@@ -108,7 +115,7 @@ class CategoryColumn(Column):
         pairs = [*zip(self.levels, self.shares.tolist(), strict=True)][self.n_skipped :]
         return [NumberColumn(f"{self.name}={level}", share) for level, share in pairs]
 
-    def encode(self, table: Cells, name: str, out: Floats, before: Floats | None) -> None:
+    def encode(self, table: Cells, name: str, out: Floats, past: Past | None) -> None:
         codes, spellings = table.categories(name)
         found = np.array([*map(self._place, spellings)], dtype=np.int64)[codes]
         out[:] = found[:, None] == np.arange(self.n_skipped, len(self.levels))
@@ -131,16 +138,29 @@ class CategoryColumn(Column):
 
     @cached_property
     def _places(self) -> dict[object, int]:
-        """Each level by its exact text, in a tuple, and by its looser forms."""
+        """Each level by its exact text, in a tuple, and by the looser forms that no other has."""
         levels = [*enumerate(self.levels)]
         places: dict[object, int] = {(level,): i for i, level in levels}
-        places |= {form(level): i for form in (_number_or_key, key) for i, level in levels}
+        for form in _number_or_key, key:
+            counts = Counter(map(form, self.levels))
+            places |= {form(level): i for i, level in levels if counts[form(level)] == 1}
         return places | {BLANK: -1 if self.blank is None else self.blank}
 
 
 def _number_or_key(label: str) -> float | str:
     """Another file may spell the code 7 as 07 or as 7.0."""
     return float(label) if _PLAIN_NUMBER.fullmatch(label) else key(label)
+
+
+class Timing(Record):
+    """The time by which a model's rows were ordered. With no columns, they stay as they come."""
+
+    columns: tuple[str, ...]
+    date_format: str | None
+    day_first: bool | None
+    was_reordered: bool
+    end: float | None  # The last time; of dates, in seconds since 1970.
+    longest_step: Annotated[float, Holds(low=0)]
 
 
 class Encode(Stage):
@@ -151,7 +171,8 @@ class Encode(Stage):
     is_named: bool = True  # Or else columns are matched by position.
     in_time_order: bool = False
     markers: tuple[str, ...] = ()  # Values that stand for a gap, such as -200.
-    group: str | None = None  # The column that tells a table's recordings apart.
+    group: tuple[str, ...] = ()  # The columns that tell a table's recordings apart.
+    timing: Timing | None = None
     lists_indicators: bool = False  # Whether the model speaks of its inputs, and not of columns.
 
     @classmethod
@@ -217,6 +238,11 @@ class Encode(Stage):
         """The columns as the model presents them, in ``feature_names_in_`` and in importance."""
         return self._of_inputs() if self.lists_indicators else self
 
+    @cached_property
+    def has_markers(self) -> bool:
+        """Whether any number stands for a gap."""
+        return bool(self.markers) or any(one.markers for one in self.inputs)
+
     def fills(self) -> Floats:
         """The row that stands before the first."""
         return np.array([np.nan if one.fill is None else one.fill for one in self.inputs])
@@ -228,17 +254,23 @@ class Encode(Stage):
         )
         return replace(self, columns=tuple(columns))
 
-    def apply(self, table: Cells, before: Floats | None = None) -> Floats:
-        """Encode a table's rows. ``before`` is the encoded row before them, if there is one."""
+    def apply(
+        self, table: Cells, before: Floats | None = None, starts: Sequence[int] | Integers = (0,)
+    ) -> Floats:
+        """Encode a table's rows, among which a recording begins at each of ``starts``.
+
+        ``before`` holds the encoded row before each recording, if there are such.
+        """
         lacks_columns = not (self.is_numeric or all(map(table.has, self.names)))
         if lacks_columns and all(map(table.has, self.input_names)):  # It is encoded already.
-            return self._of_inputs().apply(table, before)
-        before = self.fills() if before is None else before
+            return self._of_inputs().apply(table, before, starts)
+        before = np.atleast_2d(self.fills() if before is None else before)
         used = [pair for pair in zip(self.columns, self.wanted, strict=True) if pair[0].inputs()]
         rows, first = np.empty((len(table), self.n_outputs), order="F"), 0
         for (column, _), name in zip(used, table.locate([n for _, n in used]), strict=True):
             own = slice(first, first := first + len(column.inputs()))
-            column.encode(table, name, rows[:, own], before[own] if self.in_time_order else None)
+            past = Past(np.asarray(starts), before[:, own]) if self.in_time_order else None
+            column.encode(table, name, rows[:, own], past)
         return rows
 
     def _of_inputs(self) -> Self:

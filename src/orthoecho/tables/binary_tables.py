@@ -14,11 +14,13 @@ from orthoecho.tables.remarks import Guess, TableError
 from orthoecho.tables.spelling import Spelling
 
 _PIECE_CELLS = 2**21
+_MATLAB_NUMBERS = b"double", b"single", b"int", b"uint", b"logical"
 
 
 def _choose(names: list[str], chosen: str | None, what: str, notes: list[str]) -> str:
     """Pick a workbook's sheet or a MATLAB file's variable."""
     matches = [name for name in names if chosen is None or name.lower() == chosen.lower()]
+    matches = [chosen] if chosen in names else matches
     if not matches:
         raise TableError(f"There is no such {what} among {names}", option="sheet")
     if len(matches) > 1:
@@ -48,7 +50,16 @@ def _parquet_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator
         raise ValueError("Reading Parquet needs pyarrow: run `pip install pyarrow`.") from error
     with parquet.ParquetFile(path) as file:
         for batch in file.iter_batches(max(1, _PIECE_CELLS // file.metadata.num_columns)):
-            yield batch.to_pandas(ignore_metadata=True)
+            frame = batch.to_pandas(ignore_metadata=True)
+            # pandas stores a period as its number, and says in the metadata of what.
+            for column in (file.schema_arrow.pandas_metadata or {}).get("columns", []):
+                name, kind = column["field_name"], column["numpy_type"]
+                if kind.startswith("period[") and frame[name].dtype.kind in "if":
+                    counts = frame[name].astype("Int64").fillna(pd.NaT.value).to_numpy(np.int64)
+                    frame[name] = pd.PeriodIndex.from_ordinals(
+                        counts, freq=pd.PeriodDtype(kind).freq
+                    )
+            yield frame
 
 
 def _array_frames(array: np.ndarray) -> Iterator[Frame]:
@@ -65,18 +76,49 @@ def _npy_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Fra
     return _array_frames(np.lib.format.open_memmap(path, mode="r"))
 
 
-def _matlab_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Frame]:
-    """Vectors of the greatest length are the columns; else one matrix is the table."""
-    from scipy.io import loadmat
+def _npz_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Frame]:
+    with np.load(path) as archive:
+        return _variable_frames(dict(archive), sheet, notes)
 
+
+def _matlab_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[Frame]:
+    from scipy.io import matlab
+
+    is_hdf5 = matlab.matfile_version(path)[0] == 2
+    return _variable_frames(
+        _hdf5_variables(path) if is_hdf5 else matlab.loadmat(path), sheet, notes
+    )
+
+
+def _hdf5_variables(path: Path) -> dict[str, object]:
+    """MATLAB 7.3 stores each array transposed, and text as numbers of the class "char"."""
+    try:
+        import h5py
+    except ImportError as error:
+        raise ValueError("MATLAB 7.3 files need h5py: run `pip install h5py`.") from error
+    with h5py.File(path) as file:
+        return {
+            name: item[()].T
+            for name, item in file.items()
+            if isinstance(item, h5py.Dataset)
+            and item.attrs.get("MATLAB_class", b"").startswith(_MATLAB_NUMBERS)
+            and not item.attrs.get("MATLAB_empty")
+        }
+
+
+def _variable_frames(
+    stored: dict[str, object], sheet: str | None, notes: list[str]
+) -> Iterator[Frame]:
+    """Vectors of the greatest length are the columns; else one matrix is the table."""
+    arrays = {name: v.squeeze() for name, v in stored.items() if isinstance(v, np.ndarray)}
     variables = {
-        name: value
-        for name, value in loadmat(path, squeeze_me=True).items()
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biuf" and value.ndim in (1, 2)
+        name: v for name, v in arrays.items() if v.dtype.kind in "biuf" and v.ndim in (1, 2)
     }
-    longest = max(map(len, variables.values()), default=0)
+    if not variables:
+        raise ValueError("it holds no vector or matrix of numbers, outside any struct or cell")
+    longest = max(map(len, variables.values()))
     tallest = {name: value for name, value in variables.items() if len(value) == longest}
-    if sheet is None and tallest:
+    if sheet is None:
         columns = {
             name if value.ndim == 1 else f"{name}{index + 1}": column
             for name, value in tallest.items()
@@ -88,7 +130,12 @@ def _matlab_frames(path: Path, sheet: str | None, notes: list[str]) -> Iterator[
     return _array_frames(variables[_choose(list(variables), sheet, "numeric variable", notes)])
 
 
-BINARY_READERS = {".parquet": _parquet_frames, ".npy": _npy_frames, ".mat": _matlab_frames}
+BINARY_READERS = {
+    ".parquet": _parquet_frames,
+    ".npy": _npy_frames,
+    ".npz": _npz_frames,
+    ".mat": _matlab_frames,
+}
 
 
 def binary_pieces(path: Path, spelling: Spelling) -> Iterator[Table]:

@@ -1,5 +1,6 @@
 """How people spell numbers, dates and missing values in a table's cells."""
 
+import math
 import re
 from functools import lru_cache
 
@@ -10,7 +11,10 @@ from orthoecho.core.arrays import Floats, Series
 from orthoecho.core.text import MISSING, key
 
 # The parser takes these, so that a column of numbers with gaps is still read at its speed.
-PARSED_AS_MISSING = ("", "NA", "NaN", "nan")
+PARSED_AS_MISSING = ("NA", "NaN", "nan")
+# The types of cells.
+NUMBER, DATE, WORD, GAP, EMPTY = "ndw-."
+_LONGEST_VALUE = 64
 _MINUS = str.maketrans({"−": "-", "–": "-"})
 # Currency signs and a percent sign are units: the number is what stands beside them.
 _UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
@@ -23,9 +27,10 @@ _MONTH = (
 _DATE = re.compile(
     r"^\d{4}[-/.](\d\d?[-/.]\d\d?(?![\d.])|(0?[1-9]|1[0-2])$)"
     r"|^\d\d?[-/.]\d\d?[-/.](\d\d|\d{4})(?![\d.])"
-    r"|^\d\d?[-/]\d{4}$|^\d{4}[-\s:/]?(q[1-4]|[mw]\d\d?)$|^q[1-4][-\s/]?\d{4}$"
+    r"|^\d\d?[-/]\d{4}$|^\d{4}[-\s:/]?(q[1-4]|m\d\d?)$|^q[1-4][-\s/]?\d{4}$"
+    r"|^\d{4}\W?w\d\d?(-?[1-7])?(t|$)|^(1[89]|2[01])\d\d(-[0-3]\d\d(t|$)|\d{3,4}t\d\d)"
     rf"|(^|[\s\d/.-]){_MONTH}\.?[\s,/-]*'?\d+(st|nd|rd|th)?(?![^\Wt_])"
-    rf"|^\d\d-{_MONTH}$",
+    rf"|^(\d\d-|\d{{4}}\W){_MONTH}$",
     re.IGNORECASE,
 )
 TIME_OF_DAY = re.compile(r"^\d\d?(:\d\d(:\d\d(\.\d+)?)?|\.\d\d\.\d\d)\s*([ap]m)?$", re.IGNORECASE)
@@ -64,11 +69,30 @@ def is_date(cell: str) -> bool:
     return bool(_DATE.search(cell.strip()))
 
 
+def cell_type(cell: str) -> str:
+    """Whether a cell is a number, a date or time, a word, a marker of a gap, or empty."""
+    try:
+        return GAP if math.isnan(float(cell)) else NUMBER
+    except ValueError:
+        return _type_of_text(cell)
+
+
+@lru_cache(maxsize=2**12)
+def _type_of_text(cell: str) -> str:
+    if not cell:
+        return EMPTY
+    if len(cell) > _LONGEST_VALUE:
+        return WORD
+    if key(cell) in MISSING:
+        return GAP
+    if is_date(cell) or TIME_OF_DAY.match(cell.strip()):
+        return DATE
+    return NUMBER if decimal_marks(cell) else WORD
+
+
 def is_value(cell: str) -> bool:
     """Whether a cell holds a number, a date or a time, as no column name does."""
-    if key(cell) in MISSING:
-        return False
-    return bool(decimal_marks(cell) or is_date(cell) or TIME_OF_DAY.match(cell.strip()))
+    return cell_type(cell) in (NUMBER, DATE)
 
 
 def parse_numbers(cells: Series, decimal: str) -> Floats:

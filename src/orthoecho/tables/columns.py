@@ -3,7 +3,8 @@
 import difflib
 import re
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 from orthoecho.core.arrays import Floats, Frame, Integers, Labels, Series
 from orthoecho.core.text import BLANK, MISSING, key
 from orthoecho.tables import cells
+from orthoecho.tables.markers import find_markers, is_certain
 from orthoecho.tables.remarks import CellError, Guess, TableError
 from orthoecho.tables.spelling import Spelling
 
@@ -19,7 +21,6 @@ Kind: TypeAlias = Literal["number", "text", "date", "time", "empty"]
 
 MOST_COLUMNS = 20_000
 _SAMPLE_CELLS = 2000
-_USUAL_MARKERS = (-99, -200, -999, -9999, -99999)
 
 
 def check_width(n_columns: int) -> None:
@@ -46,6 +47,7 @@ class Table:
     spelling: Spelling
     notes: list[str]  # What was skipped or changed, for the user to read.
     unit: str  # What the index counts.
+    dividers: dict[int, str] = field(default_factory=dict)  # The lines of text among the rows.
 
     @classmethod
     def of(
@@ -65,8 +67,8 @@ class Table:
         unique, seen = [], Counter[str]()
         for position, name in enumerate(names, 1 - margin):
             name = name or f"c{position}"
-            seen[key(name)] += 1
-            if (count := seen[key(name)]) > 1:
+            seen[name] += 1
+            if (count := seen[name]) > 1:
                 notes.append(f"A repeated column {name!r} is called '{name} ({count})'.")
                 name = f"{name} ({count})"
             unique.append(name)
@@ -80,7 +82,7 @@ class Table:
         names = [str(name) if has_names else f"c{i}" for i, name in enumerate(frame.columns, 1)]
         frame = frame.reset_index(drop=True).set_axis(names, axis=1)
         frame = frame.loc[:, ~frame.columns.duplicated(keep=False)]
-        return cls(frame, has_names, [], Spelling(missing=markers), [], "row")
+        return cls(frame, has_names, [], Spelling(missing=markers, seeks_markers=False), [], "row")
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -98,11 +100,26 @@ class Table:
         """Some of the rows, by a mask or by position."""
         return replace(self, frame=self.frame.iloc[positions])
 
+    def without(self, names: Sequence[str]) -> Self:
+        """The other columns."""
+        return replace(self, frame=self.frame.drop(columns=names)) if len(names) else self
+
+    def spelled(self, **settings: Any) -> Self:
+        """The same cells, to be read by other settings."""
+        return replace(self, spelling=replace(self.spelling, **settings))
+
     def match(self, wanted: str) -> str | None:
-        """The column with this name, whatever its case and padding."""
+        """The column with this very name; or else the only one with it in another case."""
         if wanted in self.frame.columns:
             return wanted
-        return next((name for name in self.names if key(name) == key(wanted)), None)
+        alike = [name for name in self.names if key(name) == key(wanted)]
+        if not alike and (numbered := re.fullmatch(r"(.+) \((\d+)\)", wanted)):
+            alike = [name for name in self.names if key(name) == key(numbered[1])]
+            alike = alike[int(numbered[2]) - 1 :][:1]  # The second that is so named, say.
+        if len(alike) > 1:
+            cause = f"{wanted!r} may be the column {alike[0]!r} or {alike[1]!r}"
+            raise TableError(cause, "spell it as one of them")
+        return alike[0] if alike else None
 
     def has(self, name: str) -> bool:
         """Whether a column has this name, whatever its case and padding."""
@@ -110,10 +127,10 @@ class Table:
 
     def locate(self, names: list[str]) -> list[str]:
         """Match a model's columns by name; or by position, where one side has no names."""
-        found, taken = [*map(self.match, names)], set(names)
+        found = [*map(self.match, names)]
         # One column cannot stand for two that differ in case.
         found = [
-            own if own == name or own not in taken else None
+            own if own == name or found.count(own) == 1 else None
             for own, name in zip(found, names, strict=True)
         ]
         if None in found and not (
@@ -133,9 +150,13 @@ class Table:
         """The column with this name or position (from 1, negative from the end, or "last")."""
         if (name := self.match(wanted)) is not None:
             return name
-        names, position = self.names, {"first": "1", "last": "-1"}.get(wanted.lower(), wanted)
-        if re.fullmatch(r"-?\d+", position) and 0 < abs(int(position)) <= len(names):
-            return names[int(position) - (int(position) > 0)]
+        if f"c{wanted}" in self.unnamed and self.has(f"c{wanted}"):
+            return f"c{wanted}"
+        names = self.names
+        if step := {"first": 1, "last": -1}.get(wanted.lower()):
+            return next((n for n in names[::step] if self.kind(n) != "empty"), names[::step][0])
+        if re.fullmatch(r"-?\d+", wanted) and 0 < abs(int(wanted)) <= len(names):
+            return names[int(wanted) - (int(wanted) > 0)]
         close = difflib.get_close_matches(wanted, names, 1)
         listed = ", ".join(map(repr, names[:20])) + (", …" if len(names) > 20 else "")
         cure = f"give a position from 1, or one of {listed}."
@@ -147,8 +168,8 @@ class Table:
         column = self.frame[name].dropna()
         if column.dtype.kind in "iuf":
             return "number" if len(column) else "empty"
-        if column.dtype.kind in "Mm":
-            return "date" if column.dtype.kind == "M" else "time"
+        if column.dtype.kind in "Mm" or isinstance(column.dtype, pd.PeriodDtype):
+            return "time" if column.dtype.kind == "m" else "date"
         sample = column.iloc[:: len(column) // _SAMPLE_CELLS + 1].astype(str).str.strip()
         sample = sample[~self.is_missing(sample)].value_counts()
         tests: dict[Kind, Any] = {
@@ -161,10 +182,31 @@ class Table:
                 return kind
         return "text" if len(sample) else "empty"
 
-    def numbers(self, name: str) -> Floats:
-        """A column as floats, with NaN where it is missing."""
+    def numbers(self, name: str, markers: Sequence[float] = ()) -> Floats:
+        """A column as floats, with NaN where it is missing or has one of these markers."""
+        return self.marked_numbers(name, markers)[0]
+
+    def marked_numbers(self, name: str, known: Sequence[float] = ()) -> tuple[Floats, list[float]]:
+        """``numbers``, and the further markers of missing values that were found among them."""
+        values = self._numbers(name)
+        for marker in known:
+            values[values == marker] = np.nan
+        found = (
+            find_markers(values, self.spelling.keep_value) if self.spelling.seeks_markers else []
+        )
+        for marker in found:
+            is_marked, text = values == marker, f"{marker:.15g}"
+            cells = f"{is_marked.sum():,} cell(s) of {text}, the first on"
+            cause = f"Column {name!r} has {cells} {self.where(int(is_marked.argmax()))}"
+            if not is_certain(marker):
+                raise TableError(f"{cause}, far from its other values", None, "marker", text)
+            self.notes.append(Guess(f"{cause}: took them as missing.", "keep_value", text))
+            values[is_marked] = np.nan
+        return values, found
+
+    def _numbers(self, name: str) -> Floats:
         column = self.frame[name]
-        if column.dtype.kind in "Mmc":
+        if column.dtype.kind in "Mmc" or isinstance(column.dtype, pd.PeriodDtype):
             self.refuse(name, column.dropna(), "a number")
         if column.dtype.kind in "iufb":
             values = column.to_numpy(np.float64, na_value=np.nan, copy=True)
@@ -182,9 +224,6 @@ class Table:
             for mark in cells.decimal_marks(marker):
                 values[values == cells.parse_number(marker, mark)] = np.nan
         self.refuse(name, column[np.isinf(values)], "a finite number")
-        least = np.fmin.reduce(values, initial=np.inf)
-        if least in _USUAL_MARKERS and np.sum(values == least) > 2:
-            self.notes.append(Guess(f"Took {least:g} as a value.", "missing", f"{least:g}"))
         return values
 
     def labels(self, name: str) -> Labels:

@@ -1,136 +1,132 @@
-"""Find and read the times of a table's rows."""
+"""Read the times that one column spells, or several."""
 
 import calendar
 import re
 import warnings
-from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 import pandas as pd
+from dateutil.parser import isoparse
 from pandas.tseries.api import guess_datetime_format
 
-from orthoecho.core.arrays import Floats, Series
-from orthoecho.core.text import key
+from orthoecho.core.arrays import Floats, Index, Series
+from orthoecho.tables.cells import is_date
 from orthoecho.tables.columns import Table
-from orthoecho.tables.remarks import CellError, TableError
+from orthoecho.tables.remarks import TableError
+from orthoecho.tables.spelling import Spelling
+from orthoecho.tables.time_names import calendar_part, names_date
 
-_TIME_NAME = re.compile(r"(t|time|date|year|day|month|step|index|sample|timestamp|seconds?)\b.*")
-_DATE_NAME = re.compile(r"(date|datetime|timestamp|epoch|unix)\b.*")
-_PART_NAMES = {
-    "year": ("year", "yr", "yyyy", "jahr", "année", "año"),
-    "quarter": ("quarter", "qtr", "quartal", "trimestre"),
-    "month": ("month", "mon", "mo", "mnth", "monat", "mois", "mes"),
-    "week": ("week", "wk"),
-    "day": ("day", "dd", "tag", "jour", "día"),
-    "hour": ("hour", "hr"),
-    "minute": ("minute",),
-}
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(calendar.month_name) if name}
 _MONTHS |= {"mär": 3, "mrz": 3, "mai": 5, "okt": 10, "dez": 12}
-# Two-digit years that would begin further ahead than this are of the last century.
-_MOST_YEARS_AHEAD = 10
-# Dates written as one number: their format, and their range.
-_PACKED = ("%Y%m%d", 1800e4, 2200e4), ("%Y%m", 1800e2, 2200e2)
+# A series of two-digit years begins in the hundred years up to this.
+_LATEST_START = 2039
+_YEARS = 1800, 2200
+_DAY_SECONDS = 86_400
 # Dates counted from an origin, as spreadsheets and Unix do: its unit and origin, and their range.
-_COUNTED = ("D", "1899-12-30", 1e4, 8e4), ("s", "unix", 1e8, 4e9), ("ms", "unix", 1e11, 4e12)
+_COUNTED = (
+    ("D", "1899-12-30", 1e4, 8e4),
+    *(
+        (unit, "unix", 1e8 * 1e3**power, 4e9 * 1e3**power)
+        for power, unit in enumerate(("s", "ms", "us", "ns"))
+    ),
+)
+_OFFSET = r"(?<=\d)\s*(Z|(?:UTC|GMT)|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)$"
+_CLOCK = r"(?i)(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?\s*([ap])?"
 
 
-def find_time_columns(table: Table, used: Collection[str]) -> list[str]:
-    """A column of dates; else a year and its parts; else a column that rises like a time."""
-    free = [name for name in table.names if name not in used]
-    for name in free:
-        if table.kind(name) == "date":
-            return [name]
-    parts = {_part(name): name for name in free if _part(name)}
-    if "year" in parts and parts.keys() & {"quarter", "month", "week"}:
-        with suppress(ValueError):
-            # A fiscal year, or rows finer than the parts, would put the rows out of their order.
-            if _is_steady(_joined_dates(table, list(parts.values()))):
-                return list(parts.values())
-    for name in free if len(table.names) > 1 else []:
-        is_named = _is_named_time(name) or name == table.names[0]
-        is_number = is_named and table.kind(name) == "number"
-        with suppress(CellError):  # Codes among the numbers.
-            if is_number and _is_steady(_numbered(replace(table, notes=[]), name)):
-                return [name]
-    return []
-
-
-def _is_steady(times: Series) -> bool:
-    index = pd.Index(times)
-    return index.is_unique and (index.is_monotonic_increasing or index.is_monotonic_decreasing)
-
-
-def oldest_first(table: Table, used: Collection[str]) -> Table:
-    """Turn a table over if its dates, or a column named like a time, run backwards."""
-    unnoted, names = replace(table, notes=[]), find_time_columns(table, used)
-    times = read_times(unnoted, names) if names else None
-    if not isinstance(times, pd.DatetimeIndex):
-        names = [name for name in table.names if name not in used and _is_named_time(name)]
-        names = [name for name in names if table.kind(name) == "number"][:1]
-        times = pd.Index(unnoted.numbers(names[0]) if names else [])
-        if not times.is_monotonic_decreasing:
-            return table
-    times = times.dropna()
-    if (times[1:] < times[:-1]).sum() <= (times[1:] > times[:-1]).sum():
-        return table
-    table.notes.append(f"The times in {names[0]!r} run backwards: read from the last row.")
-    return table.rows(slice(None, None, -1))
-
-
-def read_times(table: Table, names: list[str]) -> Series:
-    """An index of the dates or numbers in one column, or of the dates that several spell."""
-    if len(names) > 1:
+def read_times(table: Table, names: list[str]) -> Index:
+    """Dates, periods or numbers, with NaT or NaN where a row has none."""
+    name = names[0]
+    if holds_dates(table, name):
+        times = read_dates(table, name, *names[1:2])
+    elif len(names) > 1:
         table.notes.append(f"Joined {', '.join(map(repr, names))} into dates.")
-        return pd.DatetimeIndex(_joined_dates(table, names), name="date")
-    (name,) = names
-    times = read_dates(table, name) if table.kind(name) == "date" else _numbered(table, name)
-    return pd.Index(np.asarray(times), name=name)
+        times, name = _joined_dates(table, names), "date"
+    elif table.kind(name) == "time":
+        table.notes.append(f"Read the times in {name!r} as seconds since the first midnight.")
+        seconds = _seconds(table, name)
+        times = np.where(np.isnan(seconds), np.nan, _past_midnights(seconds))
+    else:
+        times = _numbered(table, name)
+    return pd.Index(times).rename(name)
 
 
-def read_dates(table: Table, name: str) -> Series:
-    """A column of dates, joined with a column of times of day that follows it."""
+def holds_dates(table: Table, name: str) -> bool:
+    """Whether a column holds dates, in a usual spelling or in the one that was given."""
+    if table.spelling.date_format and table.frame[name].notna().any():
+        first = str(table.frame[name].dropna().iloc[0])
+        if is_in_format(first, table.spelling):
+            return True
+    return table.kind(name) == "date"
+
+
+def is_in_format(cell: str, spelling: Spelling) -> bool:
+    """Whether a cell is a date in the format that was given, if one was."""
+    with suppress(ValueError, re.error):
+        return bool(spelling.date_format and datetime.strptime(cell.strip(), spelling.date_format))
+    return False
+
+
+def read_dates(table: Table, name: str, clock: str | None = None) -> Series:
+    """A column of dates, with the hours or the times of day of another."""
+    dates = table.frame[name]
+    if dates.dtype.kind != "M" and not isinstance(dates.dtype, pd.PeriodDtype):
+        dates = _spelled_dates(table, name)
+    if clock is None:
+        return dates
+    is_hours = table.kind(clock) == "number"
+    seconds = 3600 * table.numbers(clock) if is_hours else _seconds(table, clock)
+    return dates.dt.normalize() + pd.to_timedelta(seconds, "s").round("us")
+
+
+def is_day_first(table: Table, name: str) -> bool | None:
+    """What a column's dates show, or else what was said. None if both orders read the same."""
+    text = table.frame[name].dropna().astype(str)
+    spellings = text.str[:11].drop_duplicates()
+    parts = spellings.str.extract(r"^\s*(\d\d?)[-/.](\d\d?)[-/.]").dropna().astype(int)
+    shows_day_first, shows_month_first = (parts > 12).any()
+    if shows_day_first and shows_month_first:
+        table.refuse(name, text[parts.index[parts[1] > 12]], "day first like the others")
+    if shows_day_first or shows_month_first:
+        return bool(shows_day_first)
+    if table.spelling.day_first is None and len(unlike := parts.index[parts[0] != parts[1]]):
+        raise TableError(
+            f"In column {name!r}, {text[unlike[0]]!r} on {table.unit} {unlike[0]} may have the "
+            "day or the month first",
+            option="day_first",
+        )
+    return table.spelling.day_first
+
+
+def _spelled_dates(table: Table, name: str) -> Series:
     column = table.frame[name]
-    if column.dtype.kind == "M":
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
     text = column.astype(str).where(column.notna())
-    text = text.where(~table.is_missing(text.fillna("")))
-    following = table.names[table.names.index(name) + 1 :][:1]
-    if following and table.kind(following[0]) == "time":
-        clock = table.frame[following[0]].astype(str)
-        clock = clock.str.replace(r"^(\d+)\.(\d+)\.", r"\1:\2:", regex=True)
-        text = text.str.replace(r"[ T]00:00:00$", "", regex=True) + " " + clock
-    dates = _parse_dates(text, _is_day_first(table, name, text.dropna()))
-    if dates.min().year > 1 and not text.str.contains(r"\d{4}").any():
+    text = text.where(~table.is_missing(text.fillna(""))).str.strip()
+    first, local, offsets = text.dropna().iloc[0], text, None
+    stated = table.spelling.date_format if is_in_format(first, table.spelling) else None
+    if re.search(f"[:T].*{_OFFSET}", first) and (not stated or stated.endswith("%z")):
+        local, offsets = text.str.replace(_OFFSET, "", regex=True), text.str.extract(_OFFSET)[0]
+    ends_day = local.str.contains(" 24:00|T24:00", na=False)
+    local = local.str.replace("24:00", "00:00", n=1).where(ends_day, local)
+    if stated:
+        dates = pd.to_datetime(local, format=stated.removesuffix("%z").strip(), errors="coerce")
+    else:
+        dates = _parse_dates(table, name, local)
+    if len(bad := text[dates.isna() & text.notna()]):
+        cause = f"Column {name!r} has {bad.iloc[0][:40]!r} on {table.unit} {bad.index[0]}"
+        raise TableError(f"{cause}, which is not a date", f"mend that {table.unit}", "date_format")
+    if "%y" in stated if stated else dates.min().year > 1 and not re.search(r"\d{4}", first):
         dates = _in_one_century(dates)
         table.notes.append(f"Took the two-digit years in {name!r} to begin in {dates.min().year}.")
-    table.refuse(name, text[dates.isna() & text.notna()], "a date")
-    if text.str.contains(r":\d\d(?:\.\d+)?\s*[-+]\d\d:?\d\d$").any():
-        table.notes.append(f"Converted the times in {name!r} to UTC.")
-    return dates
+    dates = dates + pd.to_timedelta(ends_day.astype(int), "D") if ends_day.any() else dates
+    return dates if offsets is None else _in_one_zone(table, name, dates, offsets)
 
 
-def _in_one_century(dates: Series) -> Series:
-    """Let two-digit years run on without a break, from a start that is not far ahead."""
-    years = np.unique(dates.dt.year.dropna() % 100)
-    first = years[np.diff(years, prepend=years[-1] - 100).argmax()]
-    latest = pd.Timestamp.now().year + _MOST_YEARS_AHEAD
-    start = latest - (latest - first) % 100
-    shifts = start + (dates.dt.year - start) % 100 - dates.dt.year
-    for shift in shifts.dropna().unique():
-        dates = dates.mask(shifts == shift, dates + pd.DateOffset(years=int(shift)))
-    return dates
-
-
-def _parse_dates(cells: Series, day_first: bool) -> Series:
+def _parse_dates(table: Table, name: str, cells: Series) -> Series:
     """Parse a column of text by the format of its first cell; failing that, cell by cell."""
-    cells = cells.str.strip()
     first = cells.dropna().iloc[0]
-    if re.fullmatch(r"(?i)\d{4}\W?w\d\d?", first):
-        weeks = cells.str.replace(r"\W?[wW]", " ", regex=True)
-        return pd.to_datetime(weeks + " 1", format="%G %V %u", errors="coerce")
     if re.fullmatch(r"(?i)\d{4}\W?[qm]\d\d?|q\d\W?\d{4}", first):
         years = cells.str.extract(r"(\d{4})")[0].astype(float)
         counts = cells.str.extract(r"(?i)(?:q(\d)|m(\d\d?))").astype(float)
@@ -138,74 +134,111 @@ def _parse_dates(cells: Series, day_first: bool) -> Series:
         return pd.to_datetime(pd.DataFrame(fields), errors="coerce")
     if re.fullmatch(r"(?i)[a-z]{3,9}\W{1,2}\d\d|\d\d\W[a-z]{3,9}", first):
         months = cells.str.extract(r"([a-zA-Z]{3})")[0]
-        if (months != months.shift()).mean() > 0.5:  # So Jan-15 is no day of January.
-            spelled = months + cells.str.extract(r"(\d\d)")[0]
+        if months.value_counts().max() > 31 or (months != months.shift()).mean() > 0.5:
+            spelled = months + cells.str.extract(r"(\d\d)")[0]  # So Jan-15 is no day of January.
             return pd.to_datetime(spelled, format="%b%y", errors="coerce")
-    day_first = day_first and not re.match(r"\d{4}", first)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)
+    if re.match(r"(?i)\d{4}(\W?w|-?\d{3}(t|$))", first):  # Weeks, and days of the year.
+        return pd.to_datetime(cells.map(_iso_date, na_action="ignore"))
+    day_first = not re.match(r"\d{4}", first) and bool(is_day_first(table, name))
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         options = {"errors": "coerce", "dayfirst": day_first, "utc": True}
-        spelling = guess_datetime_format(first, dayfirst=day_first)
-        dates = pd.to_datetime(cells, format=spelling or "mixed", **options)
-        dates = dates.fillna(pd.to_datetime(cells[dates.isna()], format="ISO8601", **options))
-        dates = dates.fillna(pd.to_datetime(cells[dates.isna()], format="mixed", **options))
+        spelling = guess_datetime_format(first, dayfirst=day_first) or "ISO8601"
+        cells = cells.where(~cells.str.isalpha().fillna(False).astype(bool))  # Such as "today".
+        dates = pd.to_datetime(cells, format=spelling, **options).dt.as_unit("us")
+        for spelling in "ISO8601", "mixed":
+            rest = cells[dates.isna() & cells.notna()]
+            rest = rest[rest.map(is_date).astype(bool)]
+            dates = dates.fillna(pd.to_datetime(rest, format=spelling, **options).dt.as_unit("us"))
     return dates.dt.tz_localize(None)
 
 
-def _is_day_first(table: Table, name: str, text: Series) -> bool:
-    spellings = text.str[:10].drop_duplicates()
-    parts = spellings.str.extract(r"^\s*(\d\d?)[-/.](\d\d?)[-/.]").dropna().astype(int)
-    shows_day_first, shows_month_first = (parts > 12).any()
-    if shows_day_first and shows_month_first:
-        table.refuse(name, text[parts.index[parts[1] > 12]], "day first like the others")
-    if shows_day_first or shows_month_first or (parts[0] == parts[1]).all():
-        return bool(shows_day_first)
-    if table.spelling.day_first is None:
-        first = parts.index[parts[0] != parts[1]][0]
-        raise TableError(
-            f"In column {name!r}, {text[first]!r} on {table.unit} {first} may have the day or "
-            "the month first",
-            option="day_first",
-        )
-    return table.spelling.day_first
+def _iso_date(cell: str) -> datetime | None:
+    with suppress(ValueError):
+        return isoparse(re.sub(r"[ :/]?W(\d)$", r"-W0\1", re.sub("[ :/]W", "-W", cell.upper())))
+    return None
 
 
-def _words(name: str) -> str:
-    return key(name).replace("_", " ")
+def _in_one_century(dates: Series) -> Series:
+    """Let two-digit years run on without a break."""
+    years = np.unique(dates.dt.year.dropna() % 100)
+    first = years[np.diff(years, prepend=years[-1] - 100).argmax()]
+    start = _LATEST_START - (_LATEST_START - first) % 100
+    shifts = start + (dates.dt.year - start) % 100 - dates.dt.year
+    for shift in shifts.dropna().unique():
+        dates = dates.mask(shifts == shift, dates + pd.DateOffset(years=int(shift)))
+    return dates
 
 
-def _is_named_time(name: str) -> bool:
-    return bool(_TIME_NAME.fullmatch(_words(name)) or _part(name))
+def _in_one_zone(table: Table, name: str, local: Series, offsets: Series) -> Series:
+    """Where summer time changes the offset, days are even by the clock, and hours without it."""
+    spelled = offsets.fillna("Z").str.replace("UTC|GMT", "", regex=True).replace("", "Z")
+    zones = {offset: isoparse(f"2000-01-01T00:00{offset}") for offset in spelled.unique()}
+    shifts = pd.to_timedelta(spelled.map({text: at.utcoffset() for text, at in zones.items()}))
+    universal = local - shifts
+    if universal.sort_values().diff().nunique() > local.sort_values().diff().nunique():
+        return local
+    zone = pd.Timestamp(f"2000-01-01T00:00{spelled[universal.idxmax()]}").tz
+    if len(zones) > 1:
+        table.notes.append(f"Converted the times in {name!r} to {zone}, as the latest has it.")
+    return universal.dt.tz_localize("UTC").dt.tz_convert(zone)
 
 
-def _part(name: str) -> str | None:
-    return next((part for part, names in _PART_NAMES.items() if key(name) in names), None)
+def _seconds(table: Table, name: str) -> Floats:
+    """Times of day, from 00:00 to 24:00."""
+    column = table.frame[name]
+    if column.dtype.kind == "m":
+        return column.dt.total_seconds().to_numpy()
+    codes, spellings = pd.factorize(column.fillna("").astype(str))
+    parts = pd.Series(spellings).str.extract(_CLOCK)
+    hours, minutes, seconds = (parts[i].str.replace(",", ".").astype(float) for i in range(3))
+    hours = hours.where(parts[3].isna(), hours % 12 + 12 * parts[3].isin(["p", "P"]))
+    values = (3600 * hours + 60 * minutes + seconds.fillna(0)).to_numpy(float)[codes]
+    unread = column[np.isnan(values)].dropna().astype(str)
+    table.refuse(name, unread[~table.is_missing(unread)], "a time of day")
+    return values
 
 
-def _numbered(table: Table, name: str) -> Series:
-    """Read numbers such as 20230131 as dates, and leave others as they are."""
+def _past_midnights(seconds: Floats) -> Floats:
+    days = np.unwrap(pd.Series(seconds).ffill().bfill(), period=_DAY_SECONDS)
+    return days - days.min() // _DAY_SECONDS * _DAY_SECONDS
+
+
+def _numbered(table: Table, name: str) -> Floats | Index:
+    """Read numbers such as 20230131 or 2023.01 as dates, and leave others as they are."""
     times = table.numbers(name)
-    months, years = np.divmod(np.rint(1e4 * times), 1e4)
-    is_month_and_year = np.all((years > 1800) & (years < 2200) & (months >= 1) & (months <= 12))
-    if is_month_and_year and np.ptp(months) > 0:  # Such as 12.1960.
-        times = 100 * years + months
-    for spelling, low, high in _PACKED:
-        if low < times.min() and times.max() < high and not np.any(times % 1):
-            digits = times.astype(np.int64).astype(str)
-            dates = pd.to_datetime(digits, format=spelling, errors="coerce")
-            return times if dates.hasnans else dates
-    for unit, origin, low, high in _COUNTED if _DATE_NAME.fullmatch(_words(name)) else ():
-        if low < times.min() and times.max() < high:
-            dates = pd.to_datetime(times, unit=unit, origin=origin).round(
-                "s" if unit == "D" else "us"
+    if not (is_known := ~np.isnan(times)).any() or np.nanmax(np.abs(times)) > 1e19:
+        return times
+    known = times[is_known]
+    whole, fraction = np.floor(known), known % 1
+    quarters = 10 * fraction
+    for years, months, days in (
+        (whole // 1e4, whole // 100 % 100, known % 100),
+        (whole // 100, known % 100, 1),
+        (whole, 100 * fraction, 1),
+        (whole, 3 * quarters - 2, 1),
+        (1e4 * fraction, whole, 1),
+    ):
+        fields = np.array(np.broadcast_arrays(years, months, days))
+        is_whole = (
+            np.abs(fields - fields.round()).max() < 1e-6 and np.ptp(fields[1:].round(), 1).any()
+        )
+        if is_whole and _YEARS[0] < years.min() and years.max() < _YEARS[1]:
+            parts = pd.DataFrame(
+                fields.T.round(), np.flatnonzero(is_known), ["year", "month", "day"]
             )
+            if not (dates := pd.to_datetime(parts, errors="coerce")).hasnans:
+                return dates.reindex(range(len(times)))
+    for unit, origin, low, high in _COUNTED if names_date(name) else ():
+        if low < known.min() and known.max() < high:
+            dates = pd.to_datetime(times, unit=unit, origin=origin)
+            dates = dates.round("s" if unit == "D" else "us")
             table.notes.append(f"Read the numbers in {name!r} as dates, the first {dates[0]}.")
             return dates
     return times
 
 
 def _joined_dates(table: Table, names: list[str]) -> Series:
-    kinds = [_part(name) for name in names]
+    kinds = [calendar_part(name) for name in names]
     if None in kinds or "year" not in kinds:
         kinds = ["year", "month", "day", "hour", "minute", "second"]
     parts = {kind: _part_numbers(table, name) for kind, name in zip(kinds, names, strict=False)}
@@ -220,7 +253,7 @@ def _joined_dates(table: Table, names: list[str]) -> Series:
     dates = pd.to_datetime(fields, errors="coerce")
     if dates.hasnans:
         where = table.where(int(dates.isna().argmax()))
-        raise ValueError(f"The {', '.join(names)} on {where} make no date: mend that line.")
+        raise TableError(f"The {', '.join(names)} on {where} make no date", "mend that line")
     return dates
 
 

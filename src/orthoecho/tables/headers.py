@@ -1,101 +1,117 @@
-"""Tell a table's header, titles and units from its data."""
+"""Find a table's header: the nearest line above its rows that fits them, and is not their units."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import dropwhile
-from typing import TypeAlias
+from collections.abc import Iterator, Sequence
 
-from orthoecho.core.text import MISSING, key
-from orthoecho.tables.cells import is_value
-from orthoecho.tables.numeric_headers import names_by_number
-from orthoecho.tables.separators import mostly_values, usual_width
+from orthoecho.core.text import key
+from orthoecho.tables.blocks import Block
+from orthoecho.tables.cells import DATE, EMPTY, NUMBER, WORD
+from orthoecho.tables.lines import COMMENT, MARK, SPACES, WIDE_SPACES, Line, split
 
-Row: TypeAlias = list[str]
-# By line number.
-Rows: TypeAlias = dict[int, Row]
-
-
-@dataclass(frozen=True)
-class Body:
-    """What the rows that are surely data look like."""
-
-    usual_width: int
-    width: int
-    value_columns: list[int]
-
-    @classmethod
-    def of(cls, rows: list[Row]) -> "Body":
-        """Describe some rows."""
-        width = max(map(len, rows))
-        return cls(usual_width(rows), width, [i for i in range(width) if mostly_values(rows, i)])
-
-    def count_values(self, row: Row) -> int:
-        """In how many of the body's columns of values a row has one too."""
-        return sum(is_value(row[column]) for column in self.value_columns if column < len(row))
-
-    def has_words(self, row: Row) -> bool:
-        """Whether a row has a word where the body has values, unlike a row of missing ones."""
-        cells = [row[column] for column in self.value_columns if column < len(row)]
-        return any(key(cell) not in MISSING and not is_value(cell) for cell in cells)
-
-    def is_data(self, row: Row) -> bool:
-        """Values or blanks wherever the body has values, and not just a label beside one value."""
-        is_wordy = len(row) > self.usual_width and not all(map(is_value, row))
-        is_filled = self.count_values(row) > 0 and not self.has_words(row)
-        return is_filled and 2 * len(row) > self.usual_width and not is_wordy
-
-    def is_title(self, row: Row) -> bool:
-        """Whether a row above the data is a few words."""
-        is_short = len(row) != self.width or sum(map(bool, row)) == 1
-        is_words = bool(row) and not is_value(row[0]) and key(row[0]) not in MISSING
-        return is_short and is_words and 2 * self.count_values(row) < len(self.value_columns)
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[-–—%#]|.*[°/·²³].*|[pnuµμmcdhkMG]?([smgVAWKNJTlLΩ]|Hz|Pa|Wh|Nm|bar|mol)|[CFh]"
+    r"|(?i:min|rpm|pp[mb]|db\w?|psi|deg.*|rad|a\.u\.|counts|units?|percent|celsius"
+    r"|(milli|micro|kilo)?(sec|second|volt|amp|ampere|watt|ohm|met(er|re)|newton|gram)s?)"
+)
+_SENTENCE = re.compile(r"\b(the|is|are|was|were|this|below|above)\b|\w:\s+\w|( \S+){3}\w\.$")
+_SMALL_WORDS = frozenset({"of", "and", "for", "by", "with"})
+# Between spaces, a name may hold a space itself, or have its unit after one.
+_NAME_GAPS = r"\s{2,}|\t", r"\s+(?![\s(\[])"
 
 
-def find_header(rows: Rows, comments: Rows, body: Body, wanted: Sequence[str]) -> int:
-    """The header's line number, or 0. It may be a comment."""
-    first_data = next((number for number, row in rows.items() if body.is_data(row)), max(rows))
-    above = {
-        number: row for number, row in sorted((rows | comments).items()) if number < first_data
-    }
-    fewest = min(body.usual_width, 2 * body.usual_width - 2) / 2
-    full = {number: row for number, row in above.items() if _count_names(row) > fewest}
-    names = {key(name) for name in wanted if not is_value(name)}
-    for number, row in reversed((full or above).items()):
-        if names & set(map(key, row)):
-            return number
-    for number, row in reversed(full.items()):
-        is_bracketed = all(re.fullmatch(r"[\[(].*[\])]|-?", cell) for cell in row)
-        if number - 1 in full and (is_bracketed or len(set(row)) < len(row)):
-            continue  # Units, under the header.
-        is_words = 2 * body.count_values(row) < max(len(body.value_columns), 1)
-        fits = number in rows or len(row) == body.usual_width
-        if is_words and fits and (key(row[-1]) not in MISSING or body.has_words(row)):
-            return number if body.value_columns else min(full)
-    candidates = [number for number in rows if number <= first_data][-2:]
-    return next((n for n in candidates if names_by_number(rows, n, wanted)), 0)
+def as_names(line: Line, block: Block, separator: str) -> Line:
+    """A line as it would name a block's columns, with a cell over each if that can be had."""
+    is_marked = re.match(r"\W+\w", line.cells[0]) or COMMENT.match(line.text)
+    text = MARK.sub("", line.text, count=1) if is_marked and MARK.match(line.text) else line.text
+    options = [split(text, separator)]
+    if separator in (SPACES, WIDE_SPACES):
+        options += [re.split(gap, text.strip()) for gap in _NAME_GAPS]
+    if options[0][:1] and options[0][0].endswith(":"):
+        options.append(options[0][1:])  # A label before the names, such as "Data:".
+    if _has_row_names(block, separator):
+        options.append(["", *options[0]])  # R writes no name over those.
+    cells = next((cells for cells in options if len(cells) == block.n_cells), options[0])
+    return Line.holding(line.number, line.text, cells)
 
 
-def find_first_row(rows: Rows, header: int, body: Body) -> int:
-    """The line on which the data begins: past any titles, or past the header and its units."""
-    after = [number for number in rows if number > header]
-    if not body.value_columns and len(rows) == 1:
-        after = []
-    elif not header:
-        after = list(dropwhile(lambda number: body.is_title(rows[number]), after)) or after
-    elif body.value_columns and after and _is_units(rows[after[0]]):
-        after = after[1:]
-    if not after:
-        raise ValueError("The file has a header but no rows: check that it is the right one.")
-    return after[0]
+def find_header(
+    above: list[Line], first_row: int, block: Block, separator: str, wanted: Sequence[str]
+) -> Line | None:
+    """Of the lines that could be the header, one with a wanted name comes first."""
+    names = set(map(key, wanted))
+
+    def rank(line: Line) -> tuple[bool, bool, int]:
+        place = line.number if _is_units(line) else -line.number
+        return not _holds(line, names), bool(COMMENT.match(line.text)), place
+
+    return min(_within_reach(above, first_row, block, separator, names), key=rank, default=None)
 
 
-def _count_names(row: Row) -> int:
-    """The cells that are filled, and an empty corner above the labels of the rows."""
-    return len(row) if all(row[1:]) else sum(map(bool, row))
+def _within_reach(
+    above: list[Line], below: int, block: Block, separator: str, names: set[str]
+) -> Iterator[Line]:
+    """Go up over units, titles and comments, and give each line that fits, until other text."""
+    is_apart = is_past_prose = False
+    for line, higher in zip(reversed(above), [*reversed(above[:-1]), None], strict=False):
+        own = as_names(line, block, separator)
+        is_apart, below = is_apart or line.number < below - 1, line.number
+        is_asked = separator != SPACES and _holds(own, names)
+        if _fits(own, block, separator) and (is_asked or not _is_prose(own, block, separator)):
+            is_detail = is_apart and not is_asked and _ends_a_list(own, higher)
+            if is_detail or (is_past_prose and COMMENT.match(line.text)):
+                return
+            yield own
+        elif MARK.match(line.text):
+            is_past_prose = is_past_prose or not (own.n_filled < 2 or _is_units(own))
+        elif line.n_filled == 1 < block.width or (line.n_filled > 1 and _holds(higher, names)):
+            is_apart = True
+        elif not (_is_units(own) or block.is_gap(line)):
+            return
 
 
-def _is_units(row: Row) -> bool:
-    """Whether a row under the header has units or dashes, and no values."""
-    is_marked = any(key(cell) not in MISSING - {"-", "–", "—"} for cell in row)
-    return len(row) > 1 and is_marked and not any(map(is_value, row))
+def _holds(line: Line | None, names: set[str]) -> bool:
+    return line is not None and not names.isdisjoint(map(key, line.cells))
+
+
+def _ends_a_list(line: Line, higher: Line | None) -> bool:
+    """Whether it follows another line of a label and a value, such as "Device,Watch"."""
+    is_next = higher is not None and higher.number == line.number - 1 and higher.n_filled == 2
+    return is_next and line.n_filled == 2 and not _is_units(line)
+
+
+def _is_units(line: Line) -> bool:
+    """Whether half of a line's cells are units, or repeat another, as names seldom do."""
+    cells = [*filter(None, line.cells)]
+    n_units = sum(bool(_UNIT.fullmatch(cell)) or cells.count(cell) > 1 for cell in cells[:50])
+    return 2 * n_units >= len(cells[:50])
+
+
+def _fits(line: Line, block: Block, separator: str) -> bool:
+    """Whether it has a cell over most columns, and words where the rows have values."""
+    if separator in (SPACES, WIDE_SPACES) and len(line.cells) != block.n_cells:
+        return False
+    if block.n_cells == 1 and not any(map(str.isalpha, line.text)):
+        return False
+    over = [line.types[i : i + 1] or EMPTY for i in block.filled]
+    n_named = len(over) - over.count(EMPTY) + (over[:1] == [EMPTY] and len(over) > 1)
+    values, words = block.tally(line)
+    is_words = words > values or (words == values and len(over) > 2 and WORD in over)
+    is_text = not block.value_columns and not {NUMBER, DATE} & set(over)
+    return 2 * n_named > len(over) and (is_text or (is_words and words > 0))
+
+
+def _is_prose(line: Line, block: Block, separator: str) -> bool:
+    """Where separators show a line to be cells, it is no prose whatever it says."""
+    if separator == SPACES:
+        return bool(_SENTENCE.search(" ".join(line.cells)) or _SMALL_WORDS & set(line.cells))
+    if block.n_cells == 1 and any(len(split(line.text, mark)) > 1 for mark in ",;\t"):
+        return True
+    is_cells = 1 < len(line.cells) == block.n_cells and not COMMENT.match(line.text)
+    return line.cells[0].endswith(":") or (not is_cells and bool(_SENTENCE.search(line.text)))
+
+
+def _has_row_names(block: Block, separator: str) -> bool:
+    labels = [row.cells[0] for row in block.rows]
+    is_counting = separator != "," and all(map(str.isdigit, labels)) and labels[0] == "1"
+    is_text = 0 not in block.value_columns or block.rows[-1].text.startswith('"')
+    return block.n_cells > 2 and len(set(labels)) == len(labels) and (is_text or is_counting)

@@ -3,17 +3,33 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import dropwhile, pairwise
+from typing import Literal
 
-from orthoecho.tables.headers import Body, Rows, find_first_row, find_header
+from orthoecho.core.text import key
+from orthoecho.tables.blocks import Block
+from orthoecho.tables.cells import WORD, decimal_marks
+from orthoecho.tables.headers import as_names, find_header
+from orthoecho.tables.lines import (
+    COMMENT,
+    MARK,
+    NO_SEPARATOR,
+    RULE,
+    SPACES,
+    WIDE_SPACES,
+    Line,
+    is_blank,
+    named_separator,
+)
+from orthoecho.tables.numeric_headers import names_by_number
 from orthoecho.tables.quoted_rows import join_quoted
 from orthoecho.tables.remarks import TableError
-from orthoecho.tables.separators import count_body_lines, find_separator, named_separator, split
 
-# Only a line that begins with one of these can be a comment or a ruled line.
-ASIDE_MARKS = "#%/=+|:_ -`"
+# How many characters each explains: the first three never stand inside a number or a date.
+_SEPARATORS = {"\t": 4, ";": 4, "|": 4, ",": 1, SPACES: 0, WIDE_SPACES: 0, NO_SEPARATOR: 0}
+_HEADER_WORTH = 3
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
-_COMMENT = re.compile(r"\s*(#|%|//)+(?!n/a)\s*", re.IGNORECASE)
-_RULE = re.compile(r"[-=+|:_\s]*[-=_]{3}[-=+|:_\s]*$|```")
+_FIRST_LOOK = 60
 
 
 @dataclass(frozen=True)
@@ -21,72 +37,169 @@ class Layout:
     """Where a table is in its text."""
 
     separator: str
-    names: list[str] | None  # None without a header.
-    first_line: int  # Of the data, counting from 1.
-    width: int
-    n_skipped: int  # Lines with text above the data, the header aside.
+    block: Block
+    header: Line | None
+    above: list[Line]  # The lines before the first row.
+    rows: list[Line]  # Those from it on, as far as they were looked at.
 
-    def is_aside(self, line: str) -> bool:
-        """Whether a line among the data is a comment or a ruled line."""
-        if _COMMENT.match(line):
-            return line.lstrip("#%/")[:1].isspace() or len(split(line, self.separator)) < self.width
-        return bool(_RULE.match(line))
+    @property
+    def merit(self) -> float:
+        """How much of the text it explains."""
+        alike = [row for row in self.rows if len(row.cells) == self.block.n_cells]
+        return self.block.worth(alike) * (_HEADER_WORTH if self.header else 1)
+
+    @property
+    def heading(self) -> set[str]:
+        """The header's text and that of its units, which may be repeated further down."""
+        first = self.header.number if self.header and self.block.width > 1 else self.rows[0].number
+        return {line.text for line in self.above if line.number >= first and WORD in line.types}
+
+    def columns(self) -> tuple[int, list[int]]:
+        """How many columns there are, and which of them hold notes beside the rows."""
+        block, named = self.block, range(self.header.width if self.header else 0)
+        own = [*block.filled, *named] or [0]
+        rows = [row for row in self.rows if block.has_row(row)]
+        notes: list[int] = []
+        for edge, side in (
+            (min(own), range(min(own))),
+            (max(own), range(max(own) + 1, max((row.width for row in rows), default=0))),
+        ):
+            # Beside a column of text, more text may be a cell that a stray separator has cut.
+            is_beside_text = edge in block.filled and edge not in block.value_columns
+            if not is_beside_text and any(
+                WORD in row.types[side.start : side.stop] for row in rows
+            ):
+                notes += side
+        widest = max(row.width for row in block.rows)
+        return max(widest, *(column + 1 for column in own + notes)), notes
+
+    def judge(self, text: str, *, after_break: bool) -> Literal["row", "comment", "text", "end"]:
+        """What a line is that stands among the rows."""
+        line, block = Line.of(0, text, self.separator), self.block
+        if (
+            COMMENT.match(text)
+            or RULE.match(text)
+            or (MARK.match(text) and line.width < block.width)
+        ):
+            return "comment"
+        if line.text.strip("\r\n") in self.heading:
+            return "text"
+        if after_break and block.ends_before(line):
+            return "end"
+        is_unlike = len(line.cells) != block.n_cells or line.n_filled == 1 < len(block.filled)
+        return "text" if is_unlike and block.begins_with_label(line) else "row"
 
 
 def find_layout(
-    lines: Sequence[str], separator: str | None, header: int | None, wanted: Sequence[str]
+    lines: Sequence[str],
+    first: int,
+    separator: str | None,
+    header: int | None,
+    wanted: Sequence[str],
 ) -> Layout:
-    """Work out a layout from the opening lines.
+    """Work out a layout from the opening lines, of which the first has the number ``first``.
 
     ``header`` is a line number, 0 for no header, or None to find out. A line that holds one of
     the ``wanted`` column names is preferred as the header.
     """
-    numbered = {
-        number: line.strip("\r\n")
-        for number, line in zip(*join_quoted(lines, 1), strict=True)
-        if line.strip(' \t\r\n,;"') and not _RULE.match(line)
+    texts = {
+        number: text.strip("\r\n")
+        for number, text in zip(*join_quoted(lines, first), strict=True)
+        if not (is_blank(text) or RULE.match(text))
     }
-    if lines and (declared := _DECLARED.match(lines[0])):
+    if declared := _DECLARED.match(texts.get(1, "")):
         separator = separator or declared[1]
-        numbered.pop(1)
-    uncommented = _without_comments(numbered)
-    if not uncommented:
+        del texts[1]
+    if header and header not in texts:
+        raise TableError(f"Line {header} is empty or past the end", option="header")
+    if all(COMMENT.match(text) or number == header for number, text in texts.items()):
         raise TableError("The file holds no table", "check that it is the right one")
-    n_body = count_body_lines(list(uncommented.values()))
-    separator = named_separator(separator or find_separator(list(uncommented.values()), n_body))
-    rows = {number: split(line, separator) for number, line in uncommented.items()}
-    comments = _comment_rows(numbered, rows, separator)
-    body = Body.of(list(rows.values())[-n_body:])
-    if header is None:
-        header = find_header(rows, comments, body, wanted)
-    elif header and header not in rows | comments:
-        raise TableError(f"Line {header} is empty or past the opening lines", option="header")
-    first_line = find_first_row(rows, header, body)
-    names = (rows | comments)[header] if header else None
-    if names and len(names) == body.width + 1 and names[0].endswith(":"):
-        names = names[1:]  # A label before the names, such as "Data:".
-    n_skipped = sum(number < first_line and number != header for number in numbered)
-    return Layout(separator, names, first_line, max(len(names or []), body.width), n_skipped)
+    # A short look is enough, if the rows that it finds are still there at the end.
+    for some in dict([*texts.items()][:_FIRST_LOOK]), texts:
+        marks = [named_separator(separator)] if separator else _separators_in(some)
+        layouts = [*filter(None, (_lay_out(some, mark, header, wanted) for mark in marks))]
+        best = max(layouts, key=lambda layout: layout.merit, default=None)
+        if best and (len(some) == len(texts) or _goes_on(best, texts)):
+            break
+    if best is None:
+        raise TableError("The file has a header but no rows", "check that it is the right one")
+    if not separator and best.separator == "," and not best.header:
+        _refuse_lone_decimals(best)
+    return best
 
 
-def _without_comments(lines: dict[int, str]) -> dict[int, str]:
-    """Where most closing lines begin like #12, the mark is part of their first cell."""
-    closing = list(lines.values())[len(lines) // 2 :]
-    is_in_cells = 2 * sum(bool(re.match(r"#\w", line)) for line in closing) > len(closing)
-    kept = {
-        number: line
-        for number, line in lines.items()
-        if not _COMMENT.match(line) or (is_in_cells and re.match(r"#\S", line))
-    }
-    return kept or lines
+def _separators_in(texts: dict[int, str]) -> list[str]:
+    joined = "\n".join(texts.values())
+    signs = {SPACES: r"\S[ \t]+\S", WIDE_SPACES: r"\S[ \t]{2,}\S", NO_SEPARATOR: "", "|": r"\|"}
+    return [mark for mark in _SEPARATORS if re.search(signs.get(mark, mark), joined)]
 
 
-def _comment_rows(lines: dict[int, str], rows: Rows, separator: str) -> Rows:
-    """The cells of the comments above the last row, any of which may be the header."""
-    comments = {}
-    for number, line in lines.items():
-        if number not in rows and number < max(rows):
-            cells = split(_COMMENT.sub("", line, count=1), separator)
-            # A first column named "#" makes its header look like a comment.
-            comments[number] = split(line, separator) if cells[:1] == [""] else cells
-    return comments
+def _goes_on(layout: Layout, texts: dict[int, str]) -> bool:
+    later = [*texts.items()][len(texts) // 2 :: len(texts) // 8]
+    return all(layout.block.resembles(Line.of(*pair, layout.separator)) for pair in later)
+
+
+def _lay_out(
+    texts: dict[int, str], separator: str, given: int | None, wanted: Sequence[str]
+) -> Layout | None:
+    lines = [Line.of(number, text, separator) for number, text in texts.items()]
+    plain = [line for line in lines if not COMMENT.match(line.text) and line.number != given]
+    if not plain:
+        return None
+    block = Block(_first_table(plain) if given else plain, _SEPARATORS.get(separator, 4))
+    first = plain[0].number if given else _first_row(plain, block, wanted)
+    header = as_names(lines[0], block, separator) if given else None
+    if given and block.value_columns:
+        first = next((line.number for line in plain if block.has_row(line)), first)
+    above = [line for line in lines if line.number < first]
+    rows = [line for line in plain if line.number >= first]
+    if given is None:
+        header = find_header(above, first, block, separator, wanted)
+        is_own = not block.value_columns or names_by_number(rows, wanted)
+        if is_own and not (header and block.value_columns):
+            header = as_names(rows.pop(0), block, separator)
+            above.append(header)
+    # Rows with every value missing may stand first. Without a header, so may titles.
+    while above and block.value_columns and block.is_gap(line := above[-1]):
+        if line.number == (header.number if header else 0) or COMMENT.match(line.text):
+            break
+        if not header and line.n_filled == 1 and WORD in line.types:
+            break
+        rows.insert(0, above.pop())
+    return Layout(separator, block, header, above, rows) if rows else None
+
+
+def _first_table(lines: list[Line]) -> list[Line]:
+    """The lines before the first that stands apart from values, and holds words alone."""
+    for index, (before, line) in enumerate(pairwise(lines), 1):
+        is_words = line.n_filled == line.types.count(WORD)
+        if is_words and line.number > before.number + 1 and before.types.strip(WORD):
+            return lines[:index]
+    return lines
+
+
+def _first_row(lines: list[Line], block: Block, wanted: Sequence[str]) -> int:
+    """Go up from the block, also past text that divides its rows, to the table's first."""
+    if not block.value_columns:
+        titled = dropwhile(lambda row: 2 * row.n_filled <= block.n_cells, lines)
+        return next((row for row in titled if len(row.cells) == block.n_cells), lines[0]).number
+    start = lines.index(next(filter(block.has_row, block.rows), block.run[0]))
+    names, first = set(map(key, wanted)), start
+    for index in reversed(range(start)):
+        line, earlier = lines[index], lines[:index]
+        if block.resembles(line) or (index == first - 1 and block.has_row(line)):
+            first = index
+        elif block.tally(line).words and all(line.text != other.text for other in earlier):
+            is_apart = index and line.number > earlier[-1].number + 1 and line.n_filled > 1
+            if names & set(map(key, line.cells)) or (is_apart and not block.tally(line).values):
+                break
+    return lines[first].number
+
+
+def _refuse_lone_decimals(layout: Layout) -> None:
+    if all(decimal_marks(row.text) and "," in row.text for row in layout.rows):
+        raise TableError(
+            f"A line such as {layout.rows[-1].text.strip()!r} may be two columns or one number "
+            "with a decimal comma",
+            option="separator",
+        )

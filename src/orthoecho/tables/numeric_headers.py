@@ -7,14 +7,15 @@ import numpy as np
 
 from orthoecho.core.text import key
 from orthoecho.tables.cells import is_value, parse_number
+from orthoecho.tables.lines import Line
 
 _YEAR = re.compile(r"1[789]\d\d|20\d\d|2100")
 _FEWEST_ON_A_SCALE = 5
 
 
-def names_by_number(rows: dict[int, list[str]], number: int, wanted: Sequence[str]) -> bool:
-    """Whether the row on this line names the columns, although it holds numbers."""
-    row, below = rows[number], [row for later, row in rows.items() if later > number]
+def names_by_number(lines: list[Line], wanted: Sequence[str]) -> bool:
+    """Whether the first of some rows names the columns, although it holds numbers."""
+    row, *below = (line.cells[: line.width] for line in lines)
     return bool(below) and (
         _holds_wanted(row, wanted)
         or _counts_columns(row, below)
@@ -24,10 +25,12 @@ def names_by_number(rows: dict[int, list[str]], number: int, wanted: Sequence[st
 
 
 def _holds_wanted(row: list[str], wanted: Sequence[str]) -> bool:
-    """Whether it has every numeric name asked for, of which one can be no column's position."""
-    names = {key(name) for name in wanted if is_value(name)}
+    """Whether it has every numeric name asked for, and a name that is no column's position."""
+    names = set(map(key, wanted))
     positions = {str(position) for position in range(-len(row), len(row) + 1)}
-    return bool(names - positions) and names <= set(map(key, row))
+    return bool(names & set(map(key, row)) - positions) and all(
+        name in map(key, row) for name in names if is_value(name)
+    )
 
 
 def _counts_columns(row: list[str], below: list[list[str]]) -> bool:

@@ -17,6 +17,10 @@ class ReadOptions:
         The header's line number, or 0 if there is none.
     missing
         A marker for missing cells, such as -200. May be repeated.
+    keep_value
+        A number, such as 999, that looks like such a marker and is none. May be repeated.
+    date_format
+        How dates are spelled, such as %d%b%Y, in the codes of strftime.
     day_first
         How to read a date such as 01/02/2024.
     sheet
@@ -29,6 +33,8 @@ class ReadOptions:
     decimal: str | None = None
     header: int | None = None
     missing: tuple[str, ...] = ()
+    keep_value: tuple[float, ...] = ()
+    date_format: str | None = None
     day_first: bool | None = None
     sheet: str | None = None
     encoding: str | None = None

@@ -1,7 +1,7 @@
 """Read a table from a file, whole or in pieces."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -28,15 +28,22 @@ def read_table(
     """Read a whole table. ``wanted`` column names help to find the header."""
     if Path(path).is_file() and Path(path).stat().st_size > MOST_BYTES:
         raise TableError(f"{path} is over the 4 GiB that can be read whole", "use a sample of it")
-    pieces, n_cells = [], 0
-    for piece in _pieces(path, options or ReadOptions(), [*filter(None, wanted)], ()):
-        pieces.append(piece)
+    table = joined(_pieces(path, options or ReadOptions(), [*filter(None, wanted)], ()))
+    is_filler = [
+        name for name in table.unnamed if table.has(name) and table.frame[name].isna().all()
+    ]
+    return without_totals(table.without(is_filler), is_whole=True)
+
+
+def joined(pieces: Iterable[Table]) -> Table:
+    """A file's pieces as one table."""
+    frames, n_cells = [], 0
+    for piece in pieces:
+        frames.append(piece.frame)
         n_cells += piece.frame.size
         if n_cells > MOST_CELLS:
-            raise TableError(f"{path} has over {MOST_CELLS:,} cells", "use a sample of it")
-    frame = pd.concat([piece.frame for piece in pieces])
-    is_filler = frame.isna().all() & frame.columns.isin(pieces[0].unnamed)
-    return without_totals(replace(pieces[0], frame=frame.loc[:, ~is_filler]), is_whole=True)
+            raise TableError(f"The table has over {MOST_CELLS:,} cells", "use a sample of it")
+    return replace(piece, frame=pd.concat(frames))
 
 
 def read_pieces(

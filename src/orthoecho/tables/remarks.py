@@ -16,11 +16,15 @@ class TableError(ValueError):
         What to change in the table.
     option : str or None
         What would settle it without changing the table.
+    value : str
+        What that option would be given, if that is known.
     """
 
-    def __init__(self, cause: str, cure: str | None = None, option: str | None = None) -> None:
-        super().__init__(cause, cure, option)
-        self.cause, self.cure, self.option = cause, cure, option
+    def __init__(
+        self, cause: str, cure: str | None = None, option: str | None = None, value: str = ""
+    ) -> None:
+        super().__init__(cause, cure, option, value)
+        self.cause, self.cure, self.option, self.value = cause, cure, option, value
 
     def __str__(self) -> str:
         return f"{self.cause}: {self.cure}." if self.cure else f"{self.cause}."
@@ -40,3 +44,6 @@ class Guess(str):
         guess = super().__new__(cls, text)
         guess.option, guess.value = option, value
         return guess
+
+    def __getnewargs__(self) -> tuple[str, str, str]:  # type: ignore[override]
+        return str(self), self.option, self.value

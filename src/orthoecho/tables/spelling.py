@@ -15,6 +15,8 @@ _SAMPLE_CELLS = 2000
 class Spelling(ReadOptions):
     """The options, with what the file adds to them."""
 
+    is_remembered: bool = False  # The date format is a model's, and this file may have another.
+    seeks_markers: bool = True  # A user's DataFrame has its gaps marked already.
     prefers_comma: bool = False  # Semicolons suggest a decimal comma.
     is_doubtful: bool = False  # A cell such as 1,234 was seen, and nothing else settles it.
 

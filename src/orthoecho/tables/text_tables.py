@@ -2,7 +2,9 @@
 
 import io
 import math
+import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from typing import IO, cast
 
@@ -13,32 +15,46 @@ from orthoecho.core.arrays import Frame
 from orthoecho.core.text import key
 from orthoecho.tables.cells import PARSED_AS_MISSING, is_value
 from orthoecho.tables.columns import Table, check_width
-from orthoecho.tables.layout import ASIDE_MARKS, Layout, find_layout
+from orthoecho.tables.dates import is_in_format
+from orthoecho.tables.layout import Layout, find_layout
+from orthoecho.tables.lines import SPACES, WIDE_SPACES, split
 from orthoecho.tables.quoted_rows import Records, join_quoted
 from orthoecho.tables.remarks import Guess, TableError
-from orthoecho.tables.separators import SPACES, WIDE_SPACES, split
+from orthoecho.tables.sieve import Sieve
 from orthoecho.tables.spelling import Spelling
 
 _PIECE_BYTES = 2**23
-_OPENING_LINES = 200
+_OPENING_LINES = 2000
+_LONGEST_CELL_LINES = 200
 _LONGEST_LINE = 2**20
 # In order of preference: nearly any bytes are valid cp1252.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _NOT_ASCII = bytes(range(0x80, 0x100))
+_CONTROL = re.compile(r"[\x00-\x08]")
 
 
 def decode(file: IO[bytes], encoding: str | None) -> IO[str]:
     """A binary file as text."""
     buffered = io.BufferedReader(cast(io.RawIOBase, file), _PIECE_BYTES)
     opening = buffered.peek().rstrip(_NOT_ASCII)  # It must not end within a character.
+    if encoding is None:
+        # A table is no prose, so how untidy its text looks must rule nothing out.
+        matches = from_bytes(opening, cp_isolation=_ENCODINGS, threshold=math.inf)
+        encoding = min((match.encoding for match in matches), key=_ENCODINGS.index, default=None)
+    if encoding is None:
+        raise _not_text()
     try:
-        if encoding is None:
-            # A table is no prose, so how untidy its text looks must rule nothing out.
-            matches = from_bytes(opening, cp_isolation=_ENCODINGS, threshold=math.inf)
-            encoding = min((match.encoding for match in matches), key=_ENCODINGS.index)
         return io.TextIOWrapper(buffered, encoding)
-    except (LookupError, ValueError) as error:
-        raise TableError("The file's encoding is unknown", option="encoding") from error
+    except LookupError as error:
+        raise TableError(f"The encoding {encoding!r} is unknown", option="encoding") from error
+
+
+def _not_text() -> TableError:
+    return TableError(
+        "The file is in a binary format that orthoecho does not read",
+        "save it as CSV, a workbook, Parquet, .npy, .npz or .mat",
+        "text",
+    )
 
 
 def text_pieces(
@@ -49,72 +65,95 @@ def text_pieces(
     notes: list[str],
 ) -> Iterator[Table]:
     """Find the table in a text, and read it a few megabytes at a time."""
-    opening = list(islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _OPENING_LINES))
-    if any(len(line) == _LONGEST_LINE or "\0" in line for line in opening):
-        raise TableError("The file is not a text table", "save it as CSV", "encoding")
-    opening[:1] = [line.removeprefix("\ufeff") for line in opening[:1]]
-    opening = _closed(opening, text)
-    layout = find_layout(opening, spelling.separator, spelling.header, wanted)
-    check_width(layout.width)
-    if layout.n_skipped:
-        notes.append(f"Skipped {layout.n_skipped} line(s) above the table.")
-    if spelling.header is None and sum(map(is_value, layout.names or [])) > 1:
-        notes.append(Guess("Took a row of numbers as the columns' names.", "header", "0"))
-    number, lines = layout.first_line, opening[layout.first_line - 1 :]
-    sample = [cell for row in join_quoted(lines, 1).texts for cell in split(row, layout.separator)]
+    number, opening = _opening(text, spelling.header)
+    layout = find_layout(opening, number, spelling.separator, spelling.header, wanted)
+    width, beside = layout.columns()
+    check_width(width)
+    _note_layout(layout, beside, spelling, notes)
+    sample = [cell for row in layout.rows for cell in row.cells]
     spelling = spelling.informed_by(sample, prefers_comma=layout.separator == ";")
-    names = (layout.names or []) + [""] * (layout.width - len(layout.names or []))
-    kept = set(map(key, verbatim))
-    as_text = [i for i, name in enumerate(names) if kept & {key(name), str(i + 1), f"c{i + 1}"}]
-    table, lines = None, _closed(lines + text.readlines(_PIECE_BYTES), text)
-    while lines:
+    names = [*(layout.header.cells if layout.header else []), *[""] * width][:width]
+    kept, last = set(map(key, verbatim)), [*layout.block.rows[-1].cells, *[""] * width]
+    as_text = [
+        i
+        for i, name in enumerate(names)
+        if kept & {key(name), str(i + 1), f"c{i + 1}"} or is_in_format(last[i], spelling)
+    ]
+    sieve, table = Sieve(layout, width, notes), None
+    lines = _closed(opening[sieve.first_line - number :] + text.readlines(_PIECE_BYTES), text)
+    number = sieve.first_line
+    while lines and not sieve.has_ended:
         following = _closed(text.readlines(_PIECE_BYTES), text)
         rows = join_quoted(lines, number)
         if len(rows.texts) < len(lines):
             first = next(n for n, text in zip(*rows, strict=True) if "\n" in text[:-1])
             notes.append(f"A quoted cell runs over several lines, the first from line {first}.")
-        _blank_asides(rows.texts, layout, notes)
-        frame = _without_empty_rows(_parse(rows, layout, spelling, as_text), rows, notes)
-        frame = frame if following else _without_footer(frame, notes)
-        _refuse_short_rows(frame, rows, layout)
-        if table is None:
-            table = Table.of(frame, names, layout.names is not None, spelling, notes, "line")
-        yield table.holding(frame)
+        rows = sieve.rows(rows, is_last=not following)
+        if rows.texts:
+            frame = _parse(rows, layout, width, spelling, as_text)
+            if table is None:
+                table = Table.of(frame, names, bool(layout.header), spelling, notes, "line")
+                table = replace(table, dividers=sieve.dividers)
+            yield table.holding(frame).without([table.names[column] for column in beside])
         number, lines = number + len(lines), following
+
+
+def _opening(text: IO[str], header: int | None) -> tuple[int, list[str]]:
+    """The number of a line, which is the header's if that is known, and the lines from it on."""
+    first, lines, size = header or 1, [], 0
+    for line in islice(iter(lambda: text.readline(_LONGEST_LINE), ""), first - 1, None):
+        lines.append(line)
+        size += len(line)
+        if len(lines) == _OPENING_LINES or size > 8 * _LONGEST_LINE:
+            break
+    if any(len(line) == _LONGEST_LINE for line in lines) or _CONTROL.search("".join(lines[:50])):
+        raise _not_text()
+    lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
+    return first, _closed(lines, text)
+
+
+def _note_layout(layout: Layout, beside: list[int], spelling: Spelling, notes: list[str]) -> None:
+    """The lines are counted and never quoted: they may hold personal details."""
+    header = layout.header
+    between = [line for line in layout.above if header and line.number > header.number]
+    if count := len(layout.above) - len(between) - bool(header):
+        notes.append(f"Skipped {count} line(s) above the table.")
+    if between:
+        notes.append(f"Skipped {len(between)} line(s) of units or text under the header.")
+    if beside:
+        notes.append(f"Skipped {len(beside)} column(s) of notes beside the table.")
+    if header and spelling.header is None and sum(map(is_value, header.cells)) > 1:
+        notes.append(Guess("Took a row of numbers as the columns' names.", "header", "0"))
 
 
 def _closed(lines: list[str], text: IO[str]) -> list[str]:
     """Read on, where these lines end inside a quoted cell."""
     if "".join(lines).count('"') % 2:
-        for line in islice(text, _OPENING_LINES):
+        for line in islice(text, _LONGEST_CELL_LINES):
             lines.append(line)
             if line.count('"') % 2:
                 break
     return lines
 
 
-def _blank_asides(lines: list[str], layout: Layout, notes: list[str]) -> None:
-    """Blank the comments and ruled lines in place, which keeps the lines' numbers."""
-    for index, line in enumerate(lines):
-        if line[0] in ASIDE_MARKS and layout.is_aside(line):
-            lines[index] = "\n"
-            notes.append("Skipped comment lines among the rows.")
-
-
-def _parse(rows: Records, layout: Layout, spelling: Spelling, verbatim: list[int]) -> Frame:
+def _parse(
+    rows: Records, layout: Layout, width: int, spelling: Spelling, verbatim: list[int]
+) -> Frame:
     """Parse rows into a frame indexed by line number."""
     numbers, lines = rows
     engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
     # Spare columns take trailing separators, and show rows that are too long.
-    columns = range(max(layout.width, lines[0].count(layout.separator) + 1) + 2)
-    markers = [*PARSED_AS_MISSING, *spelling.missing]
+    columns = range(max(width, lines[0].count(layout.separator) + 1) + 2)
+    markers = {column: [""] for column in columns}  # Among words, NA may be one.
+    for column in set(layout.block.value_columns).difference(verbatim):
+        markers[column] += [*PARSED_AS_MISSING, *spelling.missing]
     try:
         frame = pd.read_csv(
             io.BytesIO("".join(lines).encode()),
             sep=layout.separator,
             names=columns,
             decimal=spelling.decimal or ("," if spelling.prefers_comma else "."),
-            na_values={column: [""] if column in verbatim else markers for column in columns},
+            na_values=markers,
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -123,45 +162,19 @@ def _parse(rows: Records, layout: Layout, spelling: Spelling, verbatim: list[int
         )
     except pd.errors.ParserError as error:
         widths = [len(split(line, layout.separator)) for line in lines]
-        if max(widths) <= layout.width:
+        if max(widths) <= width:
             raise TableError("A quotation mark in the file is never closed", "remove it") from error
-        raise _wrong_width(numbers[widths.index(max(widths))], "more", layout) from error
+        raise _wrong_width(numbers[widths.index(max(widths))], "more", width) from error
     frame.index = numbers[: len(frame)]
-    if (is_long := frame.iloc[:, layout.width :].notna().any(axis=1)).any():
-        raise _wrong_width(is_long.idxmax(), "more", layout)
-    return frame.iloc[:, : layout.width]
+    if (is_long := frame.iloc[:, width:].notna().any(axis=1)).any():
+        raise _wrong_width(is_long.idxmax(), "more", width)
+    if layout.separator in (SPACES, WIDE_SPACES):  # No mark shows which cell a short row lacks.
+        for number in frame.index[frame.iloc[:, layout.block.width - 1].isna()]:
+            if 0 < len(split(rows.at(number), layout.separator)) < layout.block.width:
+                raise _wrong_width(number, "fewer", width)
+    return frame.iloc[:, :width]
 
 
-def _without_empty_rows(frame: Frame, rows: Records, notes: list[str]) -> Frame:
-    """A row that spells its missing values out, as NA say, is a row all the same."""
-    missing = frame.index[frame.isna().all(axis=1)]
-    empty = [n for n in missing if not rows.at(n).strip(' \t\r\n,;|"')]
-    if not empty:
-        return frame
-    notes.append(f"Skipped {len(empty):,} empty row(s), the first on line {empty[0]}.")
-    return frame.drop(index=empty)
-
-
-def _without_footer(frame: Frame, notes: list[str]) -> Frame:
-    """Drop closing lines of text such as a source."""
-    cells = frame.dropna(axis=1, how="all")
-    while cells.shape[1] > 1 and len(cells) > 1 and cells.iloc[-1, 1:].isna().all():
-        text = cells.iloc[-1, 0]
-        if not (isinstance(text, str) and " " in text.strip() and text[0].isalpha()):
-            break
-        notes.append(f"Skipped the closing text on line {cells.index[-1]}.")
-        cells = cells.iloc[:-1]
-    return frame.iloc[: len(cells)]
-
-
-def _refuse_short_rows(frame: Frame, rows: Records, layout: Layout) -> None:
-    """Between spaces, no mark shows which cell a short row lacks."""
-    if layout.separator in (SPACES, WIDE_SPACES):
-        for number in frame.index[frame.iloc[:, -1].isna()]:
-            if len(split(rows.at(number), layout.separator)) < layout.width:
-                raise _wrong_width(number, "fewer", layout)
-
-
-def _wrong_width(line: int, comparison: str, layout: Layout) -> TableError:
-    cause = f"Line {line} has {comparison} cells than the table's {layout.width} column(s)"
+def _wrong_width(line: int, comparison: str, width: int) -> TableError:
+    cause = f"Line {line} has {comparison} cells than the table's {width} column(s)"
     return TableError(cause, "mend that line", "separator")

@@ -47,9 +47,9 @@ def fit_and_validate(
         for index, (train, test) in enumerate(splits, 1):
             tell(f"Validating, fold {index}")
             if isinstance(problem, Classification) and len(set(problem.y[train])) < 2:
-                raise ValueError(
-                    "A fold would train on one class alone: add rows, or use --folds 0."
-                )
+                only = np.full(len(test), problem.y[train[0]], dtype=object)
+                held_out.append((test, only, only))  # One class is all that it could predict.
+                continue
             ours = problem.predict(problem.fit(clone(model), train), test)
             held_out.append((test, ours, problem.baseline(train, test)))
         figures |= problem.scores(*map(np.concatenate, zip(*held_out, strict=True)))

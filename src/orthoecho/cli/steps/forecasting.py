@@ -1,25 +1,75 @@
-"""Backtest a forecaster on a history, and lay out its forecast."""
+"""Fit a forecaster to each history, backtest it, and lay out its forecast."""
 
-from typing import Any
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
+from joblib import Parallel, delayed
+from sklearn.base import clone
 
+from orthoecho.cli.steps.describing import describe
 from orthoecho.cli.steps.histories import History
 from orthoecho.core.arrays import Floats, Frame
+from orthoecho.core.threads import serial_blas
 from orthoecho.forecast.backtests import spread_origins
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.readout.ridge import RidgeReadout
 
 _BASELINE_LAGS = 20
+# Other processes take about this long to import the libraries.
+_START_SECONDS = 2.0
+
+
+class Outcome(NamedTuple):
+    """A forecast, the figures of its model, and what the user should know of it."""
+
+    rows: Frame
+    figures: dict[str, Any]
+    notes: list[str]
+
+
+def forecast_history(
+    forecaster: Forecaster, horizon: int, level: float, trials: int, history: History
+) -> Outcome:
+    """Choose a model on the whole history. The backtest is of that same choice."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        if trials:
+            from orthoecho.search.tuning import tune
+
+            y, X = history.until(history.split)
+            forecaster = tune(forecaster, X, y, trials=trials, random_state=forecaster.random_state)
+        fitted = clone(forecaster).fit(*history.until(None))
+        figures = describe(fitted.saved()) | backtest(fitted, history, horizon)
+        rows = forecast_table(fitted, history, horizon, level)
+    notes = [str(warning.message).replace("set floor=", "give --set floor=") for warning in caught]
+    return Outcome(rows, figures, notes)
+
+
+def on_the_cores(job: Callable[[History], Outcome], histories: list[History]) -> Iterator[Outcome]:
+    """Much of a small fit is Python, so the cores need processes, once enough work is left."""
+    with serial_blas() as n_cores:
+        pass
+    for index, history in enumerate(histories):
+        began = time.perf_counter()
+        yield job(history)
+        rest = histories[index + 1 :]
+        saving = (time.perf_counter() - began) * len(rest) * (1 - 1 / n_cores)
+        if index and len(rest) > 1 and saving > _START_SECONDS:  # The first loads the kernels.
+            yield from Parallel(n_cores, return_as="generator")(map(delayed(job), rest))
+            return
 
 
 def backtest(fitted: Forecaster, history: History, horizon: int) -> dict[str, Any]:
-    """NMSE on the last fifth, of a forecaster fitted to the rest and of two baselines."""
+    """NMSE on the last fifth, of a forecaster's choice fitted to the rest, and of two baselines."""
     split, values = history.split, history.y.to_numpy()
     horizon = max(1, min(horizon, (len(values) - split) // 2))
-    lags = min(_BASELINE_LAGS, split // 6)
+    lags = min(_BASELINE_LAGS, min(split, *map(len, history.recordings)) // 6)
     linear = Forecaster(RidgeReadout("auto"), lags, lags, trend=False, season=None)
-    linear.fit(*history.part(slice(split)))
+    early = history.until(split, as_arrays=True)
+    fitted, linear = fitted.refit(*early), linear.fit(*early)
     variance = values[split:].var(axis=0)
 
     def relative(errors: Floats) -> float:
@@ -29,7 +79,7 @@ def backtest(fitted: Forecaster, history: History, horizon: int) -> dict[str, An
         origins = np.arange(split, len(values))
         origins = origins if steps == 1 else spread_origins(split, len(values), steps)
         naive = values[origins - 1, None] - values[origins[:, None] + np.arange(steps)]
-        held_out = history.part(slice(split, None))
+        held_out = history.held_out()
         return {
             "model": relative(fitted.backtest(*held_out, steps)),
             "linear": relative(linear.backtest(*held_out, steps)),
@@ -50,6 +100,4 @@ def forecast_table(fitted: Forecaster, history: History, horizon: int, level: fl
     lower, upper = fitted.forecast_interval(horizon, history.future, level)
     for name in list(frame):
         frame[f"{name} lower"], frame[f"{name} upper"] = lower[name], upper[name]
-    if frame.index.dtype.kind == "f" and not np.any(frame.index % 1):
-        frame.index = frame.index.astype(np.int64)
     return frame.reset_index(allow_duplicates=True)

@@ -1,73 +1,185 @@
-"""Take a series out of a table."""
+"""Take the series out of a table."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Frame
+from orthoecho.core.arrays import Data, Frame, Index, Integers
+from orthoecho.core.gaps import carry_forward
 from orthoecho.forecast import time_axis
+from orthoecho.tables.arrangement import Arrangement, Keys, arrange
 from orthoecho.tables.columns import Table
-from orthoecho.tables.dates import find_time_columns, oldest_first, read_times
+from orthoecho.tables.dates import holds_dates
+from orthoecho.tables.groups import Label
+from orthoecho.tables.remarks import Guess, TableError
+from orthoecho.tables.time_names import calendar_part
 
 _FEWEST_ROWS = 10
 
 
+class ShortSeriesError(ValueError):
+    """A series has too few rows to forecast."""
+
+
 @dataclass(frozen=True)
 class History:
-    """Evenly spaced outputs, with any outside inputs for them and for the rows to come."""
+    """Evenly spaced recordings of outputs and inputs, and the inputs that follow the last."""
 
-    y: Frame
-    X: Frame | None
-    future: Frame
+    recordings: list[Frame]
+    columns: list[str]
+    inputs: list[str]
+    future: Frame | None
+
+    @property
+    def y(self) -> Frame:
+        """The outputs that a forecast continues."""
+        return self.recordings[-1][self.columns]
 
     @property
     def split(self) -> int:
-        """Where the held-out last fifth begins."""
+        """Where the held-out last fifth of those begins."""
         return len(self.y) - len(self.y) // 5
 
-    def part(self, rows: slice) -> tuple[Frame, Frame | None]:
-        """Some rows of y and of X."""
-        return self.y.iloc[rows], None if self.X is None else self.X.iloc[rows]
+    def until(self, stop: int | None, *, as_arrays: bool = False) -> tuple[Data, Data]:
+        """y and X as a forecaster is fitted to them, with the last recording cut short."""
+        frames = [*self.recordings[:-1], self.recordings[-1].iloc[:stop]]
+        y, X = (
+            [frame[names].to_numpy() if as_arrays else frame[names] for frame in frames]
+            for names in (self.columns, self.inputs)
+        )
+        y, X = (y, X) if len(frames) > 1 else (y[0], X[0])
+        return y, X if self.inputs else None
+
+    def held_out(self) -> tuple[Data, Data]:
+        """y and X after the split."""
+        return replace(self, recordings=[self.recordings[-1][self.split :]]).until(
+            None, as_arrays=True
+        )
 
 
-def read_history(table: Table, columns: list[str], inputs: list[str], time: list[str]) -> History:
-    """Order, space and fill a table's series, noting each change on the table."""
-    time = time or find_time_columns(table, columns + inputs)
-    table = table if time else oldest_first(table, columns + inputs)
-    if not columns:
-        columns = [n for n in table.names if n not in time + inputs and table.kind(n) == "number"]
-        if len(columns) != 1:
-            names = ", ".join(map(repr, columns[:20] or table.names[:20]))
-            raise ValueError(f"Say which column to forecast, with --column: one of {names}.")
+def read_histories(
+    table: Table, columns: list[str], inputs: list[str], keys: Keys, horizon: int
+) -> Iterator[tuple[Label, History]]:
+    """Order, space and fill each group's series, noting each change on the table."""
     if both := set(columns) & set(inputs):
         raise ValueError(f"{both.pop()!r} cannot be both forecast and an input: choose one.")
+    arrangement = arrange(table, keys, columns + inputs, "forecast")
+    columns = columns or _only_series(table, {*arrangement.time, *inputs, *(keys.group or ())})
     frame = pd.DataFrame({name: table.numbers(name) for name in columns + inputs})
-    frame.index = pd.RangeIndex(1, len(frame) + 1, name="step")
-    if time:
-        frame = time_axis.regularise(frame.set_axis(read_times(table, time)), table.notes)
-    elif len(table.names) > len(frame.columns):
-        table.notes.append(
-            "Found no time column, so took the rows as even steps; --time names one."
-        )
-    return _filled(frame, columns, inputs, table.notes)
+    times = _times(table, arrangement, len(frame.columns), keys)
+    groups: dict[Label, list[Integers]] = {}
+    for label, rows in arrangement.recordings:
+        groups.setdefault(label, []).append(rows)
+    n_short = 0
+    for label, runs in groups.items():
+        own, prefix = replace(table, notes=[]), f"{', '.join(label)}: " * bool(label)
+        try:
+            yield label, _history(own, frame, times, runs, columns, horizon)
+        except ShortSeriesError as error:
+            if (n_short := n_short + 1) == len(groups):
+                raise
+            own.notes.append(f"Made no forecast. {error}")
+        except TableError as error:
+            raise TableError(prefix + error.cause, *error.args[1:]) from error
+        table.notes.extend(prefix + note for note in own.notes)
 
 
-def _filled(frame: Frame, columns: list[str], inputs: list[str], notes: list[str]) -> History:
-    """Cut off the rows before all columns have begun and after the series ends, and fill gaps."""
+def _only_series(table: Table, others: set[str]) -> list[str]:
+    columns = [name for name in table.names if name not in others and table.kind(name) == "number"]
+    if len(columns) != 1:
+        names = ", ".join(map(repr, columns[:20] or table.names[:20]))
+        raise ValueError(f"Say which column to forecast, with --column: one of {names}.")
+    return columns
+
+
+def _times(table: Table, arrangement: Arrangement, n_used: int, keys: Keys) -> Index | None:
+    """Each row's time, unless that says no more than their order does."""
+    times, names = arrangement.times, arrangement.time
+    if times is None:
+        if keys.time is None and len(table.names) > n_used + len(keys.group or ()):
+            note = "Found no time column, so took the rows as even steps."
+            table.notes.append(Guess(note, "time"))
+        return None
+    is_part = all(map(calendar_part, names)) and not holds_dates(table, names[0])
+    if is_part and not keys.time and arrangement.has_repeats():
+        table.notes.append(f"Several rows share a {names[-1]!r}, so took the rows as even steps.")
+        return None
+    if times.hasnans:
+        cause = f"Column {names[0]!r} has no time on {table.where(int(times.isna().argmax()))}"
+        raise TableError(cause, "fill it in")
+    return times
+
+
+def _history(
+    table: Table,
+    values: Frame,
+    times: Index | None,
+    runs: list[Integers],
+    columns: list[str],
+    horizon: int,
+) -> History:
+    inputs, recordings = [name for name in values if name not in columns], []
+    for rows in runs:
+        index = pd.RangeIndex(1, len(rows) + 1, name="step") if times is None else times[rows]
+        frame = values.iloc[rows].set_axis(index)
+        n_past = int(frame[columns].bfill().notna().any(axis=1).sum())
+        try:
+            recordings.append(_filled(frame.iloc[:n_past], table.notes))
+        except ShortSeriesError:
+            if rows is runs[-1]:
+                raise
+            table.notes.append(
+                f"Skipped the recording from {table.where(rows[0])}: it is too short."
+            )
+    if not inputs:
+        if n_past < len(frame):
+            count = len(frame) - n_past
+            table.notes.append(f"The last {count:,} row(s) have no value, so they are forecast.")
+        return History(recordings, columns, inputs, None)
+    future = _future(
+        table.rows(rows[n_past:]), frame.iloc[n_past:][inputs], recordings[-1], horizon
+    )
+    return History(recordings, columns, inputs, future)
+
+
+def _filled(frame: Frame, notes: list[str]) -> Frame:
+    """Cut off the rows before all columns have begun, space the others evenly, and fill gaps."""
     has_begun = frame.ffill().notna().all(axis=1)
-    is_past = frame[columns].bfill().notna().any(axis=1)
-    if (count := (has_begun & is_past).sum()) < _FEWEST_ROWS:
-        raise ValueError(f"The series has {count} usable rows: a backtest needs {_FEWEST_ROWS}.")
+    if (count := has_begun.sum()) < _FEWEST_ROWS:
+        raise ShortSeriesError(
+            f"The series has {count} usable rows: a backtest needs {_FEWEST_ROWS}."
+        )
     if not has_begun.all():
         notes.append(f"Skipped the first {(~has_begun).sum():,} row(s), which lack values.")
-    if not inputs and not is_past.all():
-        notes.append(f"The last {(~is_past).sum():,} row(s) have no value, so they are forecast.")
-    for name, gaps in frame[has_begun & is_past].isna().items():
-        if gaps.any():
+    filled, first = {}, np.zeros(1, dtype=np.int64)
+    for name, column in frame.items():
+        if (gaps := column[has_begun].isna()).any():
             notes.append(
                 f"Filled {gaps.sum():,} missing value(s) of {name!r}, the first at "
                 f"{gaps.idxmax()}, with the value before."
             )
-    past = frame.ffill().iloc[has_begun.argmax() : is_past.sum()]
-    future = frame.loc[~is_past, inputs].dropna() if inputs else None
-    return History(past[columns], past[inputs] if inputs else None, future)
+        filled[name] = carry_forward(column.to_numpy(), first, np.full(1, np.nan))
+    frame = pd.DataFrame(filled, frame.index)[has_begun.to_numpy()]
+    return frame if isinstance(frame.index, pd.RangeIndex) else time_axis.regularise(frame, notes)
+
+
+def _future(table: Table, given: Frame, past: Frame, horizon: int) -> Frame:
+    """The inputs of the steps to forecast. Nothing is guessed of those."""
+    steps = time_axis.continue_index(time_axis.index_end(past.index), horizon)
+    assert steps is not None
+    places = time_axis.nearest_rows(given.index, steps, past.index)
+    if len(given) < horizon and np.array_equal(places[: len(given)], np.arange(len(given))):
+        raise ValueError(
+            f"The inputs are known for {len(given)} of the {horizon} steps: add closing rows "
+            "that hold them, with the series left empty."
+        )
+    if places.min() < 0:
+        step = f"{steps.name} {steps[places.argmin()]}"
+        raise TableError(f"The inputs have no row for {step}", "add it, with the series left empty")
+    if len(blanks := np.argwhere(given.iloc[places].isna())):
+        row, column = places[blanks[0, 0]], given.columns[blanks[0, 1]]
+        where = f"{table.where(row)} ({given.index.name} {steps[blanks[0, 0]]})"
+        raise TableError(f"Column {column!r} is blank on {where}, a step to forecast", "fill it in")
+    return given.iloc[places].set_axis(steps)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from orthoecho.core.arrays import Floats
 from orthoecho.core.text import key
 from orthoecho.estimator.encoding import holds_codes, leave_out, plan_encoding
 from orthoecho.stages.encode import CategoryColumn, Encode
@@ -23,8 +24,8 @@ def plan_inputs(
     table: Table,
     excluded: Collection[str],
     categorical: Collection[str] = (),
-    *,
     in_time_order: bool = False,
+    targets: Floats | None = None,
 ) -> Encode:
     """Encode the columns that say something of a row, and note what was made of the others.
 
@@ -36,7 +37,7 @@ def plan_inputs(
             leave_out(table, name, reason)
         else:
             names.append(name)
-    encoding = plan_encoding(table, names, categorical, in_time_order=in_time_order)
+    encoding = plan_encoding(table, names, categorical, in_time_order, targets)
     for column in encoding.columns:
         if isinstance(column, CategoryColumn):
             count = len(column.levels)

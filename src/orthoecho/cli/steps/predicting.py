@@ -1,21 +1,27 @@
 """Predict the rows of a table, piece by piece, from a model's stages."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import pandas as pd
 
 from orthoecho.core.arrays import Floats, Frame
+from orthoecho.models.table_runs import TableRuns
 from orthoecho.stages import Classes, Pool
 from orthoecho.stages.encode import encoding_of
-from orthoecho.stages.groups import GroupRuns
 from orthoecho.store.findings.models import ModelFindings, PolynomialFindings
 from orthoecho.store.findings.readouts import ReadoutFindings
 from orthoecho.store.saved import Saved
+from orthoecho.tables.arrangement import Keys
 from orthoecho.tables.columns import Table
+from orthoecho.tables.options import ReadOptions
+from orthoecho.tables.reading import joined
 
 
 class TablePredictor:
-    """A saved model, whose state runs on from piece to piece."""
+    """A saved model, with what ``fit`` noted of its table."""
 
     def __init__(self, model: Saved, notes: dict[str, Any], *, from_rest: bool = False) -> None:
         self._stages = model.numeric_stages
@@ -26,15 +32,34 @@ class TablePredictor:
                 "give a regressor or a classifier that was fitted to rows."
             )
         self.encoding = encoding_of(model.stages)
-        self._targets = notes.get("targets")
-        state = None if from_rest or self.encoding.group else model.starting_state
-        self._before: Floats | None = (state or {}).get("last")
-        self._runs = GroupRuns(self._stages, state)
+        self._targets, self._kept_values = notes.get("targets"), notes.get("kept_values", ())
+        self._state = None if from_rest else model.starting_state
 
-    def predict(self, table: Table) -> Frame:
-        """A DataFrame with a row for each of the table's."""
-        rows, last = self.encoding.apply(table, self._before), self._stages[-1]
-        self._before, values = rows[-1].copy(), self._runs.apply(rows, table, self.encoding.group)
+    def reading(self, given: ReadOptions) -> ReadOptions:
+        """The options, with those that the training table was read by."""
+        missing = *given.missing, *self.encoding.markers
+        return replace(given, missing=missing, keep_value=(*given.keep_value, *self._kept_values))
+
+    def predict(self, pieces: Iterator[Table], keys: Keys) -> Iterator[tuple[Table, Frame]]:
+        """Each piece, with a row of predictions for each of its own.
+
+        A file that does not begin in time order is gathered into one piece.
+        """
+        runs = TableRuns(self.encoding, self._stages, self._state, keys)
+        for index, table in enumerate(pieces):
+            arrangement = runs.arrange(self._without_targets(table))
+            if index == 0 and arrangement.is_reordered and (second := next(pieces, None)):
+                table = joined(chain([table, second], pieces))
+                arrangement = runs.arrange(self._without_targets(table))
+            yield table, self._named(runs.apply(self._without_targets(table), arrangement))
+
+    def _without_targets(self, table: Table) -> Table:
+        """A target is no time, and no input whose name differs from it in case."""
+        targets = [name for name in self._targets or () if name in table.names]
+        return table.without([name for name in targets if name not in table.unnamed])
+
+    def _named(self, values: Floats) -> Frame:
+        last = self._stages[-1]
         if isinstance(last, Classes):
             labels = {(self._targets or ["prediction"])[0]: last.decide(values)}
             chances = zip(last.labels, values.T, strict=True)

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeAlias, cast
+from typing import Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -40,12 +40,7 @@ class Regression:
     encoding: Encode
     targets: list[str]
     expansion: str
-
-    in_time_order: ClassVar[bool] = False
-
-    def notes(self) -> dict[str, Any]:
-        """What ``predict`` needs beside the model."""
-        return {"targets": self.targets}
+    in_time_order: bool  # Whether validation must keep it.
 
     def default_model(self, seed: int) -> BaseEstimator:
         """The estimator for this problem."""
@@ -74,14 +69,16 @@ class Regression:
             folds = GroupKFold(n_folds).split(self.X, groups=self.groups)
             return f"{n_folds} folds of whole groups", folds
         if self.in_time_order:
-            return f"{n_folds} folds in time order", TimeSeriesSplit(n_folds).split(self.X)
+            # Folds that learn from a few first rows would say little of a fit to them all.
+            folds = TimeSeriesSplit(n_folds, test_size=len(self.X) // (2 * n_folds)).split(self.X)
+            return f"{n_folds} folds in time order", folds
         folds = KFold(n_folds, shuffle=True, random_state=seed).split(self.X)
         return f"{n_folds} shuffled folds", folds
 
     def scores(self, rows: Integers, ours: np.ndarray, linear: np.ndarray) -> dict[str, Any]:
         """Each target's errors on held-out rows."""
         truth, ours, linear = (np.reshape(v, (len(rows), -1)) for v in (self.y[rows], ours, linear))
-        scored = ~np.isnan((truth + ours).sum(axis=1))
+        scored = ~np.isnan(truth.sum(axis=1))
         errors = {}
         for column, name in enumerate(self.targets):
             true = truth[scored, column]
@@ -94,8 +91,6 @@ class Regression:
 
 class SeriesRegression(Regression):
     """Rows in time order. One whose target is missing drives the reservoir but is not fitted."""
-
-    in_time_order = True
 
     def default_model(self, seed: int) -> BaseEstimator:
         return ReservoirRegressor(random_state=seed)
@@ -113,8 +108,6 @@ class SeriesRegression(Regression):
         predicted = np.full_like(self.y, np.nan)
         for part in self._recordings(rows):
             predicted[part] = model.predict(self.X[part], None if self.groups is None else [])
-            if self.groups is not None:
-                predicted[part[: model.washout_]] = np.nan
         return predicted[rows]
 
     def baseline(self, train: Integers, test: Integers) -> Floats:
@@ -160,7 +153,7 @@ class Classification(Regression):
 
     def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
         counts = np.unique(self.y, return_counts=True)[1]
-        if self.groups is not None or counts.max() < n_folds:
+        if self.groups is not None or self.in_time_order or counts.max() < n_folds:
             return super().splits(n_folds, seed)
         splitter = StratifiedKFold(n_folds, shuffle=True, random_state=seed)
         with warnings.catch_warnings(action="ignore"):  # A rare class is simply in fewer folds.

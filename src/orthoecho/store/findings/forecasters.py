@@ -1,11 +1,20 @@
 """The findings of a forecaster."""
 
-from typing import Annotated
+from typing import Annotated, Literal, TypeAlias
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.records import Holds, Record, require
 from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
 from orthoecho.store.saved import Findings, Part, Saved
+
+Cycle: TypeAlias = Literal["day", "week", "month", "year"]
+
+
+class Closure(Record):
+    """What a calendar lacks: seconds of a day or a week, days of a month, or months of a year."""
+
+    cycle: Cycle
+    places: Annotated[Integers, Holds("places", low=0)]
 
 
 class IndexEnd(Record):
@@ -30,6 +39,7 @@ class DatedEnd(IndexEnd):
     step: str | dict
     is_periods: bool
     zone: str | None
+    closures: tuple[Closure, ...]
 
 
 class SeriesLayout(Record):

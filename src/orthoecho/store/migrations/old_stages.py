@@ -39,14 +39,15 @@ def encoding(old: Object, notes: Fields) -> Fields | None:
         "is_named": True,
         "in_time_order": in_time_order,
         "markers": notes.get("missing", ()) if is_from_command else (),
-        "group": notes["group"] if is_from_command and in_time_order else None,
+        "group": [*filter(None, [notes["group"]])] if is_from_command and in_time_order else [],
+        "timing": None,
         "lists_indicators": True,
     }
 
 
 def _column(recipe: Fields) -> Fields:
     if "levels" not in recipe:
-        return {"kind": "number", "name": recipe["name"], "fill": recipe.get("fill")}
+        return {"kind": "number", "name": recipe["name"], "fill": recipe.get("fill"), "markers": []}
     levels = recipe["levels"]
     return {
         "kind": "category",

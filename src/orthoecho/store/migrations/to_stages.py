@@ -155,7 +155,7 @@ def _forecaster(old: Object) -> Fitted:
     fixed = pick(method.pattern, "has_trend periods is_logarithmic frequencies weights")
     index = layout.index
     if index and "periods" in index:
-        index = {"kind": "dates", "is_periods": index.pop("periods")} | index
+        index = {"kind": "dates", "is_periods": index.pop("periods"), "closures": []} | index
     elif index:
         index = {"kind": "numbers"} | index
     findings = pick(old, "n_rows_ recent_") | {"model": model}
