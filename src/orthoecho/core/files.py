@@ -18,8 +18,17 @@ def check_destination(path: PathLike, *inputs: PathLike) -> None:
         raise IsADirectoryError(f"{target} is a folder: give a file name.")
     if not target.absolute().parent.is_dir():
         raise FileNotFoundError(f"The folder {target.parent} does not exist: create it first.")
-    if target.exists() and any(Path(read).exists() and target.samefile(read) for read in inputs):
+    if any(_are_one(target, Path(read)) for read in inputs):
         raise ValueError(f"Writing to {target} would overwrite an input: choose another name.")
+
+
+def _are_one(first: Path, second: Path) -> bool:
+    """Whether two paths lead to the same file, or will once it is made."""
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    # Unlike Path.resolve, this bears a loop of links.
+    first, second = Path(os.path.realpath(first)), Path(os.path.realpath(second))
+    return first == second or (first.name == second.name and _are_one(first.parent, second.parent))
 
 
 @contextmanager
