@@ -9,7 +9,7 @@ app = App(name="data", help="Get public data sets.")
 
 @app.command
 def fetch(name: str, /, *, mirror: str | None = None) -> None:
-    """Download a data set, check it, and print its folder.
+    """Download a data set, check it, and print its folder. A download that was stopped resumes.
 
     Data goes under $ORTHOECHO_DATA if that is set, else into your cache.
 

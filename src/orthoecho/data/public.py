@@ -1,8 +1,9 @@
 """Public data sets: where they are kept, how they are fetched, and their loaders."""
 
+import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,8 +46,29 @@ def data_folder() -> Path:
     )
 
 
+def _named(name: str) -> DataSet:
+    if name not in DATA_SETS:
+        raise ValueError(f"There is no data set {name!r}: choose from {', '.join(DATA_SETS)}.")
+    return DATA_SETS[name]
+
+
+def _files(data_set: DataSet, folder: Path) -> Iterator[tuple[str, str]]:
+    """Each file's name and checksum. The listing is read only after the caller has seen to it."""
+    yield from data_set.checksums.items()
+    if data_set.listing:
+        for line in (folder / data_set.listing).read_text().splitlines():
+            checksum, file = line.split()
+            if re.fullmatch(data_set.pattern, file):
+                yield file, checksum
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def locate(name: str) -> Path:
-    """The folder of a data set that has been fetched.
+    """The folder of a data set, once each of its files is found there and matches its checksum.
 
     Parameters
     ----------
@@ -57,9 +79,17 @@ def locate(name: str) -> Path:
     Path
     """
     folder = data_folder() / name
-    if not all((folder / file).exists() for file in DATA_SETS[name].checksums):
+    cure = f"run `orthoecho data fetch {name}`"
+    for file, checksum in _files(_named(name), folder):
+        is_there = (folder / file).is_file()
+        if is_there and _checksum(folder / file) == checksum:
+            continue
+        if not any(folder.glob("*")):
+            raise FileNotFoundError(f"The {name} data is not in {folder}: {cure}.")
+        fault = "does not match its checksum" if is_there else "is missing"
         raise FileNotFoundError(
-            f"The {name} data is not in {folder}: run `orthoecho data fetch {name}`."
+            f"The {name} data in {folder} is incomplete, for {file} {fault}: "
+            f"{cure} again, which resumes."
         )
     return folder
 
@@ -76,16 +106,17 @@ def fetch(
         The address of another folder that holds the same files.
     on_file : callable, optional
         Told each file's name before it is fetched.
+
+    Returns
+    -------
+    Path
     """
     import pooch
 
-    if name not in DATA_SETS:
-        raise ValueError(f"There is no data set {name!r}: choose from {', '.join(DATA_SETS)}.")
-    data_set, folder = DATA_SETS[name], data_folder() / name
+    data_set, folder = _named(name), data_folder() / name
     address = (mirror or data_set.address).rstrip("/") + "/"
     pooch.get_logger().setLevel("WARNING")
-
-    def get(file: str, checksum: str) -> None:
+    for file, checksum in _files(data_set, folder):
         on_file(file)
         try:
             pooch.retrieve(address + file, f"sha256:{checksum}", fname=file, path=folder)
@@ -101,13 +132,6 @@ def fetch(
                 f"{address + file} could not be downloaded ({type(error).__name__}): "
                 "check the connection, or use a mirror."
             ) from error
-
-    for file, checksum in data_set.checksums.items():
-        get(file, checksum)
-    if data_set.listing:
-        for checksum, file in map(str.split, (folder / data_set.listing).read_text().splitlines()):
-            if re.fullmatch(data_set.pattern, file):
-                get(file, checksum)
     return folder
 
 
