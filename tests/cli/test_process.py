@@ -115,3 +115,69 @@ import sys, orthoecho.cli as cli
 assert not any(cli.main(line) for line in {lines})
 assert not {{"sklearn", "scipy.stats"}} & set(sys.modules)"""
     subprocess.run([sys.executable, "-c", program], check=True, capture_output=True)
+
+
+# The signals come midway through the writing of a file, and again as it is being removed.
+SIGNALLED = """
+import os, pathlib, signal, sys, time
+import orthoecho.cli as cli
+
+number, unlink = signal.{name}, pathlib.Path.unlink
+signal.signal(signal.SIGINT, signal.SIG_IGN)  # As in a background job.
+signal.signal(number, signal.{inherited})
+
+class Swallower:
+    def __del__(self):
+        signal.raise_signal(number)
+
+def unlink_when_signalled(path, **options):
+    signal.raise_signal(number)
+    unlink(path, **options)
+
+@cli.app.command
+def write():
+    from orthoecho.core.files import atomic_write
+
+    pathlib.Path.unlink = unlink_when_signalled
+    with atomic_write("old") as file:
+        file.write(b"new")
+        {action}
+
+sys.exit(cli.main())
+"""
+
+
+def write_with_signal(folder, name, action="signal.raise_signal(number)", inherited="SIG_DFL"):
+    """The exit status, the errors, and what the folder then holds."""
+    (folder / "old").write_text("kept")
+    program = SIGNALLED.format(name=name, action=action, inherited=inherited)
+    done = subprocess.run([sys.executable, "-c", program, "write"], cwd=folder, capture_output=True)
+    files = {path.name: path.read_text() for path in folder.iterdir()}
+    return done.returncode, done.stderr.decode(), files
+
+
+@pytest.mark.parametrize(("name", "status"), [("SIGTERM", 143), ("SIGHUP", 129)])
+def test_a_signal_to_stop_leaves_no_partial_file(tmp_path, name, status):
+    expected = status, f"error: Stopped by {name}.\n", {"old": "kept"}
+    assert write_with_signal(tmp_path, name) == expected
+
+
+def test_a_signal_that_a_destructor_swallows_comes_again(tmp_path):
+    action = "Swallower(); [time.sleep(0.01) for _ in range(3000)]"
+    assert write_with_signal(tmp_path, "SIGTERM", action)[::2] == (143, {"old": "kept"})
+
+
+def test_a_hang_up_needs_no_terminal_to_report_to(tmp_path):
+    action = "ends = os.openpty(); os.dup2(ends[1], 2); os.close(ends[0]); os.kill(os.getpid(), 1)"
+    assert write_with_signal(tmp_path, "SIGHUP", action) == (129, "", {"old": "kept"})
+
+
+def test_nohup_is_respected(tmp_path):
+    assert write_with_signal(tmp_path, "SIGHUP", inherited="SIG_IGN") == (0, "", {"old": "new"})
+
+
+def test_a_user_s_program_keeps_its_own_signal_handlers(run):
+    numbers = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    before = [*map(signal.getsignal, numbers)]
+    run("sweep", "--task", "narma10", "--reservoir", "classic", "--grid", "beta=0.5")
+    assert [*map(signal.getsignal, numbers)] == before

@@ -5,6 +5,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Sequence
+from typing import TextIO
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -49,7 +50,7 @@ for _order, _command in enumerate(_COMMANDS):
 app.command(ecg.app)
 app.command(data.app)
 
-_USAGE_ERROR, _INTERRUPTED = 2, 130
+_USAGE_ERROR = 2
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,7 +60,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except CycloptsError as error:
         return _fail(f"{error} See `orthoecho --help`.", _USAGE_ERROR)
     except BrokenPipeError:  # The reader, such as `head`, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard(sys.stdout)
     except OSError as error:
         is_plain = error.filename is not None and error.strerror
         return _fail(f"{error.filename}: {error.strerror}." if is_plain else str(error))
@@ -68,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("There is not enough memory: use fewer rows, nodes or terms.")
     except KeyboardInterrupt:
-        return _fail("Interrupted.", _INTERRUPTED)
+        return _fail(*interrupts.ending())
     return 0
 
 
@@ -83,10 +84,19 @@ def _run(arguments: Sequence[str] | None) -> None:
         app(arguments, exit_on_error=False, print_error=False)
         sys.stdout.flush()
     finally:
-        if interrupts.has_come.is_set():
+        if interrupts.received:
             raise KeyboardInterrupt
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print("error:", " ".join(message.split()), file=sys.stderr)
+    try:
+        print("error:", " ".join(message.split()), file=sys.stderr)
+    except OSError:  # The terminal has hung up.
+        _discard(sys.stdout, sys.stderr)
     return status
+
+
+def _discard(*streams: TextIO) -> None:
+    """Let what is still buffered go nowhere, or else Python fails on it at exit."""
+    for stream in streams:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

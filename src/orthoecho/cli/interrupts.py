@@ -1,30 +1,51 @@
-"""Make Ctrl-C end a command cleanly, wherever it strikes.
+"""Make Ctrl-C, SIGTERM and SIGHUP end a command cleanly, wherever they strike.
 
-A library may turn the interruption into another error, swallow it in a destructor, or leave
-half-built objects that complain as they go.
+Each becomes a KeyboardInterrupt. A library may turn that into another error, swallow it in a
+destructor, or leave half-built objects that complain as they go.
 """
 
 import _thread
+import math
 import signal
 import sys
 import threading
+import time
 from typing import Any
 
-has_come = threading.Event()
+# Windows has no SIGHUP.
+_WATCHED = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+# `timeout` and a closing terminal both signal twice, and the echo must not cut the cleaning short.
+_ECHO_SECONDS = 2.0
+
+received: list[signal.Signals] = []
+_deaf_until = -math.inf
 
 
 def watch() -> None:
-    """Note each interruption in ``has_come``, unless this process is to ignore them."""
-    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, _interrupt)
+    """Note each signal in ``received``, but for those that this process ignores or handles."""
+    for number in _WATCHED:
+        if signal.getsignal(number) in (signal.default_int_handler, signal.SIG_DFL):
+            signal.signal(number, _interrupt)
+
+
+def ending() -> tuple[str, int]:
+    """What to say of an interruption, and the exit status that shells give for its signal."""
+    first = received[0] if received else signal.SIGINT
+    return "Interrupted." if first == signal.SIGINT else f"Stopped by {first.name}.", 128 + first
 
 
 def _interrupt(number: int, frame: Any) -> None:
-    has_come.set()
+    global _deaf_until
+    if number != signal.SIGINT and time.monotonic() < _deaf_until:
+        return
+    _deaf_until = time.monotonic() + _ECHO_SECONDS
+    received.append(signal.Signals(number))
     sys.unraisablehook = _repeat_if_swallowed
     raise KeyboardInterrupt
 
 
 def _repeat_if_swallowed(unraisable: Any) -> None:
+    global _deaf_until
     if unraisable.exc_type is KeyboardInterrupt:
-        threading.Timer(0.05, _thread.interrupt_main).start()
+        _deaf_until = -math.inf
+        threading.Timer(0.05, _thread.interrupt_main, received[:1]).start()
