@@ -129,8 +129,13 @@ def _state(states: Floats, row: int, origin: int, index: int) -> Vector:
 
 
 @kernel
-def score_lanes(states: Floats, y: Floats, washouts: Floats, n_train: int, fit: Fit) -> None:
-    """Fit by QR on the training rows, and sum the squared error on the rest."""
+def score_lanes(
+    states: Floats, y: Floats, roots: Floats, washouts: Floats, n_train: int, fit: Fit
+) -> None:
+    """Fit by QR on the training rows, and sum the squared error on the rest.
+
+    ``roots`` are the square roots of the rows' weights.
+    """
     triangle, block, weights, out = fit
     n_nodes, width = states.shape[1], len(block)
     washout = int(min(washouts))
@@ -140,7 +145,7 @@ def score_lanes(states: Floats, y: Floats, washouts: Floats, n_train: int, fit: 
             row = min(first + r, n_train - 1)
             # 1 in the lanes that count this row, and 0 in the others.
             counts = at_most(at_least((first + r + 1) - load(washouts, 0), 0.0), 1.0)
-            counts *= 1.0 if first + r < n_train else 0.0
+            counts *= roots[row] if first + r < n_train else 0.0
             store(block, r * LANES, counts)
             for index in range(n_nodes):
                 state = _state(states, row, origin, index)
@@ -157,5 +162,6 @@ def score_lanes(states: Floats, y: Floats, washouts: Floats, n_train: int, fit: 
         error = load(weights, 0) - y[np.uint64(row)]
         for index in range(n_nodes):
             error += _state(states, row, origin, index) * load(weights, (1 + index) * LANES)
+        error *= roots[np.uint64(row)]
         errors += error * error
     store(out, 0, errors)

@@ -8,14 +8,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from orthoecho.core.arrays import Floats
-from orthoecho.core.checks import check_number
+from orthoecho.core.checks import check_number, check_weights
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.core.compiled.vector import LANES, buffer
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.search.lane_kernels import Equation, run_lanes, score_lanes, start_fit
-from orthoecho.search.tasks import Prediction, Task
+from orthoecho.search.tasks import Prediction, Task, weighted_variance
 from orthoecho.solvers.ridge import solve_triangle
 from orthoecho.stages import DelayLine, nodes
 
@@ -60,6 +60,8 @@ class Lanes:
         self.model, self.n_train = model, task.n_train
         self.X = np.array(task.X, dtype=np.float64, order="C")
         self.y = np.array(task.y, dtype=np.float64).ravel()
+        self.weights = np.ones(len(self.y)) if task.weights is None else task.weights
+        self.roots = np.sqrt(self.weights)
         reservoir = model.part("reservoir").fit(self.X[: self.n_train])
         self.line: DelayLine = reservoir.line_
         self.alpha = float(model.part("readout").alpha)
@@ -76,9 +78,10 @@ class Lanes:
             group = resolved[start : start + LANES]
             self._fill_states(group)
             errors[start : start + LANES] = self._test_errors(group)
-        tested = self.y[self.n_train :]
         with np.errstate(all="ignore"):
-            scores = (errors / (tested.var() * len(tested))).tolist()
+            weights = self.weights[self.n_train :]
+            variance = weighted_variance(self.y[self.n_train :], weights)
+            scores = (errors / (variance * weights.sum())).tolist()
         return [score if math.isfinite(score) else None for score in scores]
 
     def _resolve(self, settings: dict[str, Any]) -> _Point:
@@ -87,7 +90,9 @@ class Lanes:
         node = nodes.checked_node(self.line.node, beta, phi, self.line.exponent)
         rest = nodes.rest_value(node)
         line = replace(self.line, beta=node.beta, gamma=float(gamma), phi=node.phi, rest=rest)
-        return _Point(line, self.model.washout_for(line.settling_rows(), [self.n_train]))
+        washout = self.model.washout_for(line.settling_rows(), [self.n_train])
+        check_weights(self.weights[washout : self.n_train], self.n_train - washout)
+        return _Point(line, washout)
 
     def _fill_states(self, points: list[_Point]) -> None:
         # With a loop gain of 1 or more, rounding can grow. Only the reservoir's own kernel then
@@ -122,7 +127,7 @@ class Lanes:
         n_nodes = self.signal.shape[1]
         washouts = np.array([point.washout for point in _filled(points)], dtype=np.float64)
         fit = start_fit(n_nodes, self.alpha)
-        score_lanes(self.states, self.y, washouts, self.n_train, fit)
+        score_lanes(self.states, self.y, self.roots, washouts, self.n_train, fit)
         errors = fit.errors[0, : len(points)]
         for lane in range(len(points)):
             triangle = fit.triangle[: n_nodes + 2, : n_nodes + 2, lane]
@@ -132,7 +137,8 @@ class Lanes:
                 states = self.states[:, :, lane]
                 centred = states[self.n_train :] - states[int(washouts.max())] - mean[:-1]
                 predicted = centred @ slopes[:, 0] + mean[-1]
-                errors[lane] = np.square(predicted - self.y[self.n_train :]).sum()
+                misses = (predicted - self.y[self.n_train :]) * self.roots[self.n_train :]
+                errors[lane] = np.square(misses).sum()
         return errors
 
 

@@ -15,10 +15,11 @@ from orthoecho.core.files import PathLike
 from orthoecho.core.threads import serial_blas
 from orthoecho.search.executors import run_batches
 from orthoecho.search.grid import Grid, Settings
+from orthoecho.search.holdout import make_task
 from orthoecho.search.lanes import Lanes, suits_lanes
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.results import Outcome, Results, computation, digest, open_results
-from orthoecho.search.tasks import Prediction, Task, make_task
+from orthoecho.search.tasks import Prediction, Task
 
 _LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 64, 4
 
@@ -41,6 +42,7 @@ def sweep(
     X: Data = None,
     y: Data = None,
     *,
+    sample_weight: Data = None,
     task: str | None = None,
     repeats: int = 1,
     train_share: float = 0.75,
@@ -56,13 +58,19 @@ def sweep(
     model : estimator
     grid : dict
         Maps names, such as ``"beta"`` or ``"reservoir__beta"``, to their values.
-    X, y : array-like, optional
+    X, y : array-like, or lists of recordings, optional
+        As the model's ``fit`` takes them. Of several recordings the last are held out whole, and
+        all their rows are scored, each recording run from rest.
+    sample_weight : array-like, or a list of them, optional
+        Weights the rows, in the fit and in the score. A row of weight 0 drives the reservoir, but
+        is neither fitted nor scored.
     task : {"santafe", "narma10", "laser", "channel", "memory"}, optional
         A built-in task, in place of X and y.
     repeats : int
         How many masks. Their seeds count up from the model's, or else from ``random_state``.
     train_share : float
-        The first so many of the rows are fitted, and the rest scored.
+        The first so many of the rows are fitted, and the rest scored. Rows of weight 0 do not
+        count. Several recordings are divided at the boundary nearest to this share.
     store : path, "auto" or None
         The file that keeps finished points, so that a sweep resumes and a larger grid computes
         only what is new. "auto" is in the user's cache.
@@ -81,7 +89,7 @@ def sweep(
         that has none.
     """
     points = Grid(model, grid, repeats, random_state)
-    job = _Job(clone(model), make_task(model, X, y, task, train_share))
+    job = _Job(clone(model), make_task(model, X, y, sample_weight, task, train_share))
     scores, failures = np.full(points.size, np.nan), np.full(points.size, None)
     if store == "auto":
         store = platformdirs.user_cache_path("orthoecho") / "sweeps.sqlite"

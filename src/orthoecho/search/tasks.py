@@ -4,22 +4,19 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 
 from orthoecho.analysis.memory import memory_capacity
-from orthoecho.core.arrays import Data, is_frame
-from orthoecho.core.checks import check_choice, check_number, require_finite
+from orthoecho.core.arrays import Data, Floats, is_frame
+from orthoecho.core.checks import check_choice
 from orthoecho.core.metrics import nmse
-from orthoecho.core.recordings import is_several
+from orthoecho.core.recordings import joined
 from orthoecho.data import generators
 from orthoecho.data.public import load_santafe
-from orthoecho.estimator.encoding import plain_values
 from orthoecho.estimator.parts import Composite
-from orthoecho.estimator.protocols import Predictor
-from orthoecho.estimator.targets import check_targets
 from orthoecho.forecast.forecaster import Forecaster
+from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.reservoir.base import Reservoir
-from orthoecho.search.validation import some_rows
 
 TASKS = ("santafe", "narma10", "laser", "channel", "memory")
 
@@ -43,15 +40,57 @@ class Prediction:
     y: Data
     n_train: int
     measure: str = "nmse"
+    weights: Floats | None = None
 
-    def score(self, model: Predictor) -> float:
+    def score(self, model: BaseEstimator) -> float:
         """NMSE, or a classifier's accuracy."""
         early, late = slice(self.n_train), slice(self.n_train, None)
         rows = self.X.iloc if is_frame(self.X) else self.X
-        truth, predicted = self.y[late], model.fit(rows[early], self.y[early]).predict(rows[late])
+        weighted = {} if self.weights is None else {"sample_weight": self.weights[early]}
+        predicted = model.fit(rows[early], self.y[early], **weighted).predict(rows[late])
+        weights = None if self.weights is None else self.weights[late]
         if self.measure == "accuracy":
-            return float(np.mean(truth == predicted))
+            return float(np.average(self.y[late] == predicted, weights=weights))
+        return _weighted_nmse(self.y[late], predicted, weights)
+
+
+@dataclass(frozen=True)
+class Recordings:
+    """Fit to the first recordings, and score all the rows of the others, each run from rest."""
+
+    X: list[Data]
+    y: list[Floats]
+    n_train: int
+    weights: list[Floats] | None
+    measure: ClassVar[str] = "nmse"
+
+    def score(self, model: ReservoirRegressor) -> float:
+        """NMSE, over the held-out recordings together."""
+        early, late = slice(self.n_train), slice(self.n_train, None)
+        model.fit(self.X[early], self.y[early], self.weights and self.weights[early])
+        predicted = np.concatenate([model.predict(rows, warmup=[]) for rows in self.X[late]])
+        weights = joined(self.weights[late]) if self.weights else None
+        return _weighted_nmse(joined(self.y[late]), predicted, weights)
+
+
+def weighted_variance(values: Floats, weights: Floats) -> Floats:
+    """Of each column. That of a constant is exactly 0."""
+    values, weights = values[weights > 0], weights[weights > 0]
+    shifted = values - values[0]
+    deviations = shifted - np.average(shifted, axis=0, weights=weights)
+    return np.average(np.square(deviations), axis=0, weights=weights)
+
+
+def _weighted_nmse(truth: Floats, predicted: Floats, weights: Floats | None) -> float:
+    """NMSE, with each row counted as often as its weight says."""
+    if weights is None:
         return nmse(truth, predicted)
+    counts = weights > 0
+    truth, predicted = (np.reshape(rows, (len(rows), -1))[counts] for rows in (truth, predicted))
+    errors = np.average(np.square(predicted - truth), axis=0, weights=weights[counts])
+    variance = weighted_variance(truth, weights[counts])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return float(np.where(errors == 0, 0.0, errors / variance).mean())
 
 
 @dataclass(frozen=True)
@@ -79,7 +118,8 @@ class Memory:
         return memory_capacity(reservoir).total
 
 
-def _built_in(name: str) -> Task:
+def built_in_task(name: str) -> Task:
+    """One of ``TASKS``."""
     check_choice("task", name, TASKS)
     if name == "memory":
         return Memory()
@@ -89,28 +129,3 @@ def _built_in(name: str) -> Task:
         return Prediction(*generators.channel_equalisation(6000, random_state=0), 4000)
     series = load_santafe() if name == "santafe" else generators.lorenz_haken(4001, random_state=0)
     return Prediction(series[:4000, None], series[1:4001], 3000)
-
-
-def make_task(model: BaseEstimator, X: Data, y: Data, name: str | None, train_share: float) -> Task:
-    """A built-in task by its name, or one on the user's data."""
-    if (name is None) == (y is None):
-        raise ValueError(f"Give either X and y, or task= one of {', '.join(TASKS)}.")
-    if name is not None:
-        return _built_in(name)
-    if isinstance(model, Forecaster):
-        return Backtest(X, y)
-    check_number("train_share", train_share, 0, 1, above=True)
-    if is_frame(X) and (values := plain_values(X)) is not None:
-        X = values  # Lanes need an array.
-    n_train = min(round(train_share * len(y)), len(y) - 1)
-    if is_classifier(model):
-        # Labelled rows often come sorted by class.
-        order = np.random.default_rng(0).permutation(len(y))
-        X = [X[i] for i in order] if isinstance(X, list) else some_rows(X, order)
-        return Prediction(X, np.asarray(y)[order], n_train, "accuracy")
-    if is_several(X, y=y):
-        raise ValueError("A sweep of a regressor takes one recording: give X as one table.")
-    X = X if is_frame(X) else require_finite(np.asarray(X, dtype=np.float64), "X")
-    if X.ndim != 2:
-        raise ValueError(f"X must have shape (n_rows, n_inputs), not {X.shape}.")
-    return Prediction(X, check_targets(y, len(X)), n_train)
