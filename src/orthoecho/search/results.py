@@ -3,6 +3,8 @@
 import hashlib
 import sqlite3
 import sys
+import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import fields, is_dataclass
@@ -21,11 +23,14 @@ from orthoecho.store.values import HasParameters
 
 # A score, or the reason why there is none.
 Outcome: TypeAlias = tuple[float | None, str | None]
+_Row: TypeAlias = tuple[bytes, float | None, str | None]
 
 VERSION = 1
 _LIBRARIES = "numpy", "scipy", "numba", "sklearn"
 _APPLICATION = 0x6F457377
 _MOST_VARIABLES = 900
+# A commit waits for the disk, and holds up other sweeps that share the store.
+_SECONDS_BETWEEN_COMMITS = 0.25
 
 
 def _describe(value: object) -> object:
@@ -69,9 +74,14 @@ def _node(function: Callable[..., Any]) -> object:
     return function_digest(function)
 
 
+def libraries() -> list[str]:
+    """The name and version of each library that computes scores."""
+    return [f"{name} {import_module(name).__version__}" for name in _LIBRARIES]
+
+
 def computation() -> object:
     """What turns settings into scores: this package's very code, and its libraries' versions."""
-    return source_digest(), [import_module(name).__version__ for name in _LIBRARIES]
+    return source_digest(), libraries()
 
 
 def digest(*values: object) -> bytes:
@@ -80,59 +90,126 @@ def digest(*values: object) -> bytes:
 
 
 class Results:
-    """Outcomes by key. Each batch is one transaction, so a kill loses no finished batch."""
+    """Outcomes by key. A thread commits those that are added, so no work waits for the disk."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
-        self._connection = connection
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._unsaved: deque[_Row] = deque()
+        self._is_closing = threading.Event()
+        self._error: Exception | None = None
+        self._saver = threading.Thread(target=self._keep_saving, daemon=True)
+        self._saver.start()
 
     def find(self, keys: Sequence[bytes]) -> dict[bytes, Outcome]:
-        """The outcomes that are known."""
+        """The outcomes that are stored."""
         found: dict[bytes, Outcome] = {}
-        for start in range(0, len(keys), _MOST_VARIABLES):
-            part = keys[start : start + _MOST_VARIABLES]
-            slots = ",".join("?" * len(part))
-            query = f"SELECT key, score, reason FROM points WHERE key IN ({slots})"
-            for key, score, reason in self._connection.execute(query, part):
-                found[key] = score, reason
+        if self._path is None:
+            return found
+        with _connected(self._path) as connection:
+            for start in range(0, len(keys), _MOST_VARIABLES):
+                part = keys[start : start + _MOST_VARIABLES]
+                slots = ",".join("?" * len(part))
+                query = f"SELECT key, score, reason FROM points WHERE key IN ({slots})"
+                for key, score, reason in connection.execute(query, part):
+                    found[key] = score, reason
         return found
 
     def add(self, keys: Sequence[bytes], outcomes: Sequence[Outcome]) -> None:
-        """Keep a batch."""
-        rows = [(key, *outcome) for key, outcome in zip(keys, outcomes, strict=True)]
-        with self._connection:
-            self._connection.executemany("INSERT OR REPLACE INTO points VALUES (?, ?, ?)", rows)
+        """Keep a batch, from any thread."""
+        if self._error:
+            raise self._error
+        self._unsaved.extend([(key, *outcome) for key, outcome in zip(keys, outcomes, strict=True)])
+
+    def close(self) -> None:
+        """Commit the rest."""
+        self._is_closing.set()
+        self._saver.join()
+        if self._error:
+            raise self._error
+
+    def _keep_saving(self) -> None:
+        try:
+            while not self._is_closing.wait(_SECONDS_BETWEEN_COMMITS):
+                self._save()
+            self._save()
+        except Exception as error:
+            self._error = error
+
+    def _save(self) -> None:
+        rows = [self._unsaved.popleft() for _ in range(len(self._unsaved))]
+        if self._path is None or not rows:
+            return
+        try:
+            _insert(self._path, rows)
+        except ValueError:
+            if self._path.exists():
+                raise
+            _insert(self._path, rows)  # It was deleted in the midst of the commit.
+
+
+def _insert(path: Path, rows: list[_Row]) -> None:
+    # Many rows a statement, since each statement waits its turn for the GIL.
+    step = _MOST_VARIABLES // 3
+    with _connected(path) as connection, connection:
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step]
+            slots = ",".join(["(?,?,?)"] * len(part))
+            cells = [cell for row in part for cell in row]
+            connection.execute(f"INSERT OR REPLACE INTO points VALUES {slots}", cells)
+
+
+def open_results(path: PathLike | None) -> closing[Results]:
+    """Open or create a store, for a ``with`` block. None keeps nothing."""
+    if path is None:
+        return closing(Results(None))
+    with _connected(Path(path)) as connection:
+        _drop_log(connection)
+    return closing(Results(Path(path).absolute()))
 
 
 @contextmanager
-def open_results(path: PathLike | None) -> Iterator[Results]:
-    """Open or create a store. None keeps nothing."""
-    if path is not None:
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
+    """Each use connects anew, so that a store which is deleted midway is simply made again."""
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path or ":memory:", timeout=60)) as connection:
+        with closing(sqlite3.connect(path, timeout=60)) as connection:
             _prepare(connection)
-            yield Results(connection)
+            yield connection
     except sqlite3.DatabaseError as error:
         message = f"{path} cannot hold a sweep's results ({error}): name another store."
         raise ValueError(message) from error
 
 
 def _prepare(connection: sqlite3.Connection) -> None:
-    application, version, pages = (
-        connection.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("application_id", "user_version", "page_count")
-    )
+    with connection:
+        # One transaction, or another process could create the store between two of the reads.
+        connection.execute("BEGIN")
+        application, version, pages = (
+            connection.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("application_id", "user_version", "page_count")
+        )
     if pages and application != _APPLICATION:
         raise sqlite3.DatabaseError("it belongs to another program")
     if version > VERSION:
         raise sqlite3.DatabaseError("a newer release of orthoecho wrote it")
-    connection.executescript(f"""
-        PRAGMA synchronous = NORMAL;
-        BEGIN IMMEDIATE;
-        PRAGMA application_id = {_APPLICATION};
-        PRAGMA user_version = {VERSION};
-        CREATE TABLE IF NOT EXISTS points
-            (key BLOB PRIMARY KEY, score REAL, reason TEXT) WITHOUT ROWID;
-        COMMIT;
-        PRAGMA journal_mode = WAL;
-    """)
+    if not pages:
+        connection.executescript(f"""
+            BEGIN IMMEDIATE;
+            PRAGMA application_id = {_APPLICATION};
+            PRAGMA user_version = {VERSION};
+            CREATE TABLE IF NOT EXISTS points
+                (key BLOB PRIMARY KEY, score REAL, reason TEXT) WITHOUT ROWID;
+            COMMIT;
+        """)
+
+
+def _drop_log(connection: sqlite3.Connection) -> None:
+    """Fold in an older store's write-ahead log, which network file systems do not support.
+
+    If another process has the store open, that is left to the next sweep.
+    """
+    try:
+        connection.execute("PRAGMA journal_mode = DELETE")
+    except sqlite3.OperationalError as error:
+        if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+            raise
