@@ -57,7 +57,7 @@ def test_a_failing_point_is_recorded_and_the_rest_go_on():
 
 
 def test_only_new_points_are_computed_and_nothing_else_is_reused(tmp_path, monkeypatch):
-    computed, run_batch = [], sweeping._run_batch
+    computed, run_batch = [], sweeping.run_batch
 
     def counting(job, batch):
         computed.extend(batch.points)
@@ -68,7 +68,7 @@ def test_only_new_points_are_computed_and_nothing_else_is_reused(tmp_path, monke
         oe.sweep(model or classic(), {"beta": betas}, X, y, store=tmp_path / "s", **options)
         return len(computed)
 
-    monkeypatch.setattr(sweeping, "_run_batch", counting)
+    monkeypatch.setattr(sweeping, "run_batch", counting)
     assert [cost(), cost(), cost(betas=[0.7, 0.5, 0.6]), cost(repeats=2)] == [2, 0, 1, 2]
     assert cost(y=y + 1e-9) == cost(classic(phi=2.1)) == cost(train_share=0.5) == 2
     assert cost(classic(node=lambda z: z / 2)) == cost(classic(node=lambda z: z / 3)) == 2
@@ -86,7 +86,9 @@ SLOW = "--task narma10 --reservoir classic --set alpha=auto --grid beta=0.1:0.9:
 
 def start_and_wait_for_points(store, *options):
     command = [sys.executable, "-m", "orthoecho", "sweep", *SLOW, "--store", store, *options]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE)
+    # On many threads it could end before its first commit.
+    environment = os.environ | {"OMP_NUM_THREADS": "2"}
+    process = subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
     while n_stored(store) < 8 and process.poll() is None:
         time.sleep(0.01)
     return process
@@ -123,17 +125,36 @@ def test_other_models_and_tasks():
     assert np.all(table.memory_capacity < [4, 30]) and table.memory_capacity.is_monotonic_increasing
 
 
-def test_ctrl_c_stops_a_sweep_cleanly(tmp_path, capfd):
+@pytest.mark.parametrize(
+    ("number", "message"),
+    [(signal.SIGINT, "error: Interrupted.\n"), (signal.SIGTERM, "error: Stopped by SIGTERM.\n")],
+)
+def test_a_signal_stops_a_sweep_cleanly(number, message, tmp_path, capfd):
     # A process started in the background inherits SIGINT as ignored, unless its parent handles it.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with start_and_wait_for_points(tmp_path / "s") as process:
-            process.send_signal(signal.SIGINT)
+            process.send_signal(number)
             process.wait()
     finally:
         signal.signal(signal.SIGINT, previous)
-    assert (process.returncode, capfd.readouterr().err) == (130, "error: Interrupted.\n")
+    assert (process.returncode, capfd.readouterr().err) == (128 + number, message)
     assert 0 < n_stored(tmp_path / "s") < 400
+
+
+def test_an_interrupted_sweep_keeps_every_batch_that_ended(tmp_path, monkeypatch):
+    ended, run_batch = [], sweeping.run_batch
+
+    def interrupted(job, batch):
+        if 8 in batch.rows:
+            raise KeyboardInterrupt
+        ended.extend(batch.rows)
+        return run_batch(job, batch)
+
+    monkeypatch.setattr(sweeping, "run_batch", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        oe.sweep(classic("auto"), {"beta": np.linspace(0.1, 1, 40)}, X, y, store=tmp_path / "s")
+    assert n_stored(tmp_path / "s") == len(ended) >= 8
 
 
 def test_a_change_to_a_user_s_estimator_gives_new_points(tmp_path, monkeypatch):

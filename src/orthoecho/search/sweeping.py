@@ -1,10 +1,8 @@
 """Score a model at every point of a grid."""
 
-import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import platformdirs
@@ -12,28 +10,16 @@ from sklearn.base import BaseEstimator, clone
 
 from orthoecho.core.arrays import Data, Frame
 from orthoecho.core.files import PathLike
-from orthoecho.core.threads import serial_blas
-from orthoecho.search.executors import run_batches
-from orthoecho.search.grid import Grid, Settings
+from orthoecho.core.threads import in_threads
+from orthoecho.search.batches import Batch, Job, run_batch
+from orthoecho.search.cluster import run_on_cluster
+from orthoecho.search.grid import Grid
 from orthoecho.search.holdout import make_task
-from orthoecho.search.lanes import Lanes, suits_lanes
+from orthoecho.search.lanes import suits_lanes
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.results import Outcome, Results, computation, digest, open_results
-from orthoecho.search.tasks import Prediction, Task
 
 _LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 64, 4
-
-
-class _Job(NamedTuple):
-    model: BaseEstimator
-    task: Task
-
-
-class _Batch(NamedTuple):
-    """Points that share all their settings but β, γ and φ."""
-
-    shared: Settings
-    points: list[Settings]
 
 
 def sweep(
@@ -75,7 +61,7 @@ def sweep(
         The file that keeps finished points, so that a sweep resumes and a larger grid computes
         only what is new. "auto" is in the user's cache.
     scheduler : str, optional
-        The address of a Dask scheduler on whose workers to run.
+        The address of a Dask scheduler on whose workers to run. They need this very orthoecho.
     progress : bool
         Whether to show a bar, on a terminal.
     random_state : int
@@ -89,7 +75,7 @@ def sweep(
         that has none.
     """
     points = Grid(model, grid, repeats, random_state)
-    job = _Job(clone(model), make_task(model, X, y, sample_weight, task, train_share))
+    job = Job(clone(model), make_task(model, X, y, sample_weight, task, train_share))
     scores, failures = np.full(points.size, np.nan), np.full(points.size, None)
     if store == "auto":
         store = platformdirs.user_cache_path("orthoecho") / "sweeps.sqlite"
@@ -99,19 +85,26 @@ def sweep(
             scores[row], failures[row] = score, failure
         bar.advance(bar.task_ids[0], len(rows))
 
+    def finish(batch: Batch, outcomes: Sequence[Outcome], is_kept: bool = True) -> None:
+        if is_kept:
+            results.add(batch.keys, outcomes)
+        record(batch.rows, outcomes)
+
     with open_results(store) as results, progress_bar(progress) as bar:
         bar.add_task("Sweeping", total=points.size)
         batches = _unfinished(job, points, results, record)
-        for (keys, rows), outcomes in run_batches(_run_batch, job, batches, scheduler):
-            results.add(keys, outcomes)
-            record(rows, outcomes)
+        if scheduler is None:
+            # Each thread keeps its own batch, so one that ends after an interruption is not lost.
+            deque(in_threads(lambda batch: finish(batch, run_batch(job, batch)), batches), 0)
+        else:
+            run_on_cluster(job, batches, finish, scheduler)
     return points.table().assign(**{job.task.measure: scores, "failure": failures})
 
 
 def _unfinished(
-    job: _Job, grid: Grid, results: Results, record: Callable[[list[int], list[Outcome]], None]
-) -> Iterator[tuple[tuple[Sequence[bytes], Sequence[int]], _Batch]]:
-    """Record the points that are stored, and batch the others under their keys and rows."""
+    job: Job, grid: Grid, results: Results, record: Callable[[list[int], list[Outcome]], None]
+) -> Iterator[Batch]:
+    """Record the points that are stored, and batch the others."""
     context = digest(computation(), job.model, job.task)
     for shared, points in grid.groups():
         group, model = digest(context, shared), clone(job.model).set_params(**shared)
@@ -124,26 +117,4 @@ def _unfinished(
             new = [entry for entry in chunk if entry[0] not in known]
             for start in range(0, len(new), size):
                 keys, rows, settings = zip(*new[start : start + size], strict=True)
-                yield (keys, rows), _Batch(shared, list(settings))
-
-
-def _run_batch(job: _Job, batch: _Batch) -> list[Outcome]:
-    model = clone(job.model).set_params(**clone(batch.shared, safe=False))
-    quick: list[float | None] = [None] * len(batch.points)
-    with serial_blas():
-        if suits_lanes(model, job.task):
-            assert isinstance(job.task, Prediction)
-            with suppress(ValueError, TypeError):  # The single fits will say what is wrong.
-                quick = Lanes(model, job.task).score(batch.points)
-        return [
-            _run_point(model, point, job.task) if score is None else (score, None)
-            for point, score in zip(batch.points, quick, strict=True)
-        ]
-
-
-def _run_point(model: BaseEstimator, point: Settings, task: Task) -> Outcome:
-    try:
-        score = task.score(clone(model).set_params(**point))
-    except ValueError as error:
-        return None, str(error)
-    return (score, None) if math.isfinite(score) else (None, "The score is not finite.")
+                yield Batch(shared, list(settings), keys, rows)
