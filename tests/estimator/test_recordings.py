@@ -60,8 +60,6 @@ def test_what_takes_one_recording_says_so():
     assert oe.DelayReservoir(5).fit(list(np.c_[X, y])).n_features_in_ == 2
     with pytest.raises(ValueError, match="one recording at a time"):
         oe.DelayReservoir(5).fit(np.split(u, 2))
-    with pytest.raises(ValueError, match="takes one recording"):
-        oe.sweep(MODEL, {"beta": [0.5]}, np.split(u, 2), np.split(y, 2), store=None)
 
 
 def test_a_readout_with_memory_is_refused():

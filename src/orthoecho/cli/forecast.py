@@ -85,8 +85,12 @@ def forecast(
 
     check_number("--horizon", horizon, 1, MOST_STEPS)
     check_number("--level", level, 0, 1, above=True)
-    for path in filter(None, (output, plot)):
-        check_destination(path, file)
+    if output:
+        check_destination(output, file)
+    if plot:
+        from orthoecho.plots import check_figure_path
+
+        check_figure_path(plot, file, *filter(None, [output]))
     table = reading.read(file, [*column, *inputs, *group, *time])
     columns, keys = (
         [find_columns(table, given) for given in (column, inputs)],

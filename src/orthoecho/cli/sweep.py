@@ -85,7 +85,7 @@ def sweep(
     if plot:
         from orthoecho.plots import check_figure_path
 
-        check_figure_path(plot, *inputs)
+        check_figure_path(plot, *inputs, *filter(None, [output]))
     data: dict[str, Any] = {}
     if file:
         table = reading.read(file, [*target, *ignore, *group, *time])

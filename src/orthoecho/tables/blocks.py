@@ -1,5 +1,6 @@
 """Find a table among other lines: it is the longest block of rows that agree in width and type."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,6 +10,8 @@ from orthoecho.tables.lines import Line
 
 # A value explains its characters. A date counts for less, since it is known by its start alone.
 _DATE_WORTH = 6
+# What a quoted cell leaves in another, where the line was split at the wrong separator.
+_CUT_QUOTE = re.compile(r'[,;|\t]"|"[,;|\t]')
 
 
 class Tally(NamedTuple):
@@ -40,7 +43,8 @@ class Block:
             i for i in self.filled if counts[i][NUMBER] + counts[i][DATE] > counts[i][WORD]
         ] or [i for i, c in enumerate(counts) if c[NUMBER] + c[DATE] > c[WORD] + len(closing) / 9]
         self._words = defaultdict(set)
-        for row in self.rows:
+        earlier = (line for line in lines[: -len(later)] if NUMBER in line.types)
+        for row in [*(line for line in earlier if len(line.cells) == self.n_cells), *self.rows]:
             for i in self.value_columns if WORD in row.types else ():
                 self._words[i, row.cells[i]].add(row.text)
 
@@ -54,6 +58,7 @@ class Block:
             + self._separator_worth * (line.n_filled - 1)
             + 0.01
             for line in lines
+            if '"' not in line.text or not any(map(_CUT_QUOTE.search, line.cells))
         )
 
     def tally(self, line: Line) -> Tally:
@@ -69,6 +74,11 @@ class Block:
         first = len(line.types) - len(line.types.lstrip(EMPTY))
         is_text_column = first in self.filled and first not in self.value_columns
         return line.types[first : first + 1] == WORD and not is_text_column
+
+    def has_corner(self, line: Line) -> bool:
+        """Whether a line is words, but for an empty cell over a column that labels every row."""
+        is_words = line.types == EMPTY + WORD * (self.n_cells - 1)
+        return is_words and all(row.cells[0] for row in self.rows if row.number != line.number)
 
     def has_row(self, line: Line) -> bool:
         """Whether a line next to the rows is one too. It may have gaps, or a stray word."""

@@ -15,6 +15,7 @@ PARSED_AS_MISSING = ("NA", "NaN", "nan")
 # The types of cells.
 NUMBER, DATE, WORD, GAP, EMPTY = "ndw-."
 _LONGEST_VALUE = 64
+_DIGIT = re.compile(r"\d")
 _MINUS = str.maketrans({"−": "-", "–": "-"})
 # Currency signs and a percent sign are units: the number is what stands beside them.
 _UNITS = re.compile(r"^([-+]?)[$€£¥]\s*|\s*[$€£¥%]$")
@@ -85,6 +86,8 @@ def _type_of_text(cell: str) -> str:
         return WORD
     if key(cell) in MISSING:
         return GAP
+    if not _DIGIT.search(cell):
+        return WORD
     if is_date(cell) or TIME_OF_DAY.match(cell.strip()):
         return DATE
     return NUMBER if decimal_marks(cell) else WORD

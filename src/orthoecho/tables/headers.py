@@ -92,6 +92,8 @@ def _fits(line: Line, block: Block, separator: str) -> bool:
         return False
     if block.n_cells == 1 and not any(map(str.isalpha, line.text)):
         return False
+    if block.has_corner(line):
+        return True
     over = [line.types[i : i + 1] or EMPTY for i in block.filled]
     n_named = len(over) - over.count(EMPTY) + (over[:1] == [EMPTY] and len(over) > 1)
     values, words = block.tally(line)
@@ -103,7 +105,8 @@ def _fits(line: Line, block: Block, separator: str) -> bool:
 def _is_prose(line: Line, block: Block, separator: str) -> bool:
     """Where separators show a line to be cells, it is no prose whatever it says."""
     if separator == SPACES:
-        return bool(_SENTENCE.search(" ".join(line.cells)) or _SMALL_WORDS & set(line.cells))
+        signs = [*_SENTENCE.findall(" ".join(line.cells)), *_SMALL_WORDS & set(line.cells)]
+        return 12 * len(signs) > len(line.cells)
     if block.n_cells == 1 and any(len(split(line.text, mark)) > 1 for mark in ",;\t"):
         return True
     is_cells = 1 < len(line.cells) == block.n_cells and not COMMENT.match(line.text)

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import dropwhile, pairwise
 from typing import Literal
 
 from orthoecho.core.text import key
 from orthoecho.tables.blocks import Block
-from orthoecho.tables.cells import WORD, decimal_marks
+from orthoecho.tables.cells import EMPTY, WORD, decimal_marks
 from orthoecho.tables.headers import as_names, find_header
 from orthoecho.tables.lines import (
     COMMENT,
@@ -29,7 +30,7 @@ from orthoecho.tables.remarks import TableError
 _SEPARATORS = {"\t": 4, ";": 4, "|": 4, ",": 1, SPACES: 0, WIDE_SPACES: 0, NO_SEPARATOR: 0}
 _HEADER_WORTH = 3
 _DECLARED = re.compile(r'"?sep=(.)"?\s*$', re.IGNORECASE)
-_FIRST_LOOK = 60
+_FIRST_LOOK = 40
 
 
 @dataclass(frozen=True)
@@ -48,27 +49,26 @@ class Layout:
         alike = [row for row in self.rows if len(row.cells) == self.block.n_cells]
         return self.block.worth(alike) * (_HEADER_WORTH if self.header else 1)
 
-    @property
+    @cached_property
     def heading(self) -> set[str]:
         """The header's text and that of its units, which may be repeated further down."""
-        first = self.header.number if self.header and self.block.width > 1 else self.rows[0].number
+        is_telling = self.block.width > 1 and self.block.value_columns
+        first = self.header.number if self.header and is_telling else self.rows[0].number
         return {line.text for line in self.above if line.number >= first and WORD in line.types}
 
     def columns(self) -> tuple[int, list[int]]:
         """How many columns there are, and which of them hold notes beside the rows."""
         block, named = self.block, range(self.header.width if self.header else 0)
-        own = [*block.filled, *named] or [0]
-        rows = [row for row in self.rows if block.has_row(row)]
+        own, rows = [*block.filled, *named] or [0], [*filter(block.has_row, self.rows)]
+        beyond = max((row.width for row in rows), default=0)
         notes: list[int] = []
-        for edge, side in (
-            (min(own), range(min(own))),
-            (max(own), range(max(own) + 1, max((row.width for row in rows), default=0))),
-        ):
+        for edge, side in (min(own), range(min(own))), (max(own), range(max(own) + 1, beyond)):
+            types = [row.types[side.start : side.stop] for row in rows] if side else []
+            # Under no header, a sparse column is data unless its cells all stand at the top.
+            is_sparse = not self.header and "".join(types[len(types) // 2 :]).strip(EMPTY)
             # Beside a column of text, more text may be a cell that a stray separator has cut.
             is_beside_text = edge in block.filled and edge not in block.value_columns
-            if not is_beside_text and any(
-                WORD in row.types[side.start : side.stop] for row in rows
-            ):
+            if WORD in "".join(types) and not (is_sparse or is_beside_text):
                 notes += side
         widest = max(row.width for row in block.rows)
         return max(widest, *(column + 1 for column in own + notes)), notes
@@ -181,7 +181,9 @@ def _first_table(lines: list[Line]) -> list[Line]:
 def _first_row(lines: list[Line], block: Block, wanted: Sequence[str]) -> int:
     """Go up from the block, also past text that divides its rows, to the table's first."""
     if not block.value_columns:
-        titled = dropwhile(lambda row: 2 * row.n_filled <= block.n_cells, lines)
+        titled = dropwhile(
+            lambda row: 2 * (row.n_filled + block.has_corner(row)) <= block.n_cells, lines
+        )
         return next((row for row in titled if len(row.cells) == block.n_cells), lines[0]).number
     start = lines.index(next(filter(block.has_row, block.rows), block.run[0]))
     names, first = set(map(key, wanted)), start

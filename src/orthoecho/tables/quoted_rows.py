@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-_OPEN_CELL = re.compile(r'(^|[,;\t|]) *"([^"]|"")*+$')
+_OPEN_CELL = re.compile(r'(^|[,;\t| ])"([^"]|"")*+$')
 
 
 class Records(NamedTuple):

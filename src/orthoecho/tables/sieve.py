@@ -9,6 +9,8 @@ from orthoecho.tables.lines import MARK, Line, is_blank
 from orthoecho.tables.quoted_rows import Records
 from orthoecho.tables.remarks import Guess
 
+_NUMBER_STARTS = {first + second for first in '-"0123456789' for second in "0123456789."}
+
 
 class Sieve:
     """Passes a table's rows, piece by piece, and notes the other lines."""
@@ -25,8 +27,8 @@ class Sieve:
         if self._keeps_blanks and layout.header and layout.above[-1].number == layout.header.number:
             self.first_line = layout.header.number + 1
         # Only a line that begins unlike the rows so far needs a look.
-        self._row_starts: set[str] = set()
         self._heading_starts = {text.lstrip()[:2] for text in layout.heading}
+        self._row_starts = _NUMBER_STARTS - self._heading_starts
 
     def rows(self, lines: Records, *, is_last: bool) -> Records:
         """The rows among some lines."""

@@ -32,6 +32,8 @@ class Spelling(ReadOptions):
         if self.decimal:
             return self
         marked = [cell for cell in set(sample) if "," in cell or "." in cell][:_SAMPLE_CELLS]
+        if not any("," in cell for cell in marked):  # One certain point then settles it.
+            marked = next(([c] for c in marked if cells.decimal_marks(c) == {"."}), marked)
         marks = [found for found in map(cells.decimal_marks, marked) if found]
         certain = {mark for found in marks if len(found) == 1 for mark in found}
         if len(certain) == 1:

@@ -163,8 +163,10 @@ def _parse(
     except pd.errors.ParserError as error:
         widths = [len(split(line, layout.separator)) for line in lines]
         if max(widths) <= width:
-            raise TableError("A quotation mark in the file is never closed", "remove it") from error
+            raise _open_quote() from error
         raise _wrong_width(numbers[widths.index(max(widths))], "more", width) from error
+    if len(frame) > len(numbers):
+        raise _open_quote()
     frame.index = numbers[: len(frame)]
     if (is_long := frame.iloc[:, width:].notna().any(axis=1)).any():
         raise _wrong_width(is_long.idxmax(), "more", width)
@@ -173,6 +175,10 @@ def _parse(
             if 0 < len(split(rows.at(number), layout.separator)) < layout.block.width:
                 raise _wrong_width(number, "fewer", width)
     return frame.iloc[:, :width]
+
+
+def _open_quote() -> TableError:
+    return TableError("A quotation mark in the file is never closed", "remove it")
 
 
 def _wrong_width(line: int, comparison: str, width: int) -> TableError:
