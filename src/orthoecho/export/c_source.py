@@ -75,7 +75,8 @@ def _source(program: Program, model: Saved) -> str:
     elif isinstance(pool, Pool):
         stages = pool.stages + stages[1:]
     state = model.starting_state if form == "steps" else None
-    states = chain(layers_of(state) if state else [], repeat(None))
+    # An onset stands last, and reads the whole state.
+    states = chain([*layers_of(state), state] if state else [], repeat(None))
     # A gap in time order takes the value before, which a function of one row does not have.
     fills_gaps = not np.isnan(encoding.fills()).any() and not (
         encoding.in_time_order and form == "rows"

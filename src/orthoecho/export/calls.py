@@ -7,7 +7,7 @@ import numpy as np
 from orthoecho import stages as declared
 from orthoecho.export.program import Program
 from orthoecho.stages import Stage, Stages, State
-from orthoecho.stages.base import walk
+from orthoecho.stages.base import ONSET_ROW, walk
 from orthoecho.stages.kernels.polynomial import make_plan
 
 # f / β at z = its argument + φ. The exponent is p, and ``f`` marks a function's float version.
@@ -27,6 +27,7 @@ _TEMPLATES = {
         declared.Encode,
         declared.JointTerms,
         declared.Link,
+        declared.Onset,
         declared.Polynomial,
     )
 } | {declared.PolynomialTerms.kind: "polynomial"}
@@ -90,17 +91,22 @@ def _branches(
 def _call(
     program: Program, stage: Stage, source: str, out: str, states: Iterator[State | None]
 ) -> str:
-    function, n_members = f"{program.name}_stage{len(program.functions)}", len(program.members)
+    function = f"{program.name}_stage{len(program.functions)}"
+    n_held = len(program.members) + len(program.counters)
     values: dict[str, object] = {"stage": stage, "function": function}
     match stage:
         case declared.DelayLine():
             values |= _delay_line(program, stage, next(states))
         case declared.EchoState() | declared.Encode():
             values["resumed"] = next(states)
+        case declared.Onset():
+            values["resumed_row"] = min(
+                (next(states) or {}).get(ONSET_ROW, stage.n_rows), stage.n_rows
+            )
         case declared.Polynomial() | declared.PolynomialTerms():
             values["plan"] = make_plan(stage.recurrences, stage.terms, stage.input_limits)
     program.functions.append(program.render(_TEMPLATES[stage.kind], **values))
-    state = "state, " * (len(program.members) > n_members)
+    state = "state, " * (len(program.members) + len(program.counters) > n_held)
     return f"{'return ' * isinstance(stage, declared.Classes)}{function}({state}{source}, {out});"
 
 

@@ -30,7 +30,8 @@ class Program:
     precision: str
     tables: list[str] = field(default_factory=list)
     members: list[Member] = field(default_factory=list)
-    counters: list[str] = field(default_factory=list)  # Whole numbers in the state, 0 at the start.
+    # Whole numbers in the state, which are 0 at rest, and what each resumes with.
+    counters: dict[str, int] = field(default_factory=dict)
     functions: list[str] = field(default_factory=list)
     flash_bytes: int = 0
     n_locals: int = 0
@@ -107,10 +108,11 @@ class Program:
         self.largest_index = max(self.largest_index, size)
         return f"state->{own}"
 
-    def counter(self, label: str) -> str:
+    def counter(self, label: str, resumed: int = 0) -> str:
         """Add a whole number to the state."""
-        self.counters.append(f"{label}{len(self.functions)}")
-        return f"state->{self.counters[-1]}"
+        own = f"{label}{len(self.functions)}"
+        self.counters[own] = resumed
+        return f"state->{own}"
 
     def local(self, label: str, size: int) -> str:
         """Declare an array on the stack."""

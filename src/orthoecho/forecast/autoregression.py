@@ -140,7 +140,8 @@ class Autoregression:
         middle, half = (low + high) / 2, (high - low) / 2
         has_memory = isinstance(self.model, StatefulModel)
         n_halves = np.full(len(runs), _RESERVOIR_HALF_RANGES if has_memory else _HALF_RANGES)
-        is_linear = [stage.kind for stage in self._model_stages()] == [Affine.kind]
+        # Asking a reservoir for its stages would make it fit its onset.
+        is_linear = not has_memory and [s.kind for s in self._model_stages()] == [Affine.kind]
         if is_linear:  # It may carry a drift on.
             n_halves += 4 * relative_lengths
         # Larger inputs, or a start further out, than in training widen the limits in proportion.

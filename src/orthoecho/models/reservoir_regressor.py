@@ -22,13 +22,16 @@ from orthoecho.estimator.parts import (
 )
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.estimator.targets import check_targets
+from orthoecho.models.lazy_onset import LazyOnset
 from orthoecho.models.products import affordable_components, product_stage, recent_inputs
 from orthoecho.models.responses import Responses
+from orthoecho.models.restarts import Restarts
 from orthoecho.models.stream import Stream
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.base import Reservoir, checked_reservoir
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.stages import Stages
+from orthoecho.stages.onset import split_onset
 from orthoecho.store.findings.models import ReservoirRegressorFindings
 from orthoecho.store.saved import Findings
 
@@ -40,15 +43,17 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
     """y[t] = readout(states[t]), where the states remember the inputs up to t.
 
     Choose it when the target depends on the history of the inputs. Rows are in time order.
-    Neither ``fit`` nor ``predict`` holds the whole state matrix.
+    Neither ``fit`` nor ``predict`` holds the whole state matrix. After a start from rest, an onset
+    stage corrects the readout until the reservoir has settled.
 
     Parameters
     ----------
     reservoir : reservoir, default DelayReservoir()
     readout : regressor, default RidgeReadout()
     washout : int or "auto"
-        Rows at the start of each recording whose targets are ignored while the reservoir forgets
+        Rows at the start of each recording that the readout ignores while the reservoir forgets
         its rest. "auto" follows the reservoir's memory, but takes at most a fifth of the rows.
+        With several recordings, the onset learns from these rows' targets, unless they are NaN.
     degree : int or "auto"
         From 2, the readout also sees products of a few decorrelated components of the states.
         "auto" takes 2 where cross-validation says that it helps, and else 1.
@@ -126,7 +131,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             self._learn_recordings(X) if count else [self._learn_inputs(X, in_time_order=True)]
         )
         self.reservoir_ = checked_reservoir(self.part("reservoir")).fit(joined(recordings))
-        self.washout_ = self.washout_for(self.reservoir_.settling_rows(), [*map(len, recordings)])
+        settling_rows = self.reservoir_.settling_rows()
+        self.washout_ = self.washout_for(settling_rows, [*map(len, recordings)])
         targets = [
             check_targets(values, len(rows), unused_rows=self.washout_)
             for values, rows in zip(one_for_each("y", y, count), recordings, strict=True)
@@ -135,7 +141,9 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             raise ValueError("The recordings of y differ in their columns: give each the same.")
         weights = _check_weights(sample_weight, count, recordings, self.washout_)
         self.output_shape_ = targets[0].shape[1:]
-        self._fit_readout(list(map(Block, recordings, targets, weights)))
+        self._fit_readout(blocks := list(map(Block, recordings, targets, weights)))
+        stages = self.expansion_stages(), self.readout_stages()
+        self.onset_ = LazyOnset.of(Restarts.within(*stages, blocks, self.washout_, settling_rows))
         if isinstance(self.readout_, RidgeReadout):
             self.readout_.compact()
         return self
@@ -179,10 +187,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         Stream
         """
         self._require_fit()
-        stream = Stream(self, self.state_ if warmup is None else None)
-        if warmup is not None and len(warmup):
-            stream.run(warmup)
-        return stream
+        return Stream(self, self.state_) if warmup is None else Stream(self, None, warmup)
 
     def score(self, X: Data, y: Data, sample_weight: Data = None) -> float:
         """R² of the predictions, over all the recordings.
@@ -230,7 +235,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         return int(self.washout)
 
     def _numeric_stages(self) -> Stages:
-        return self.expansion_stages() + self.readout_stages()
+        return self.expansion_stages() + self.readout_stages() + self.onset_.stages()
 
     def expansion_stages(self) -> Stages:
         """The stages that make the readout's features.
@@ -242,7 +247,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         return self.reservoir_.stages_ + self._products
 
     def readout_stages(self) -> Stages:
-        """The stages after those.
+        """The stages after those, and before any onset.
 
         Returns
         -------
@@ -265,6 +270,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
     ) -> None:
         (self.reservoir_, self.readout_), self._products = parts, findings.products(stages)
         self.washout_, self.degree_, self.state_ = findings.washout, findings.degree, findings.state
+        self.onset_ = LazyOnset.known(split_onset(stages)[1])
         self.output_shape_ = () if findings.is_vector else (stages[-1].n_outputs,)
 
     def remembers(self) -> bool:

@@ -14,7 +14,7 @@ from orthoecho.core.checks import require_finite
 from orthoecho.core.compiled.machine import DivergenceError, bind
 from orthoecho.estimator.targets import check_targets
 from orthoecho.readout.recursive import RecursiveReadout
-from orthoecho.stages.base import PREDICTION_NOISE, Stages, State, in_series, start
+from orthoecho.stages.base import ONSET_ROW, PREDICTION_NOISE, Stages, State, in_series, start
 from orthoecho.store.saved import Saved
 
 if TYPE_CHECKING:
@@ -41,9 +41,13 @@ class Stream:
     model : fitted ReservoirRegressor
     state : dict or None
         Where to start. None is rest.
+    warmup : array-like of shape (n_earlier_rows, n_inputs), optional
+        Rows to run first.
     """
 
-    def __init__(self, model: "ReservoirRegressor", state: State | None) -> None:
+    def __init__(
+        self, model: "ReservoirRegressor", state: State | None, warmup: Data = None
+    ) -> None:
         # A refit rebinds the model's attributes, so a shallow copy is safe from it.
         self.model = copy.copy(model)
         self._encoding, self._shape = model.encoding, model.output_shape_
@@ -54,9 +58,13 @@ class Stream:
         self._n_inputs = self._encoding.n_outputs
         self._row = np.zeros((1, self._n_inputs))
         self._values = self._row[0].data
-        self._attach_readout()
+        # A stream whose answers begin after the onset runs without it, and never has it fitted.
+        n_earlier = 0 if warmup is None else len(warmup)
+        self._attach_readout(model.onset_.stages(n_earlier) if state is None else ())
         if state is not None:
             self.restore(state)
+        if n_earlier:
+            self.run(warmup)
 
     def step(self, row: Data) -> Floats | float:
         """Predict one row.
@@ -105,7 +113,8 @@ class Stream:
     def learn(self, rows: Data, targets: Data) -> Floats | float:
         """Predict each row, and then learn from its target. It needs a ``RecursiveReadout``.
 
-        The stream's ``model`` learns; the model that the stream came from stays as it was.
+        The stream's ``model`` learns; the model that the stream came from stays as it was. After a
+        start from rest, the rows of the onset are not learned, as ``fit`` leaves out its washout.
 
         Parameters
         ----------
@@ -128,11 +137,19 @@ class Stream:
         else:
             rows = self.model.encode(rows, before=self._last)
         y = check_targets(np.asarray(targets, dtype=np.float64), len(rows))
+        n_early = min(self._onset_rows_left(), len(rows))
         with self._taking(rows):
-            blocks = self._expansion.blocks(rows)
-            predicted = np.concatenate([readout.learn(block, y[span]) for span, block in blocks])
-        self.model.readout_, self.model.state_ = readout, self.state
-        self._attach_readout()
+            parts = (
+                [self.running.apply(rows[:n_early]).reshape(-1, *self._shape)] if n_early else []
+            )
+            blocks = self._expansion.blocks(rows, n_early)
+            predicted = np.concatenate(
+                parts + [readout.learn(block, y[span]) for span, block in blocks]
+            )
+        self.model.state_ = self.state
+        if n_early < len(rows):
+            self.model.readout_, self.model.onset_ = readout, self.model.onset_.without_gains()
+            self._attach_readout()
         return predicted[0] if is_one else predicted
 
     @property
@@ -148,6 +165,8 @@ class Stream:
         state : dict
             What ``state`` gave.
         """
+        if ONSET_ROW in state and not self.running.onset:
+            self._attach_readout(self.model.onset_.stages())
         self.running.restore(state)
         if self._last is not None:
             self._last = state.get("last", self._encoding.fills())
@@ -166,8 +185,12 @@ class Stream:
         """
         return replace(self.model.saved(), stream_state=self.state)
 
-    def _attach_readout(self) -> None:
-        readout = start(self.model.readout_stages(), PREDICTION_NOISE, wants_machine=True)
+    def _onset_rows_left(self) -> int:
+        counted = self.running.onset.read() if self.running.onset else {}
+        return self.model.onset_.n_rows - counted[ONSET_ROW] if counted else 0
+
+    def _attach_readout(self, onset: Stages = ()) -> None:
+        readout = start(self.model.readout_stages() + onset, PREDICTION_NOISE, wants_machine=True)
         self.running = running = in_series([self._expansion, readout])
         self._out = out = np.zeros((1, math.prod(self._shape)))
         row = self._row

@@ -44,7 +44,8 @@ def tune(
     """Search for the settings with the least validation error, and return that model, refitted.
 
     The model as given is the first trial. A model of a series is validated only on rows later
-    than those it was fitted to.
+    than those it was fitted to. Of several recordings, a ``ReservoirRegressor`` predicts the last
+    ones from rest, and all their rows count.
 
     Parameters
     ----------

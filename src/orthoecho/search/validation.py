@@ -6,22 +6,24 @@ from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
 from orthoecho.core.arrays import Data, Integers, is_frame
 from orthoecho.core.metrics import nmse
-from orthoecho.core.recordings import as_table, is_several, joined, one_for_each
+from orthoecho.core.recordings import as_table, is_several, one_for_each
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 
-_TRAINING_SHARE = 0.75
+_TRAINING_SHARE, _LEAST_TRAINING_SHARE = 0.75, 0.4
 
 
 def validation_error(
     model: BaseEstimator, X: Data, y: Data, seed: int, sample_weight: Data = None
 ) -> float:
-    """Models of series are judged only on rows later than those they saw; others by 4 folds."""
+    """Models of series are judged on later rows or recordings than they saw; others by 4 folds."""
     model = clone(model)
     if isinstance(model, Forecaster):
         return model.fit(y, X).backtest_score_
     if isinstance(model, ReservoirRegressor):
+        if n_fitted := _recordings_to_fit(X, y):
+            return _later_recordings_error(model, X, y, sample_weight, n_fitted)
         return _later_rows_error(model, X, y, sample_weight)
     if is_classifier(model):
         folds = StratifiedKFold(4, shuffle=True, random_state=seed)
@@ -33,6 +35,24 @@ def validation_error(
     return nmse(y, cross_val_predict(model, X, y, cv=KFold(4, shuffle=True, random_state=seed)))
 
 
+def _recordings_to_fit(X: Data, y: Data) -> int:
+    """How many recordings to fit, if the others are to be held out whole. 0 is for too few."""
+    ends = np.cumsum([*map(len, X)]) if is_several(X, y=y) else np.ones(1)
+    count = int(np.searchsorted(ends, _TRAINING_SHARE * ends[-1], side="right"))
+    return count if count and ends[count - 1] >= _LEAST_TRAINING_SHARE * ends[-1] else 0
+
+
+def _later_recordings_error(
+    model: ReservoirRegressor, X: Data, y: Data, weights: Data, n_fitted: int
+) -> float:
+    """Each held-out recording starts from rest, and its first rows count like the others."""
+    X, y = [*map(as_table, X)], one_for_each("y", y, len(X))
+    weights = one_for_each("sample_weight", weights, len(X))
+    model.fit(X[:n_fitted], y[:n_fitted], weights[:n_fitted])
+    predicted = [model.predict(rows, warmup=[]) for rows in X[n_fitted:]]
+    return _error(y[n_fitted:], predicted, weights[n_fitted:])
+
+
 def _later_rows_error(model: ReservoirRegressor, X: Data, y: Data, weights: Data) -> float:
     readout = model.part("readout")
     if isinstance(readout, RidgeReadout) and readout.alpha == "auto":
@@ -42,17 +62,27 @@ def _later_rows_error(model: ReservoirRegressor, X: Data, y: Data, weights: Data
     count = len(X) if is_several(X, y=y) else None
     early, late = _halves([*map(as_table, one_for_each("X", X, count))])
     early_y, late_y = _halves(one_for_each("y", y, count))
-    if weights is None:
-        predicted = model.fit(early, early_y).predict(late, warmup=early)
-        return nmse(joined(late_y), np.concatenate(predicted))
     early_weights, late_weights = _halves(one_for_each("sample_weight", weights, count))
     predicted = model.fit(early, early_y, early_weights).predict(late, warmup=early)
-    counts = joined(late_weights) > 0
-    return nmse(joined(late_y)[counts], np.concatenate(predicted)[counts])
+    return _error(late_y, predicted, late_weights)
+
+
+def _error(y: list[Data], predicted: Data, weights: list[Data]) -> float:
+    """The NMSE of the recordings' rows that have weight and a target, which a washout may lack."""
+    truth = np.concatenate(y, dtype=np.float64, casting="unsafe")
+    counts = np.isfinite(truth.reshape(len(truth), -1)).all(axis=1) & np.concatenate(
+        [
+            np.ones(len(part), bool) if own is None else np.ravel(own) > 0
+            for part, own in zip(y, weights, strict=True)
+        ]
+    )
+    return nmse(truth[counts], np.concatenate(predicted)[counts])
 
 
 def _halves(recordings: list[Data]) -> tuple[list[Data], list[Data]]:
     """The training rows of each recording, and its later rows."""
+    if recordings[0] is None:
+        return recordings, recordings
     cuts = [(rows, int(_TRAINING_SHARE * len(rows))) for rows in recordings]
     early = [some_rows(rows, slice(cut)) for rows, cut in cuts]
     return early, [some_rows(rows, slice(cut, None)) for rows, cut in cuts]

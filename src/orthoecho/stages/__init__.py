@@ -13,6 +13,7 @@ from orthoecho.stages.encode import Encode
 from orthoecho.stages.forecasting import Feedback, Floor, Lags, Smoothing, TrendSeason
 from orthoecho.stages.joint import JointTerms
 from orthoecho.stages.linear import Affine, Link
+from orthoecho.stages.onset import Onset
 from orthoecho.stages.polynomial import Polynomial, PolynomialTerms
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "JointTerms",
     "Lags",
     "Link",
+    "Onset",
     "Polynomial",
     "PolynomialTerms",
     "Pool",

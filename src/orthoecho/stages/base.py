@@ -15,6 +15,9 @@ from orthoecho.core.records import Record, require
 # What stages remember, as plain arrays and numbers that do not depend on a kernel's layout. The
 # state of several is {"layers": [each one's]}.
 State: TypeAlias = dict[str, Any]
+# Beside the layers, a state has this key until the onset is over: the rows since rest. So the
+# state of a settled model is the same with and without that stage.
+ONSET_ROW = "onset_row"
 
 # Simulated noise comes from numbered streams. Training takes the even ones.
 PREDICTION_NOISE = 1
@@ -37,6 +40,7 @@ class Running(NamedTuple):
     width: int  # The most values that a row becomes on the way.
     memories: tuple[Memory, ...] = ()
     machine: Machine | None = None  # The same as ``apply``, for kernels to call.
+    onset: Memory | None = None  # Counts the rows since rest.
 
     @classmethod
     def of(cls, machine: Machine, memories: tuple[Memory, ...] = ()) -> "Running":
@@ -46,12 +50,15 @@ class Running(NamedTuple):
     @property
     def state(self) -> State:
         """A copy of the present state."""
-        return _together([memory.read() for memory in self.memories])
+        state = _together([memory.read() for memory in self.memories])
+        return state | self.onset.read() if self.onset else state
 
     def restore(self, state: State) -> None:
         """Go to a state that ``state`` gave."""
         for memory, own in zip(self.memories, layers_of(state), strict=True):
             memory.write(own)
+        if self.onset:
+            self.onset.write(state)
 
     def blocks(self, rows: Floats, first: int = 0) -> Iterator[tuple[slice, Floats]]:
         """Apply to the rows from ``first``, a few megabytes at a time."""
@@ -145,14 +152,14 @@ def in_series(runs: Sequence[Running]) -> Running:
         return runs[0]
     memories = tuple(memory for one in runs for memory in one.memories)
     if len(machines := [one.machine for one in runs if one.machine]) == len(runs):
-        return Running.of(chain(*machines), memories)
+        return Running.of(chain(*machines), memories)._replace(onset=runs[-1].onset)
 
     def through(rows: Floats) -> Floats:
         for one in runs:
             rows = one.apply(rows)
         return rows
 
-    whole = Running(through, max(one.width for one in runs), memories)
+    whole = Running(through, max(one.width for one in runs), memories, onset=runs[-1].onset)
     return whole._replace(apply=lambda rows: np.concatenate([out for _, out in whole.blocks(rows)]))
 
 
@@ -201,6 +208,8 @@ def check_state(stages: Stages, state: State) -> None:
     require(
         last.shape == (stages[0].n_inputs,) and last.dtype == float, "the last row does not fit"
     )
+    row = state.get(ONSET_ROW, 0)
+    require(type(row) is int and row >= 0, f"the state's {ONSET_ROW} does not fit")
     require(isinstance(given, list) and len(given) == len(rests), "the state is another model's")
     for rest, own in zip(rests, given, strict=True):
         require(isinstance(own, dict), "the state is another model's")

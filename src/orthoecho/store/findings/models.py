@@ -6,6 +6,7 @@ from orthoecho.core.arrays import Floats, Terms
 from orthoecho.core.records import Holds, Record, require
 from orthoecho.stages import Beats, Classes, Polynomial, Pool, Stages, State
 from orthoecho.stages.base import check_state, has_memory
+from orthoecho.stages.onset import split_onset
 from orthoecho.store.findings.expansions import branches_of, is_reservoir
 from orthoecho.store.saved import Findings, Part, Saved
 
@@ -53,10 +54,10 @@ class ModelFindings(Findings):
 
     def expansion(self, stages: Stages) -> Stages:
         """The stages that make the readout's features."""
-        return stages[: -self.readout.n_stages]
+        return split_onset(stages)[0][: -self.readout.n_stages]
 
     def parts(self, stages: Stages) -> list[Saved]:
-        return [self.readout.holding(stages[-self.readout.n_stages :])]
+        return [self.readout.holding(split_onset(stages)[0][-self.readout.n_stages :])]
 
 
 class PolynomialClassifierFindings(ModelFindings):
@@ -86,7 +87,7 @@ class ReservoirClassifierFindings(ModelFindings):
 
 
 class ReservoirRegressorFindings(ModelFindings):
-    """Its parts, with any products between them, and the state in which training ended."""
+    """Its parts, with any products between and onset after, and the state that training left."""
 
     kind, module = "ReservoirRegressor", "models.reservoir_regressor"
     reservoir: Part
@@ -108,7 +109,8 @@ class ReservoirRegressorFindings(ModelFindings):
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)
         n_stages = self.reservoir.n_stages + (self.degree > 1) + self.readout.n_stages
-        require(len(stages) == n_stages and is_reservoir(self.reservoir), "a part is missing")
+        is_whole = len(split_onset(stages)[0]) == n_stages and is_reservoir(self.reservoir)
+        require(is_whole, "a part is missing")
         require(not self.is_vector or stages[-1].n_outputs == 1, "a vector has several outputs")
         check_state(stages, self.state)
 
