@@ -96,6 +96,17 @@ def test_reservoir_regressors(model, tmp_path):
     np.testing.assert_allclose(in_c(model, tmp_path, *STEP)[0], model.predict(X[:60]), atol=1e-8)
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("double", 1e-9), ("float", 2e-4)])
+def test_the_onset_follows_a_reset_and_resumes_with_a_stream(precision, tolerance, tmp_path):
+    model = reservoir_model(oe.RidgeReadout(1e-2)).fit(X, np.c_[y, X[:, 0]])
+    assert model.onset_.n_rows > 2
+    expected, reset = model.predict(X[:60], warmup=[]), STEP[1].replace("resume", "reset")
+    ours = in_c(model, tmp_path, STEP[0], reset, precision=precision)[0]
+    np.testing.assert_allclose(ours, expected, atol=tolerance)
+    ours = in_c(model.stream(X[:2]), tmp_path, *STEP, rows=X[2:60], precision=precision)[0]
+    np.testing.assert_allclose(ours, expected[2:], atol=tolerance)
+
+
 @pytest.mark.parametrize("offset", [-6, 0])
 def test_separated_regressors(offset, tmp_path):
     model = reservoir_model(

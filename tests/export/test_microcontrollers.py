@@ -38,6 +38,7 @@ MODELS = {
         STEP,
     ),
     "echo": (lambda: ridge(oe.EchoStateReservoir(40, random_state=0)), STEP),
+    "onset": (lambda: ridge(delay()), STEP.replace("resume", "reset")),
     "polynomial": (
         lambda: oe.PolynomialRegressor().fit(X, np.exp(X.sum(axis=1))),
         "model_predict(x, y);",
@@ -133,7 +134,8 @@ def test_a_simulated_avr_predicts_as_python_does(name):
     simulated = tool("simavr", "--mcu", "atmega328p", "--freq", "16000000", "main.elf")
     words = re.findall(r"([0-9a-f]{8})\.", simulated.stdout + simulated.stderr)
     values = [struct.unpack(">f", bytes.fromhex(word))[0] for word in words]
-    expected = getattr(model, "predict_proba", model.predict)(X[:20])
+    start = {"warmup": []} if "reset" in call else {}
+    expected = getattr(model, "predict_proba", model.predict)(X[:20], **start)
     np.testing.assert_allclose(values, expected.ravel(), atol=5e-4)
 
 

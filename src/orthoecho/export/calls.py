@@ -7,7 +7,7 @@ import numpy as np
 from orthoecho import stages as declared
 from orthoecho.export.program import Program
 from orthoecho.stages import Stage, Stages, State
-from orthoecho.stages.base import ONSET_ROW, walk
+from orthoecho.stages.base import walk
 from orthoecho.stages.kernels.polynomial import make_plan
 
 # f / β at z = its argument + φ. The exponent is p, and ``f`` marks a function's float version.
@@ -100,9 +100,8 @@ def _call(
         case declared.EchoState() | declared.Encode():
             values["resumed"] = next(states)
         case declared.Onset():
-            values["resumed_row"] = min(
-                (next(states) or {}).get(ONSET_ROW, stage.n_rows), stage.n_rows
-            )
+            resumed = next(states)
+            values["resumed_row"] = stage.row_in(resumed or {})
         case declared.Polynomial() | declared.PolynomialTerms():
             values["plan"] = make_plan(stage.recurrences, stage.terms, stage.input_limits)
     program.functions.append(program.render(_TEMPLATES[stage.kind], **values))

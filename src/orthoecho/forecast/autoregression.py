@@ -12,7 +12,7 @@ from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.seasons import fit_trend_season
 from orthoecho.models.stream import Stream
 from orthoecho.stages import Affine, Feedback, Lags, Stages, TrendSeason
-from orthoecho.stages.base import Running, start
+from orthoecho.stages.base import ONSET_ROW, Running, start
 from orthoecho.stages.kernels.feedback import run_free
 
 WARMUP_ROWS = 2000
@@ -71,10 +71,18 @@ class Autoregression:
         known = self._remainder(recent[len(recent) - max_lag :], time - max_lag)
         return self._run(self._running(None), known, inputs, time)
 
-    def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
-        known = self._remainder(known, time - len(known))
-        known = np.pad(known, [(max(0, self.lags.max_lag - len(known)), 0), (0, 0)], mode="edge")
-        return self._run(self._running(known), known, inputs, time)
+    def simulate(self, recent: Floats, known: Floats, inputs: Floats, time: int) -> Floats:
+        first = time - len(known)
+        given = self._remainder(known, first)
+        known = self._padded(given)
+        model = self._running(known)
+        if ONSET_ROW in model.state:
+            # An unsettled reservoir can throw a free run off for good, so lend it a likely past.
+            past = self._remainder(recent, first - len(recent))
+            place = _analogue(past[:, : self.n_outputs], given[:, : self.n_outputs])
+            known = self._padded(np.vstack([past[:place], given]))
+            model = self._running(known)
+        return self._run(model, known, inputs, time)
 
     def interval(self, recent: Floats, horizon: int, time: int, level: float) -> None:
         return None
@@ -114,6 +122,9 @@ class Autoregression:
         outputs, inputs = np.hsplit(series, [self.n_outputs])
         return np.hstack([self.trend_season.remove(outputs, first), inputs])
 
+    def _padded(self, known: Floats) -> Floats:
+        return np.pad(known, [(max(0, self.lags.max_lag - len(known)), 0), (0, 0)], mode="edge")
+
     def _running(self, earlier: Floats | None) -> Running:
         """The model as training left it, or having run from rest through an earlier remainder."""
         if not isinstance(self.model, StatefulModel):
@@ -152,3 +163,13 @@ class Autoregression:
         return np.ascontiguousarray(
             np.stack([middle[:count] - room, middle[:count] + room], axis=1)
         )
+
+
+def _analogue(series: Floats, stretch: Floats) -> int:
+    """The row from which a series is most like a short stretch, as in the method of analogues."""
+    stretch, deviation = stretch[: len(series)], series.std(axis=0)
+    unit, n_places = np.where(deviation > 0, deviation, np.inf), len(series) - len(stretch) + 1
+    distances = np.zeros(n_places)
+    for step, row in enumerate(stretch):
+        distances += np.square((series[step : step + n_places] - row) / unit).sum(axis=1)
+    return int(distances.argmin())

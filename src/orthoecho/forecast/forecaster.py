@@ -260,8 +260,8 @@ class Forecaster(Composite[ForecasterFindings]):
         if len(start) > len(inputs):
             raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
         known, time = np.hstack([start, inputs[: len(start)]]), self.n_rows_ + len(start)
-        values = np.vstack([start, self._method.simulate(known, inputs[len(start) :], time)])
-        return as_given(self._layout, values, index_of(X))
+        later = self._method.simulate(self._recent, known, inputs[len(start) :], time)
+        return as_given(self._layout, np.vstack([start, later]), index_of(X))
 
     def backtest(self, y: Data, X: Data = None, horizon: int = 1) -> Floats:
         """Forecast from origins spread over rows that follow the training series, with no refit.

@@ -36,8 +36,8 @@ class Method(Protocol):
         Returns a row of outputs for each row of ``inputs``.
         """
 
-    def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
-        """``follow`` for other rows."""
+    def simulate(self, recent: Floats, known: Floats, inputs: Floats, time: int) -> Floats:
+        """``follow`` for other rows, ``known``, which take the times after ``recent``."""
 
     def interval(self, recent: Floats, horizon: int, time: int, level: float) -> Floats | None:
         """The lower and the upper ends about ``follow``; or None, if backtests must size them."""

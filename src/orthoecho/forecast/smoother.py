@@ -146,7 +146,7 @@ class Smoother:
         paths = self._paths(recent, np.array([len(recent)]), len(inputs), time - len(recent))
         return self.trend_season.restore(paths[0].mean(axis=-1), time)
 
-    def simulate(self, known: Floats, inputs: Floats, time: int) -> Floats:
+    def simulate(self, recent: Floats, known: Floats, inputs: Floats, time: int) -> Floats:
         return self.follow(known, inputs, time)
 
     def interval(self, recent: Floats, horizon: int, time: int, level: float) -> Floats:

@@ -9,16 +9,18 @@ from orthoecho.core.arrays import Flags, Floats
 from orthoecho.models.restarts import Restarts, Runs, weighted_mean
 from orthoecho.stages import Onset
 
-# The onset is over once the transient adds less than this share to the model's squared error.
+# The onset is over once it would take away less than this share of the model's squared error.
 _NEGLIGIBLE = 0.05
 # The χ² that chance could give, and the rows to either side that must bear a row's out.
 _CHANCE, _NEIGHBOURS = 3.0, 4
+# A smaller gain goes with outputs that a link has blown up beyond what float holds.
+_LEAST_GAIN = 1e-12
 
 
 class _Moments(NamedTuple):
     """Of the outputs x and of what was wanted y, over the runs, for each row and output."""
 
-    count: Floats  # How many runs of equal weight would tell as much.
+    n_runs: Floats  # How many runs of equal weight would tell as much.
     x: Floats
     y: Floats
     xx: Floats
@@ -30,12 +32,13 @@ class _Moments(NamedTuple):
         weights = np.where(np.isfinite(runs.outputs + runs.wanted), runs.weights, 0)
         x, y = weighted_mean(runs.outputs, weights), weighted_mean(runs.wanted, weights)
         dx, dy = runs.outputs - x, runs.wanted - y
-        count = _ratio(weights.sum(axis=0), weighted_mean(weights, weights))
-        return cls(count, x, y, *(weighted_mean(v, weights) for v in (dx * dx, dx * dy, dy * dy)))
+        n_runs = _ratio(weights.sum(axis=0), weighted_mean(weights, weights))
+        return cls(n_runs, x, y, *(weighted_mean(v, weights) for v in (dx * dx, dx * dy, dy * dy)))
 
     def gains(self) -> Floats:
         """The least-squares slopes, which may neither amplify an output nor turn it round."""
-        return _ratio(self.xy, self.xx).clip(0, 1)
+        slopes = _ratio(self.xy, self.xx)
+        return np.where(slopes > _LEAST_GAIN, slopes.clip(max=1), 0)
 
     def variance_left(self) -> Floats:
         gains = self.gains()
@@ -45,7 +48,7 @@ class _Moments(NamedTuple):
 def fit_onset(restarts: Restarts) -> Onset | None:
     """For each row since rest, regress what the settled model gives on what a restarted one does.
 
-    Where a restart tells nothing, that leaves the targets' mean. None is for no transient at all.
+    Where a restart tells nothing, that leaves the targets' mean. None is for nothing to correct.
     """
     with np.errstate(all="ignore"):  # Far from what it was fitted to, a link can overflow.
         runs, own_error = restarts.simulated()
@@ -54,7 +57,7 @@ def fit_onset(restarts: Restarts) -> Onset | None:
         centres = seen.x + _ratio(seen.xy, seen.yy) * (mean - seen.y)
         onset = Onset(np.tile(mean, (len(centres), 1)), seen.gains(), centres, restarts.limits)
         transient = weighted_mean(np.square(runs.outputs - runs.wanted), runs.weights)
-        is_needed = transient > _NEGLIGIBLE * own_error
+        is_needed = transient - seen.variance_left() > _NEGLIGIBLE * own_error
         if restarts.beginnings:
             onset, is_moved = _towards_beginnings(onset, restarts, seen.variance_left() + own_error)
             is_needed |= is_moved
@@ -74,15 +77,15 @@ def _towards_beginnings(onset: Onset, restarts: Restarts, variance: Floats) -> t
     """
     seen = _Moments.of(restarts.recorded())
     # Their own scatter, with the expected one as a further degree of freedom.
-    freedom = np.maximum(seen.count - 2, 0)
-    noise = (seen.count * seen.variance_left() * (freedom > 0) + variance) / (freedom + 1)
+    freedom = np.maximum(seen.n_runs - 2, 0)
+    noise = (seen.n_runs * seen.variance_left() * (freedom > 0) + variance) / (freedom + 1)
     offset = seen.x - onset.centres
-    shift = _shrunk(seen.y - onset.levels - onset.gains * offset, _ratio(seen.count, noise))
+    shift = _shrunk(seen.y - onset.levels - onset.gains * offset, _ratio(seen.n_runs, noise))
     # Too high a gain lets the transient through, and a readout that was fitted to these very rows
     # hides it. So a rise needs about as many recordings as there are features.
     turn, n_features = seen.gains() - onset.gains, restarts.expansion[-1].n_outputs
-    doubted = _ratio(seen.count**2, (seen.count + n_features) * variance)
-    turn = _shrunk(turn, seen.xx * np.where(turn > 0, doubted, _ratio(seen.count, noise)))
+    doubted = _ratio(seen.n_runs**2, (seen.n_runs + n_features) * variance)
+    turn = _shrunk(turn, seen.xx * np.where(turn > 0, doubted, _ratio(seen.n_runs, noise)))
     levels, gains = onset.levels + shift - turn * offset, (onset.gains + turn).clip(0, 1)
     return replace(onset, levels=levels, gains=gains), (shift != 0) | (turn != 0)
 

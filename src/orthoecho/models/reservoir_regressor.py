@@ -68,6 +68,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
     ----------
     reservoir_, readout_ : the fitted parts
     washout_, degree_ : int
+    onset_ : LazyOnset
+        Its ``n_rows`` rows after rest are corrected. It is fitted when it is first needed.
     state_ : dict
         Where the last training recording ended, and so where ``predict`` starts.
 

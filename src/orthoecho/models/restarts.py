@@ -24,6 +24,7 @@ _MOST_RESTARTS, _MOST_BEGINNINGS = 384, 100
 # A slow reservoir, or one with many outputs, makes do with fewer stretches and restarts.
 _FEWEST_STRETCHES, _FEWEST_RESTARTS = 2, 32
 _KEPT_ROWS, _RESTARTED_ROWS, _RESTARTED_VALUES = 20_000, 150_000, 1_000_000
+_VAST = 1e100  # A link can overflow, and the squares must not.
 
 
 class Runs(NamedTuple):
@@ -116,7 +117,9 @@ class Restarts:
         outputs = np.full((ends[-1], self.readout[-1].n_outputs), np.nan)
         readout, width = start(self.readout), self.expansion[-1].n_outputs
         # Another library's readout can be slow to call, so it takes several runs at once.
-        batch, places, features = next(spans(0, ends[-1], width)).stop, [], []
+        batch = next(spans(0, ends[-1], width)).stop
+        places: list[int] = []
+        features: list[Floats] = []
         for first, block in self._features(runs):
             places += range(first, first + len(block))
             features.append(block)
@@ -124,7 +127,7 @@ class Restarts:
                 outputs[places], places, features = readout.apply(np.vstack(features)), [], []
         if places:
             outputs[places] = readout.apply(np.vstack(features))
-        return np.split(outputs, ends[:-1])
+        return np.split(outputs.clip(-_VAST, _VAST), ends[:-1])
 
     def _features(self, runs: list[tuple[Floats, int]]) -> Iterator[tuple[int, Floats]]:
         """Blocks of features, each with its first row among all the runs'."""

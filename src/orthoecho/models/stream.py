@@ -139,13 +139,10 @@ class Stream:
         y = check_targets(np.asarray(targets, dtype=np.float64), len(rows))
         n_early = min(self._onset_rows_left(), len(rows))
         with self._taking(rows):
-            parts = (
-                [self.running.apply(rows[:n_early]).reshape(-1, *self._shape)] if n_early else []
-            )
+            early = [self.running.apply(rows[:n_early])] if n_early else []
             blocks = self._expansion.blocks(rows, n_early)
-            predicted = np.concatenate(
-                parts + [readout.learn(block, y[span]) for span, block in blocks]
-            )
+            later = [readout.learn(block, y[span]) for span, block in blocks]
+        predicted = np.concatenate([part.reshape(-1, *self._shape) for part in early + later])
         self.model.state_ = self.state
         if n_early < len(rows):
             self.model.readout_, self.model.onset_ = readout, self.model.onset_.without_gains()

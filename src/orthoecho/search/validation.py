@@ -70,12 +70,11 @@ def _later_rows_error(model: ReservoirRegressor, X: Data, y: Data, weights: Data
 def _error(y: list[Data], predicted: Data, weights: list[Data]) -> float:
     """The NMSE of the recordings' rows that have weight and a target, which a washout may lack."""
     truth = np.concatenate(y, dtype=np.float64, casting="unsafe")
-    counts = np.isfinite(truth.reshape(len(truth), -1)).all(axis=1) & np.concatenate(
-        [
-            np.ones(len(part), bool) if own is None else np.ravel(own) > 0
-            for part, own in zip(y, weights, strict=True)
-        ]
-    )
+    has_weight = [
+        np.broadcast_to(own is None or np.asarray(own) > 0, len(part))
+        for part, own in zip(y, weights, strict=True)
+    ]
+    counts = np.isfinite(truth.reshape(len(truth), -1)).all(axis=1) & np.concatenate(has_weight)
     return nmse(truth[counts], np.concatenate(predicted)[counts])
 
 

@@ -40,11 +40,15 @@ class Onset(Stage):
     def has_memory(self) -> bool:
         return True
 
+    def row_in(self, state: State) -> int:
+        """How far a state is into the onset: from 0, at rest, to ``n_rows``."""
+        return min(max(state.get(ONSET_ROW, self.n_rows), 0), self.n_rows)
+
     def compile(self, noise_stream: int) -> Running:
         table = np.ascontiguousarray(np.stack([self.levels, self.gains, self.centres]))
         parts = _Parts(table, np.array(self.limits, order="C"), np.zeros(1, np.int64))
         machine = assemble(_advance_onset, parts, self.n_outputs)
-        return Running.of(machine)._replace(onset=_Counter(parts.position, self.n_rows))
+        return Running.of(machine)._replace(onset=_Counter(parts.position, self))
 
     def check(self) -> None:
         require(self.n_rows, "the onset has no rows")
@@ -80,12 +84,11 @@ def _advance_onset(parts: _Parts, rows: Floats, out: Floats) -> int:
 
 class _Counter(NamedTuple):
     position: Integers
-    n_rows: int
+    stage: Onset
 
     def read(self) -> State:
         row = int(self.position[0])
-        return {ONSET_ROW: row} if row < self.n_rows else {}
+        return {ONSET_ROW: row} if row < self.stage.n_rows else {}
 
     def write(self, state: State) -> None:
-        # The kernel checks no bounds.
-        self.position[0] = min(max(state.get(ONSET_ROW, self.n_rows), 0), self.n_rows)
+        self.position[0] = self.stage.row_in(state)
