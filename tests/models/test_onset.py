@@ -132,6 +132,15 @@ def test_recordings_show_how_they_begin(count, n_rows, share, washout):
     assert ratios[:9].max() < share and ratios.max() < 1.1
 
 
+def test_the_order_of_the_recordings_changes_nothing():
+    inputs, targets = runs(5, 200, 0)
+    one, other = (
+        model_of(readout=oe.RidgeReadout(1e-4)).fit(inputs[::step], targets[::step])
+        for step in (1, -1)
+    )
+    np.testing.assert_allclose(one.predict(X, warmup=[]), other.predict(X, warmup=[]), atol=1e-7)
+
+
 def test_beginnings_like_any_other_rows_or_unknown_ones_do_no_harm():
     inputs, targets = cuts(X, y, range(100, 2600, 500), 500)
     for known in targets, [np.r_[np.full(40, np.nan), part[40:]] for part in targets]:

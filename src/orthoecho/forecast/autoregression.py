@@ -76,11 +76,11 @@ class Autoregression:
         given = self._remainder(known, first)
         known = self._padded(given)
         model = self._running(known)
-        if ONSET_ROW in model.state:
-            # An unsettled reservoir can throw a free run off for good, so lend it a likely past.
+        if ONSET_ROW in model.state and given.shape[1] == self.n_outputs:
+            # With no input to pull it back, a run that the onset's guesses throw off stays off.
+            # So lend the reservoir a likely past.
             past = self._remainder(recent, first - len(recent))
-            place = _analogue(past[:, : self.n_outputs], given[:, : self.n_outputs])
-            known = self._padded(np.vstack([past[:place], given]))
+            known = self._padded(np.vstack([past[: _analogue(past, given)], given]))
             model = self._running(known)
         return self._run(model, known, inputs, time)
 

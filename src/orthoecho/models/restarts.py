@@ -70,6 +70,7 @@ class Restarts:
         n_rows, length = min(lead, 3 * longest // 4), min(_STRETCH_LEADS * lead, longest)
         if not n_rows:
             return None
+        recordings = sorted(recordings, key=_fingerprint)  # Their order must change nothing.
         stretches = _stretches(recordings, length, lead, washout)
         several = _spread(recordings, _MOST_BEGINNINGS) if recordings[1:] else []
         early = slice(min(n_rows, max(washout, settling_rows)))
@@ -152,6 +153,12 @@ def weighted_mean(values: Floats, weights: Floats) -> Floats:
     weights = np.where(np.isfinite(values) & (weights > 0), weights, 0)
     total = weights.sum(axis=0)
     return np.sum(weights * np.where(weights > 0, values, 0), axis=0) / np.where(total, total, 1)
+
+
+def _fingerprint(recording: Block) -> tuple[bytes, bytes]:
+    """Enough of a recording to tell it from the others."""
+    rows = slice(None, None, 1 + len(recording.features) // 16)
+    return recording.features[rows].tobytes(), recording.targets[-1].tobytes()
 
 
 def _mean_and_limits(
