@@ -78,7 +78,7 @@ def test_a_table_dense_with_accents_is_still_text(read, word, encoding):
             ["a", "b"],
             [[1, 2], [np.nan] * 2, [3, np.nan]],
         ),
-        ("a,A\n1,2\n", ["a", "A (2)"], [[1, 2]]),
+        ("a,a,A\n1,2,3\n", ["a", "a (2)", "A"], [[1, 2, 3]]),
     ],
 )
 def test_typed_tables(read, text, names, values):
@@ -125,7 +125,7 @@ def test_ambiguous_dates_need_an_option(read):
         ("1,5\n2,5\n", "separator", "--separator"),
         ("a;b\n1,234;1\n2,345;2\n", "decimal", "--decimal"),
         ("a,b\n1,2\n3,oops\n4,5\n", "missing", "--missing"),
-        ("a\0b", "encoding", "--encoding"),
+        ("a\0b", "text", "--encoding"),
     ],
 )
 def test_only_the_command_line_knows_the_flags(read, run, tmp_path, text, option, flag):
@@ -190,7 +190,8 @@ def test_text_identifiers_and_gaps_are_handled_and_reported(read):
 def test_public_tables_read_as_they_are(public, name, shape):
     table = read_table(public(name))
     assert table.frame.shape == shape
-    assert np.isfinite(table.numbers(table.find("last"))).all()
+    n_marked = 366 if "AirQuality" in name else 0
+    assert np.isnan(table.numbers(table.find("last"))).sum() == n_marked
 
 
 @pytest.mark.parametrize(

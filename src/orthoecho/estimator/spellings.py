@@ -9,7 +9,7 @@ from orthoecho.core.arrays import Flags, Floats, Integers
 from orthoecho.core.text import key
 
 _SIGNIFICANCE = 0.01
-# With nothing to test it on, a spelling that is this much rarer than another is a slip.
+# With nothing to test it on, a spelling is a slip if it is this much rarer, or occurs once.
 _SLIP = 0.1
 
 
@@ -27,7 +27,7 @@ def merged_spellings(
 
     def are_one(rare: str, common: str) -> bool:
         if witnesses is None:
-            return counts[rare] < _SLIP * counts[common]
+            return counts[rare] < _SLIP * counts[common] or counts[rare] == 1 < counts[common]
         return not _differ(witnesses, (texts == rare)[codes], (texts == common)[codes])
 
     for spelling, _ in (+counts).most_common():

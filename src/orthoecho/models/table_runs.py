@@ -17,6 +17,8 @@ from orthoecho.tables.time_order import as_numbers
 
 # A step this many times the longest in training still continues it.
 _SLACK = 1.5
+# A time that falls back into this first share of its recording begins another.
+_NEAR_START = 0.1
 
 
 def timing_of(table: Table, arrangement: Arrangement, keys: Keys) -> Timing | None:
@@ -41,9 +43,9 @@ def timing_of(table: Table, arrangement: Arrangement, keys: Keys) -> Timing | No
 
 @dataclass(frozen=True)
 class _Reached:
-    """Where a recording stood at the end of a piece."""
+    """Where a group's latest recording stands."""
 
-    state: State
+    state: State | None  # None until its rows have been run.
     row: Floats
     line: int
     first_time: float
@@ -62,6 +64,7 @@ class TableRuns:
         self._running = start(stages, PREDICTION_NOISE)
         self._rest, self._trained = self._running.state, None if encoding.group else state
         self._is_series = encoding.in_time_order or has_memory(stages)
+        self._fills = encoding.fills()
         self._reached: dict[Label, _Reached] = {}
 
     def arrange(self, table: Table) -> Arrangement:
@@ -79,7 +82,7 @@ class TableRuns:
             table, keys, table.locate(inputs) if inputs else table.names, "series"
         )
         self._keys = Keys(arrangement.time, keys.group or ())
-        return arrangement
+        return _as_they_come(arrangement) if self._reached else arrangement
 
     def apply(self, table: Table, arrangement: Arrangement) -> Floats:
         """The outputs for a table's rows, in the table's order."""
@@ -88,24 +91,22 @@ class TableRuns:
         times = np.full(len(table), np.nan)
         times = times if arrangement.times is None else as_numbers(arrangement.times)
         recordings, begun = arrangement.recordings, []
-        for index, recording in enumerate(recordings):
-            is_first = index == 0 or recording.label != recordings[index - 1].label
-            begun.append(
-                self._begin(table, recording, times, len(recordings)) if is_first else None
-            )
-        befores = np.array([self._encoding.fills() if at is None else at.row for at in begun])
+        for label, rows in recordings:
+            begun.append(at := self._begin(table, Recording(label, rows), times, len(recordings)))
+            first_time = np.fmin(times[rows[0]], at.first_time if at else np.nan)
+            line, last_time = table.frame.index[rows[-1]], times[rows[-1]]
+            self._reached[label] = _Reached(None, self._fills, line, first_time, last_time)
+        befores = np.array([at.row if at else self._fills for at in begun])
         inputs = self._encoding.apply(table.rows(arrangement.order), befores, arrangement.starts)
         out, parts = (
             np.empty((len(table), self._n_outputs)),
             np.split(inputs, arrangement.starts[1:]),
         )
         for (label, rows), at, part in zip(recordings, begun, parts, strict=True):
-            self._running.restore(self._rest if at is None else at.state)
+            self._running.restore((at and at.state) or self._rest)
             out[rows] = self._running.apply(part)
-            first_time = np.fmin(times[rows[0]], np.nan if at is None else at.first_time)
-            line = table.frame.index[rows[-1]]
             state, row = self._running.state, part[-1].copy()
-            self._reached[label] = _Reached(state, row, line, first_time, times[rows[-1]])
+            self._reached[label] = replace(self._reached[label], state=state, row=row)
         self._trained = None
         return out
 
@@ -138,11 +139,13 @@ class TableRuns:
         """What a recording goes on from, or None for rest."""
         first, time = int(recording.rows[0]), times[recording.rows[0]]
         if (at := self._reached.get(recording.label)) is not None:
-            if at.first_time < time < at.last_time:
+            is_restart = time - at.first_time < _NEAR_START * (at.last_time - at.first_time)
+            if time < at.last_time and not is_restart:
                 cause = f"The time goes back on {table.where(first)}, after rows were written"
                 raise TableError(cause, "sort so large a file by time", "time")
             is_divided = any(at.line < line < table.frame.index[first] for line in table.dividers)
-            return None if time < at.last_time or (is_divided and np.isnan(time)) else at
+            is_new = at.state is None or time < at.last_time or (is_divided and np.isnan(time))
+            return None if is_new else at
         if self._trained is None or recording.label or n_recordings > 1:
             return None
         timing = self._encoding.timing
@@ -152,8 +155,19 @@ class TableRuns:
             note = "The first time does not follow the training data: started from rest."
             table.notes.append(Guess(note, "time", "none"))
             return None
-        row = self._trained.get("last", self._encoding.fills())
+        row = self._trained.get("last", self._fills)
         return _Reached(self._trained, row, 0, np.nan, np.nan)
+
+
+def _as_they_come(arrangement: Arrangement) -> Arrangement:
+    """A later piece shows too little of a run to sort it, so it is cut wherever time goes back."""
+    if not arrangement.is_reordered or arrangement.times is None:
+        return arrangement
+    times, recordings = as_numbers(arrangement.times), []
+    for label, rows in arrangement.recordings:
+        cuts = np.flatnonzero(np.diff(times[rows := np.sort(rows)]) < 0) + 1
+        recordings += [Recording(label, part) for part in np.split(rows, cuts)]
+    return replace(arrangement, recordings=recordings)
 
 
 def predict_frame(encoding: Encode, stages: Stages, state: State | None, X: Frame) -> Floats:

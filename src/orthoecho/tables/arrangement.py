@@ -250,19 +250,21 @@ def _fill_in(table: Table, name: str, times: Floats, rows: Integers) -> Floats:
 
 
 def _divided(table: Table, rows: Integers, times: Floats | None = None) -> list[Integers]:
-    """Cut rows at the lines of text between them, except where time goes on by its usual step."""
+    """Cut rows at the lines of text between them, except where time simply goes on."""
     if not table.dividers or len(rows) < 2:
         return [rows]
+    if times is not None and fill_one_axis(times[rows]):
+        rows = rows[np.argsort(times[rows])]
     numbers = np.array(sorted(table.dividers))
     passed = np.searchsorted(numbers, table.frame.index[rows])
     is_cut = np.diff(passed) != 0
-    if times is not None and (usual := np.median(steps := np.diff(times[rows]))):
-        is_cut &= np.abs(steps / usual - 1) > 0.5
-    if len(lines := numbers[passed[:-1][is_cut]]):
+    if times is not None and len(within := (steps := np.diff(times[rows]))[~is_cut]):
+        is_cut &= (steps * np.median(within) < 0) | (np.abs(steps) > 1.5 * np.abs(within).max())
+    if len(lines := numbers[np.minimum(passed[:-1], passed[1:])[is_cut]]):
         listed = ", ".join(f"line {n} ({table.dividers[n][:50]!r})" for n in lines[:3])
         listed += ", …" * (len(lines) > 3)
         table.notes.append(
             f"Text divides the rows into {len(lines) + 1:,} runs: {listed}. "
             "What it says is no input: give a setting that differs between runs a column."
         )
-    return np.split(rows, np.flatnonzero(is_cut) + 1)
+    return [*map(np.sort, np.split(rows, np.flatnonzero(is_cut) + 1))]

@@ -80,9 +80,11 @@ def _ends_a_list(line: Line, higher: Line | None) -> bool:
 
 
 def _is_units(line: Line) -> bool:
-    """Whether half of a line's cells are units, or repeat another, as names seldom do."""
-    cells = [*filter(None, line.cells)]
-    n_units = sum(bool(_UNIT.fullmatch(cell)) or cells.count(cell) > 1 for cell in cells[:50])
+    """Whether half of a line's cells are units, are empty or repeat another, as names seldom do."""
+    cells = line.cells[: line.width]
+    n_units = sum(
+        not cell or bool(_UNIT.fullmatch(cell)) or cells.count(cell) > 1 for cell in cells[:50]
+    )
     return 2 * n_units >= len(cells[:50])
 
 
@@ -104,11 +106,11 @@ def _fits(line: Line, block: Block, separator: str) -> bool:
 
 def _is_prose(line: Line, block: Block, separator: str) -> bool:
     """Where separators show a line to be cells, it is no prose whatever it says."""
+    if block.n_cells == 1 and any(any(split(line.text, mark)[1:]) for mark in ",;\t"):
+        return True
     if separator == SPACES:
         signs = [*_SENTENCE.findall(" ".join(line.cells)), *_SMALL_WORDS & set(line.cells)]
         return 12 * len(signs) > len(line.cells)
-    if block.n_cells == 1 and any(len(split(line.text, mark)) > 1 for mark in ",;\t"):
-        return True
     is_cells = 1 < len(line.cells) == block.n_cells and not COMMENT.match(line.text)
     return line.cells[0].endswith(":") or (not is_cells and bool(_SENTENCE.search(line.text)))
 

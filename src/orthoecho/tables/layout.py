@@ -75,14 +75,14 @@ class Layout:
 
     def judge(self, text: str, *, after_break: bool) -> Literal["row", "comment", "text", "end"]:
         """What a line is that stands among the rows."""
-        line, block = Line.of(0, text, self.separator), self.block
+        line, block = Line.of(0, text.strip("\r\n"), self.separator), self.block
         if (
             COMMENT.match(text)
             or RULE.match(text)
             or (MARK.match(text) and line.width < block.width)
         ):
             return "comment"
-        if line.text.strip("\r\n") in self.heading:
+        if line.text in self.heading:
             return "text"
         if after_break and block.ends_before(line):
             return "end"
@@ -159,14 +159,21 @@ def _lay_out(
         if is_own and not (header and block.value_columns):
             header = as_names(rows.pop(0), block, separator)
             above.append(header)
-    # Rows with every value missing may stand first. Without a header, so may titles.
-    while above and block.value_columns and block.is_gap(line := above[-1]):
-        if line.number == (header.number if header else 0) or COMMENT.match(line.text):
-            break
-        if not header and line.n_filled == 1 and WORD in line.types:
-            break
+    while above and block.value_columns and _is_early_row(above[-1], header, block):
         rows.insert(0, above.pop())
     return Layout(separator, block, header, above, rows) if rows else None
+
+
+def _is_early_row(line: Line, header: Line | None, block: Block) -> bool:
+    """Under a header, a row may lack its values or have a stray word. Else it may be a title."""
+    if header is None:
+        return block.is_gap(line) and not (line.n_filled == 1 and WORD in line.types)
+    is_stray = len(line.cells) == block.n_cells and block.tally(line).values > 0
+    return (
+        line.number > header.number
+        and not MARK.match(line.text)
+        and (is_stray or block.is_gap(line))
+    )
 
 
 def _first_table(lines: list[Line]) -> list[Line]:

@@ -21,8 +21,8 @@ class Sieve:
         self._layout, self._notes = layout, notes
         self.first_line = layout.rows[0].number
         # In one column an empty line is an empty cell, unless one follows every row.
-        numbers = {row.number for row in layout.rows}
-        is_spaced = len(numbers) > 2 and not any(number + 1 in numbers for number in numbers)
+        numbers = {line.number for line in (layout.header, *layout.rows) if line}
+        is_spaced = len(numbers) > 3 and not any(number + 1 in numbers for number in numbers)
         self._keeps_blanks = width == 1 and not is_spaced
         if self._keeps_blanks and layout.header and layout.above[-1].number == layout.header.number:
             self.first_line = layout.header.number + 1

@@ -25,7 +25,7 @@ def as_numbers(times: Index) -> Floats:
         times = times.to_timestamp()
     if isinstance(times, pd.DatetimeIndex):
         return np.where(times.isna(), np.nan, times.as_unit("us").asi8 / 1e6)
-    return times.to_numpy(np.float64)
+    return times.to_numpy(np.float64, copy=True)
 
 
 def is_even(times: Floats, tolerance: float = 0.05) -> bool:
