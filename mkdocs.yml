@@ -24,6 +24,7 @@ nav:
   - ECG: ecg.md
   - Export to C: export.md
   - Command line: command-line.md
+  - From a file to rows: files.md
   - API: api.md
   - Methods: methods.md
   - The model file: model-file.md

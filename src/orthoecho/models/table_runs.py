@@ -1,6 +1,6 @@
 """Run a fitted model over a table's rows, arranged as its training table was."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
