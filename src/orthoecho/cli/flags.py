@@ -15,7 +15,7 @@ _HOW_TO_GIVE = {
     "codes": "name a marker with --missing; for a column of codes, use --categorical or --ignore",
     "text": "name its encoding with --encoding if it is text",
     "marker": "give --missing {0} if that marks a gap, or else --keep-value {0}",
-    "date_format": "say how the dates are spelled with --date-format",
+    "date_format": "give the dates' spelling with --date-format, or another time or none with --time",
     "time": "name the time's column(s) with --time, or keep the rows as they come with --time none",
     "backwards": "give --time {0} if they do, or else --time none",
     "series": "give --group {0} to keep them apart, or --group none if they are one",

@@ -7,6 +7,7 @@ from functools import lru_cache
 # The keys of cells that stand for no value.
 MISSING = frozenset({
     "", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "<na>", "?", "-", "--", "–", "—",
+    ".", "..", ":",
 })  # fmt: skip
 # The category of empty cells.
 BLANK = "(none)"

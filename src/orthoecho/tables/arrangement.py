@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,7 @@ from orthoecho.tables.groups import (
 from orthoecho.tables.remarks import Guess, TableError
 from orthoecho.tables.time_names import CYCLES, calendar_part, names_counter, names_run, names_time
 from orthoecho.tables.time_order import (
+    Change,
     Runs,
     are_years,
     as_numbers,
@@ -58,7 +59,12 @@ class Arrangement:
     recordings: list[Recording]
     time: tuple[str, ...] = ()
     times: Index | None = None  # Of each row, in the table's order.
-    is_reordered: bool = False
+    change: Change = "none"
+
+    @property
+    def is_reordered(self) -> bool:
+        """Whether any recording's rows are in another order than the table's."""
+        return self.change != "none"
 
     @property
     def order(self) -> Integers:
@@ -122,34 +128,39 @@ def _arrange(table: Table, keys: Keys, measured: Collection[str], use: Use) -> A
 def _first_time(
     table: Table, keys: Keys, groups: dict[Label, Integers], used: set[str], is_series: bool
 ) -> Arrangement | None:
-    """By the first time that the rows bear out. One that repeats gives way to a finer one."""
+    """By the first time that the rows bear out.
+
+    One that repeats gives way to a finer one, and shuffled dates to dates that are in order.
+    """
     given = [_Candidate([*keys.time], "given")] if keys.time else []
-    best: tuple[Arrangement, list[str]] | None = None
+    best, notes, has_dates = None, [], False
     for candidate in _candidates(table, used, is_series) if keys.time is None else given:
-        noted, is_sure = replace(table, notes=[]), candidate.evidence in ("given", "dates")
+        if has_dates and candidate.evidence != "dates":
+            break
+        noted = replace(table, notes=[])
         try:
             found = _by_time(noted, candidate, groups, keys.group is None and is_series, used)
         except TableError as error:
-            if error.option in ("series", "backwards") or (is_sure and (is_series or given)):
+            is_needed = given or (is_series and candidate.evidence == "dates" and not best)
+            if is_needed or (error.option in ("series", "backwards") and not has_dates):
                 raise
             continue
-        if found and (is_final := is_sure or not found.has_repeats()) | (best is None):
-            best = found, noted.notes
-            if is_final:
-                break
-    table.notes.extend(best[1] if best else [])
-    return best[0] if best else None
+        has_dates = candidate.evidence == "dates"
+        is_best = found and not (found.has_repeats() or (has_dates and found.change == "sorted"))
+        if found and (is_best or not best):
+            best, notes = found, noted.notes
+        if is_best:
+            break
+    table.notes.extend(notes)
+    return best
 
 
 def _candidates(table: Table, used: set[str], is_series: bool) -> Iterator[_Candidate]:
     free = [name for name in table.names if name not in used]
     for name in (name for name in free if holds_dates(table, name)):
-        clocks = [other for other in free if table.kind(other) == "time"]
-        clocks += [other for other in free if calendar_part(other) == "hour"]
-        is_daily = clocks and not table.frame[name].dropna().is_unique
-        is_beside = clocks[:1] == free[free.index(name) + 1 :][:1]
-        yield _Candidate([name, *clocks[:1]] if is_daily or is_beside else [name], "dates")
-    if table.spelling.date_format and not table.spelling.is_remembered:
+        yield _Candidate([name, *_clock(table, name, free)], "dates")
+    is_stated = table.spelling.date_format and not table.spelling.is_remembered
+    if is_stated and not any(holds_dates(table, name) for name in free):
         raise TableError(f"No column has dates like {table.spelling.date_format!r}", "check that")
     parts = {calendar_part(name): name for name in free if calendar_part(name)}
     if "year" in parts and parts.keys() & {"quarter", "month", "week"}:
@@ -161,6 +172,17 @@ def _candidates(table: Table, used: set[str], is_series: bool) -> Iterator[_Cand
     for name in free if is_series and len(table.names) > 1 else []:
         if table.kind(name) == "number":
             yield _Candidate([name], "steps")
+
+
+def _clock(table: Table, dates: str, free: list[str]) -> list[str]:
+    """The column of hours or times of day, if there is one that tells a date's rows apart."""
+    for name in free:
+        is_hours = calendar_part(name) == "hour" and table.kind(name) == "number"
+        if table.kind(name) == "time" or (is_hours and np.nanmax(table.numbers(name)) <= 24):
+            pairs = table.frame[[dates, name]].drop_duplicates()
+            if pairs[dates].duplicated().any():
+                return [name]
+    return []
 
 
 def _by_time(
@@ -182,26 +204,27 @@ def _by_time(
     ]
     between = []
     if seeks_series and evidence != "steps":
-        between = columns_between_series(table, times, np.zeros(len(times), int), {*used, *names})
+        between = columns_between_series(table, times, {*used, *names})
     restarts = sum(len(own.rows) - 1 for _, own in runs)
     if between and not (restarts and names_run(between[0])):
         cause = f"The times in {names[0]!r} repeat for each {' and '.join(map(repr, between))}"
         raise TableError(cause, option="series", value=",".join(between))
     if not all(_bears_out(table, candidate, times, own, bool(between)) for _, own in runs):
         return None
-    shown, changes = ", ".join(map(repr, names)), {own.change for _, own in runs}
+    shown = ", ".join(map(repr, names))
+    change = max((own.change for _, own in runs), key=get_args(Change).index)
     if evidence != "given":
         table.notes.append(Guess(f"Took {shown} as the time.", "time"))
-    if changes != {"none"}:
-        done = "Sorted the rows by it" if "sorted" in changes else "Read it from the last row"
-        table.notes.append(f"The time in {shown} does not run forward. {done}.")
+    if change != "none":
+        done = "sorted the rows" if change == "sorted" else "read the rows from the last"
+        table.notes.append(f"The time in {shown} does not run forward, so {done}.")
     recordings = [Recording(label, rows) for label, own in runs for rows in own.rows]
     if restarts:
         second = next(own.rows[1][0] for _, own in runs if own.rows[1:])
         table.notes.append(
             f"The time restarts on {table.where(second)}: took {len(recordings):,} recordings."
         )
-    return Arrangement(recordings, tuple(names), index, changes != {"none"})
+    return Arrangement(recordings, tuple(names), index, change)
 
 
 def _may_step_evenly(table: Table, name: str, groups: dict[Label, Integers]) -> bool:

@@ -15,7 +15,7 @@ from orthoecho.tables.time_names import names_run, names_time
 # A group's value in each of the columns that make the groups.
 Label: TypeAlias = tuple[str, ...]
 
-_FEWEST_ROWS = 4
+_FEWEST_ROWS, _MOST_KEYS = 4, 3
 
 
 def group_rows(table: Table, names: Sequence[str], *, is_exact: bool) -> dict[Label, Integers]:
@@ -53,20 +53,23 @@ def blank_group(groups: dict[Label, Integers]) -> Integers | None:
     return next((rows for label, rows in groups.items() if BLANK in label), None)
 
 
-def columns_between_series(
-    table: Table, times: Floats, groups: Integers, used: Collection[str]
-) -> list[str]:
-    """The columns, if any, whose values are series that run side by side within the groups."""
-    slots = pd.DataFrame({"time": times, "group": groups})
+def columns_between_series(table: Table, times: Floats, used: Collection[str]) -> list[str]:
+    """The columns, if any, whose values are series that run side by side."""
+    slots = pd.DataFrame({0: times})
     if not (n_repeats := slots.duplicated().sum()):
         return []
-    labels = _label_codes(table, used)
-    for names in [*([name] for name in labels), [*labels]]:
-        series = pd.DataFrame({i: labels[name] for i, name in enumerate(names)}, slots.index)
-        # A few repeats may differ in any column by chance.
-        is_many = names and 2 * n_repeats >= len(table) - series.value_counts().max()
-        if is_many and slots.join(series).duplicated().sum() <= n_repeats // 10:
-            return names
+    labels = pd.DataFrame(_label_codes(table, used), slots.index)
+
+    def count_repeats(names: list[str]) -> int:
+        return int(slots.join(labels[names]).duplicated().sum())
+
+    names: list[str] = []
+    while len(names) < min(_MOST_KEYS, labels.shape[1]):
+        names.append(min(labels, key=lambda name: count_repeats([*{*names, name}])))
+        if count_repeats([*set(names)]) <= n_repeats // 10:
+            # A few repeats may differ in any column by chance.
+            is_many = 2 * n_repeats >= len(table) - labels[names].value_counts().max()
+            return [name for name in labels if name in names] if is_many else []
     return []
 
 
@@ -74,7 +77,8 @@ def column_of_blocks(table: Table, used: Collection[str]) -> str | None:
     """A column of text, or one named like a run, that holds each value for one stretch of rows."""
     for name, codes in _label_codes(table, used).items():
         is_label = names_run(name) or table.kind(name) == "text"
-        if is_label and np.count_nonzero(np.diff(codes)) == codes.max():
+        is_in_blocks = np.count_nonzero(np.diff(codes)) == codes.max()
+        if is_label and is_in_blocks and np.bincount(codes).min() > 2 * _FEWEST_ROWS:
             return name
     return None
 

@@ -1,12 +1,14 @@
 """Put one series' rows in time order, or find that its time restarts."""
 
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from orthoecho.core.arrays import Floats, Index, Integers
+
+Change: TypeAlias = Literal["none", "reversed", "sorted"]
 
 _FEWEST_STEPS = 4
 _YEARS = 1500, 2200
@@ -16,7 +18,7 @@ class Runs(NamedTuple):
     """The positions of each run's rows, the oldest first, and what it took to put them so."""
 
     rows: list[Integers]
-    change: Literal["none", "reversed", "sorted"]
+    change: Change
 
 
 def as_numbers(times: Index) -> Floats:

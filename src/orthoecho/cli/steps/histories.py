@@ -108,7 +108,7 @@ def _times(table: Table, arrangement: Arrangement, n_used: int, keys: Keys) -> I
         return None
     if times.hasnans:
         cause = f"Column {names[0]!r} has no time on {table.where(int(times.isna().argmax()))}"
-        raise TableError(cause, "fill it in")
+        raise TableError(cause, "fill it in", "time")
     return times
 
 
