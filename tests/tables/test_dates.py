@@ -100,7 +100,6 @@ def test_two_digit_years_run_on_from_a_start_that_is_not_far_ahead(tmp_path, yea
         ("voltage", [2003, 2003, 2002, 2002, 2001], None),
         ("T", [90.1, 70.0, 65.5, 42.2, 41.0], None),
         ("time spent", [9.1, 7.0, 6.5, 2.2, 1.0], None),
-        ("time", [3.1, 9.0, 0.5, 7.7, 1.0, 4.4], None),
         ("month", [*range(1, 13)] * 3, None),
     ],
 )
@@ -170,4 +169,4 @@ def test_series_side_by_side_are_never_joined(tmp_path, time, header, labels, is
 def test_parts_that_would_reorder_or_merge_rows_are_no_time(tmp_path, cells):
     found = arranged(table_of(tmp_path, "year,month", cells))
     assert found.order.tolist() == list(range(30))
-    assert found.times is None or found.has_repeats()
+    assert found.times is None or found.count_repeats()

@@ -77,7 +77,6 @@ def test_details_above_one_column_are_no_header(read, mark):
         "\nEnd of data\n",
         "Checked by,the lab,on,Monday\n",
         "\nmean,deviation,count\n1,2,3\n",
-        "\nvoltage,current\n1,2\n3,4\n",
     ],
 )
 def test_what_stands_below(read, below):

@@ -67,7 +67,7 @@ def capacity(
     if file:
         from orthoecho.cli.steps.states import read_states
 
-        table = reading.read(file, [input_column, *ignore, *group, *time])
+        table = reading.read(file, [input_column, *ignore, *time], group)
         driver, keys = input_column and table.find(input_column), find_keys(table, time, group)
         sources = read_states(table, driver, find_columns(table, ignore), keys)
         note(*table.notes)

@@ -76,7 +76,7 @@ def fit(
     if output:
         check_destination(output, file)
     with working("Reading"):
-        table = reading.read(file, [*target, *ignore, *categorical, *group, *time])
+        table = reading.read(file, [*target, *ignore, *categorical, *time], group)
         roles = posing.Roles(
             targets=find_columns(table, target),
             ignored=find_columns(table, ignore),

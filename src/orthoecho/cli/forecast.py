@@ -91,7 +91,7 @@ def forecast(
         from orthoecho.plots import check_figure_path
 
         check_figure_path(plot, file, *filter(None, [output]))
-    table = reading.read(file, [*column, *inputs, *group, *time])
+    table = reading.read(file, [*column, *inputs, *time], group)
     columns, keys = (
         [find_columns(table, given) for given in (column, inputs)],
         find_keys(table, time, group),

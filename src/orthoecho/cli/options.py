@@ -53,11 +53,13 @@ class Reading(ReadOptions):
     ] = ()
     day_first: Annotated[bool | None, Parameter(negative="--month-first")] = None
 
-    def read(self, path: Path, wanted: Sequence[str | None] = ()) -> "Table":
+    def read(
+        self, path: Path, wanted: Sequence[str | None] = (), group: Sequence[str] = ()
+    ) -> "Table":
         """Read a whole table, in which the ``wanted`` columns are expected."""
         from orthoecho.tables.reading import read_table
 
-        return read_table(path, self, wanted)
+        return read_table(path, self, [*wanted, *group], group)
 
 
 AS_FOUND = Reading()

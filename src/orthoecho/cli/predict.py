@@ -56,7 +56,7 @@ def predict(
         check_destination(output, model, file)
     saved, notes = read(model)
     predictor = TablePredictor(saved, notes, from_rest=from_rest)
-    verbatim = [name for given in keep for name in (given, *given.split(","))]
+    verbatim = *keep, *group, *predictor.encoding.group
     pieces = read_pieces(file, predictor.reading(reading), predictor.encoding.wanted, verbatim)
     keys = find_keys(first := next(pieces), time, group)
 

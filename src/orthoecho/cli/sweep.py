@@ -88,7 +88,7 @@ def sweep(
         check_figure_path(plot, *inputs, *filter(None, [output]))
     data: dict[str, Any] = {}
     if file:
-        table = reading.read(file, [*target, *ignore, *group, *time])
+        table = reading.read(file, [*target, *ignore, *time], group)
         roles = Roles(
             find_columns(table, target),
             find_columns(table, ignore),

@@ -44,7 +44,8 @@ def _plan_column(table: Table, name: str, is_categorical: bool, targets: Floats 
     try:
         values, markers = table.marked_numbers(name)
     except CellError as error:
-        raise CellError(error.cause, error.cure, "codes") from error
+        option = "codes" if error.option == "missing" else error.option
+        raise CellError(error.cause, error.cure, option, error.value) from error
     if (share := np.isnan(values).mean()) > 0.5:
         return leave_out(table, name, f"{share:.0%} of it is missing")
     return NumberColumn(name, float(_medians(values[~np.isnan(values)])), tuple(markers))

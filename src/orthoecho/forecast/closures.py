@@ -5,6 +5,7 @@ from typing import get_args
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtr
 
 from orthoecho.core.arrays import Index, Integers
 from orthoecho.store.findings.forecasters import Closure, Cycle
@@ -12,6 +13,8 @@ from orthoecho.store.findings.forecasters import Closure, Cycle
 _DAY_SECONDS = 86_400
 _EPOCH_WEEKDAY = 3
 _SIGNIFICANCE = 0.05
+# A shop that is shut on Sundays may still open on this share of them.
+_EXCEPTIONS = 0.1
 
 
 def find_closures(dates: Index, grid: Index) -> tuple[Closure, ...]:
@@ -21,10 +24,12 @@ def find_closures(dates: Index, grid: Index) -> tuple[Closure, ...]:
         turns, places = cycle_places(grid, cycle)
         is_seen = pd.Series(grid.isin(dates)).groupby([places, turns]).any().groupby(level=0)
         n_turns, n_seen = is_seen.size(), is_seen.sum()
-        n_open = n_turns[n_seen > 0].sum()
-        chance_of_gap = (n_open - n_seen.sum() + 1) / (n_open + 2)
-        is_sure = (n_turns > 1) & (len(n_turns) * chance_of_gap**n_turns < _SIGNIFICANCE)
-        if len(closed := n_turns.index[is_sure & (n_seen == 0)]):
+        is_rare = n_seen <= _EXCEPTIONS * n_turns
+        n_open = n_turns[~is_rare].sum()
+        chance_of_gap = (n_open - n_seen[~is_rare].sum() + 1) / (n_open + 2)
+        chance = bdtr(n_seen, n_turns, 1 - chance_of_gap)
+        is_sure = (n_turns > 1) & (chance_of_gap < 0.5) & (len(n_turns) * chance < _SIGNIFICANCE)
+        if len(closed := n_turns.index[is_sure & is_rare]):
             closures.append(Closure(cycle, closed.to_numpy(np.int64)))
             grid = open_dates(grid, closures[-1:])
     return tuple(closures)

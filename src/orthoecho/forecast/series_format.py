@@ -35,6 +35,8 @@ def as_matrix(values: Data, name: str, columns: Sequence[object] = ()) -> Floats
 def _dated(values: Data) -> Data:
     """Recognise an index of dates that pandas holds as objects or as text."""
     index = index_of(values)
+    if index is not None and isinstance(index.dtype, pd.ArrowDtype) and index.dtype.kind == "M":
+        return values.set_axis(pd.DatetimeIndex(index.tolist(), name=index.name))
     if index is None or len(index) < 2 or index.dtype.kind != "O" or time_axis.is_dated(index):
         return values
     if isinstance(index[0], datetime.date) or re.match(r"\d{4}-\d\d", str(index[0])):
@@ -45,6 +47,8 @@ def _dated(values: Data) -> Data:
 
 def _is_time(index: Index | None) -> bool:
     """Whether an index of numbers is a time, and not just the labels that rows have kept."""
+    if isinstance(index, pd.TimedeltaIndex | pd.MultiIndex):
+        return isinstance(index, pd.TimedeltaIndex) or all(names_time(str(n)) for n in index.names)
     if index is None or index.dtype.kind not in "iuf" or not index.is_unique or index.hasnans:
         return False
     times, name = index.to_numpy(float), str(index.name)

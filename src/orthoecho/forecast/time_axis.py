@@ -14,6 +14,7 @@ from orthoecho.tables.time_order import as_numbers
 
 # A calendar may be closed for this many steps to each that it is open.
 _MOST_CLOSED = 60
+_JITTER = 0.1
 _DAY = pd.Timedelta(days=1)
 _YEAR_DAYS = 365.2425
 
@@ -48,7 +49,9 @@ def _calendar(index: Index) -> _Calendar:
     if isinstance(index, pd.PeriodIndex) or _has_plain_frequency(index):
         return _calendar_by(index, index.freq)
     usual = _calendar_by(index, _calendar_step(index))
-    if not index.isin(usual.dates).all():  # Mondays, Wednesdays and Fridays lie on a finer grid.
+    if (
+        not usual.closures and not index.isin(usual.dates).all()
+    ):  # Mondays, Wednesdays and Fridays lie on a finer grid.
         seconds = int(np.gcd.reduce(np.diff(index.tz_localize(None).as_unit("s").asi8)))
         days, part = divmod(seconds, int(_DAY.total_seconds()))
         if 0 < _span(index) < _MOST_CLOSED * len(index) * seconds:
@@ -57,6 +60,8 @@ def _calendar(index: Index) -> _Calendar:
             )
             if index.isin(finer.dates).all() and len(finer.dates) < 1.1 * len(index):
                 return finer
+        # Uneven times are laid out from the last, so that a forecast begins after it.
+        return usual._replace(dates=usual.dates + (index[-1] - usual.dates[-1]))
     return usual
 
 
@@ -86,11 +91,11 @@ def _check_gaps(index: Index, n_absent: float) -> None:
         raise TableError(cause, "mend that time or keep only the rows after it", "time")
 
 
-def _even_index(index: Index) -> Index:
+def _even_index(index: Index) -> tuple[Index, tuple[Closure, ...]]:
     if is_dated(index):
         calendar = _calendar(index)
         _check_gaps(index, len(calendar.dates) - len(index))
-        return calendar.dates
+        return calendar.dates, calendar.closures
     gaps = np.diff(index.to_numpy(float))
     step = np.median(gaps)
     _check_gaps(index, gaps.sum() / step - len(index))
@@ -102,7 +107,7 @@ def _even_index(index: Index) -> Index:
     if is_on_grid:
         even[np.append(0, np.cumsum(counts)).astype(np.int64)] = index
     is_whole = not np.any(even % 1) and np.abs(even).max() < 2**53
-    return pd.Index(even.astype(np.int64) if is_whole else even, name=index.name)
+    return pd.Index(even.astype(np.int64) if is_whole else even, name=index.name), ()
 
 
 def _snapped_to_months(index: Index, notes: list[str]) -> Index:
@@ -118,6 +123,26 @@ def _snapped_to_months(index: Index, notes: list[str]) -> Index:
     return (starts + pd.offsets.MonthEnd(0) if index[0].day > 15 else starts).rename(index.name)
 
 
+def _without_jitter(index: Index, notes: list[str]) -> Index:
+    """Move dates that stray a little from whole days, hours, minutes or seconds apart."""
+    if not isinstance(index, pd.DatetimeIndex) or len(index) < 3:
+        return index
+    gaps = np.diff(seconds := as_numbers(index))
+    usual, by_clock = np.median(gaps), np.diff(as_numbers(index.tz_localize(None)))
+    wholes = (unit * round(usual / unit) for unit in (86_400, 3600, 60, 1))
+    step = next((whole for whole in wholes if abs(whole - usual) < _JITTER * usual), 0)
+    if not 0 < step < 27 * 86_400 or not np.any(gaps % step) or not np.any(by_clock % step):
+        return index
+    strays = (seconds - seconds[-1] + step / 2) % step
+    strays -= np.sort(strays)[len(strays) // 2]
+    if np.abs(strays).max() > _JITTER * step:
+        return index
+    notes.append(f"Moved the times onto even steps, by up to {np.abs(strays).max():.3g} s.")
+    first = index[0] - pd.Timedelta(seconds=round(strays[0], 6))
+    counts = np.rint((seconds - seconds[0]) / step).astype(np.int64)
+    return (first + pd.to_timedelta(step * counts, "s")).rename(index.name)
+
+
 def regularise(frame: Frame, notes: list[str]) -> Frame:
     """Sort a frame by its index of dates or times, and give it a row for every step.
 
@@ -130,7 +155,7 @@ def regularise(frame: Frame, notes: list[str]) -> Frame:
     if not frame.index.is_monotonic_increasing:
         notes.append("Sorted the rows by time.")
         frame = frame.sort_index(kind="stable")
-    frame = frame.set_axis(_snapped_to_months(frame.index, notes))
+    frame = frame.set_axis(_without_jitter(_snapped_to_months(frame.index, notes), notes))
     if (repeats := frame.index.duplicated()).any():
         if repeats.mean() > 0.2:
             raise TableError(
@@ -144,7 +169,12 @@ def regularise(frame: Frame, notes: list[str]) -> Frame:
         frame = frame.groupby(level=0).mean()
     if len(frame) < 2:
         return frame
-    even = _even_index(frame.index)
+    even, closures = _even_index(frame.index)
+    if len(closed := frame.index.difference(open_dates(frame.index, closures))):
+        notes.append(
+            f"Left out {len(closed):,} row(s) at times that are mostly absent, first {closed[0]}."
+        )
+        frame = frame.drop(closed)
     if not frame.index.isin(even).all():
         notes.append(f"The time steps are uneven: interpolated onto steps of {even[1] - even[0]}.")
         both = frame.reindex(frame.index.union(even))

@@ -166,8 +166,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         ndarray of shape (n_rows,) or (n_rows, n_outputs), or a list of them
         """
         self._require_fit()
-        if warmup is None and is_frame(X) and (self.encoding.group or self.encoding.timing):
-            return self._predict_table(X)
+        if is_frame(X) and (self.encoding.group or self.encoding.timing):
+            return self._predict_table(X, warmup)
         if not is_several(X, n_inputs=self.n_features_in_):
             return self.stream(warmup).run(X)
         earlier = one_for_each("warmup", warmup, len(X))
@@ -304,10 +304,11 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             readout = RidgeReadout(factor * self.readout_.alpha_)
             yield clone(self).set_params(degree=self.degree_, readout=readout)
 
-    def _predict_table(self, X: Frame) -> Floats:
+    def _predict_table(self, X: Frame, warmup: Data) -> Floats:
         from orthoecho.models.table_runs import predict_frame  # It imports pandas, as X has done.
 
-        values = predict_frame(self.encoding, self._numeric_stages(), self.state_, X)
+        state = self.state_ if warmup is None else self.stream(warmup).state
+        values = predict_frame(self.encoding, self._numeric_stages(), state, X, warmup is not None)
         return values.reshape(-1, *self.output_shape_)
 
     def _fit_readout(self, recordings: list[Block]) -> None:

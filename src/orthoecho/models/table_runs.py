@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from orthoecho.core.arrays import Floats, Frame
 from orthoecho.estimator.encoding import warn_of, with_command_s_names
@@ -27,7 +28,7 @@ def timing_of(table: Table, arrangement: Arrangement, keys: Keys) -> Timing | No
         return None
     day_first = end = None
     longest_step = 0.0
-    if arrangement.times is not None:
+    if arrangement.times is not None and not arrangement.is_counted:
         day_first = is_day_first(table, arrangement.time[0])
         times = as_numbers(arrangement.times[arrangement.recordings[-1].rows].dropna())
         end, longest_step = float(times[-1]), float(np.diff(times).max(initial=0))
@@ -36,6 +37,7 @@ def timing_of(table: Table, arrangement: Arrangement, keys: Keys) -> Timing | No
         date_format=table.spelling.date_format,
         day_first=day_first,
         was_reordered=arrangement.is_reordered,
+        had_repeats=bool(arrangement.count_repeats()),
         end=end,
         longest_step=longest_step,
     )
@@ -81,6 +83,8 @@ class TableRuns:
         arrangement = arrange(
             table, keys, table.locate(inputs) if inputs else table.names, "series"
         )
+        if timing and self._keys.time is None:
+            _check_like_training(timing, arrangement, len(table))
         self._keys = Keys(arrangement.time, keys.group or ())
         return _as_they_come(arrangement) if self._reached else arrangement
 
@@ -89,7 +93,11 @@ class TableRuns:
         if not self._is_series:
             return self._running.apply(self._encoding.apply(table))
         times = np.full(len(table), np.nan)
-        times = times if arrangement.times is None else as_numbers(arrangement.times)
+        times = (
+            times
+            if arrangement.times is None or arrangement.is_counted
+            else as_numbers(arrangement.times)
+        )
         recordings, begun = arrangement.recordings, []
         for label, rows in recordings:
             begun.append(at := self._begin(table, Recording(label, rows), times, len(recordings)))
@@ -116,12 +124,7 @@ class TableRuns:
             return None if self._keys.time is None else tuple(self._keys.time)
         if all(map(table.has, timing.columns)):
             return tuple(table.locate([*timing.columns]))
-        cause = f"The table lacks {timing.columns[0]!r}, by which the model's rows were ordered"
-        if timing.was_reordered:
-            raise TableError(cause, "add it", "time")
-        table.notes.append(
-            f"{cause}: took the oldest row to be first, unless a time says otherwise."
-        )
+        table.notes.append(f"The table lacks the model's time, {timing.columns[0]!r}.")
         return None
 
     def _group(self, table: Table) -> tuple[str, ...] | None:
@@ -159,6 +162,14 @@ class TableRuns:
         return _Reached(self._trained, row, 0, np.nan, np.nan)
 
 
+def _check_like_training(timing: Timing, arrangement: Arrangement, n_rows: int) -> None:
+    if timing.was_reordered and not arrangement.time:
+        cause = f"The table lacks {timing.columns[0]!r}, by which the model's rows were ordered"
+        raise TableError(cause, "add it", "time")
+    if 5 * arrangement.count_repeats() > n_rows and not timing.had_repeats:
+        raise TableError(f"Many times in {arrangement.time[0]!r} repeat", None, "repeats")
+
+
 def _as_they_come(arrangement: Arrangement) -> Arrangement:
     """A later piece shows too little of a run to sort it, so it is cut wherever time goes back."""
     if not arrangement.is_reordered or arrangement.times is None:
@@ -170,11 +181,23 @@ def _as_they_come(arrangement: Arrangement) -> Arrangement:
     return replace(arrangement, recordings=recordings)
 
 
-def predict_frame(encoding: Encode, stages: Stages, state: State | None, X: Frame) -> Floats:
-    """``TableRuns`` for a user's DataFrame, with warnings in place of notes."""
+def predict_frame(
+    encoding: Encode, stages: Stages, state: State, X: Frame, is_warmed: bool
+) -> Floats:
+    """``TableRuns`` for a user's DataFrame, with warnings in place of notes.
+
+    A lone recording always goes on from a state that ``is_warmed`` up for it.
+    """
     if len(X) == 0:
         raise ValueError("X has no rows: give at least one.")
-    table = Table.around(with_command_s_names(X, encoding), encoding.markers)
+    is_indexed = isinstance(X.index, pd.DatetimeIndex | pd.PeriodIndex) or any(X.index.names)
+    frame = X.reset_index(allow_duplicates=True) if is_indexed else X
+    table = Table.around(with_command_s_names(frame, encoding), encoding.markers)
+    if is_warmed:
+        timing = encoding.timing and replace(encoding.timing, end=None)
+        group = encoding.group if all(map(table.has, encoding.group)) else ()
+        is_lone = not group or len(table.frame[table.locate([*group])].drop_duplicates()) == 1
+        encoding = replace(encoding, timing=timing, group=() if is_lone else group)
     runs = TableRuns(encoding, stages, state, Keys())
     values = runs.apply(table, runs.arrange(table))
     warn_of(table.notes)

@@ -159,6 +159,7 @@ class Timing(Record):
     date_format: str | None
     day_first: bool | None
     was_reordered: bool
+    had_repeats: bool
     end: float | None  # The last time; of dates, in seconds since 1970.
     longest_step: Annotated[float, Holds(low=0)]
 

@@ -10,6 +10,7 @@ from orthoecho.tables.lines import Line
 
 # A value explains its characters. A date counts for less, since it is known by its start alone.
 _DATE_WORTH = 6
+_CODE = re.compile(r"[<>≤≥~]=?\s*[-+]?[\d.,]+|[-+]?[\d.,]+[*+#]")
 # What a quoted cell leaves in another, where the line was split at the wrong separator.
 _CUT_QUOTE = re.compile(r'[,;|\t]"|"[,;|\t]')
 
@@ -34,14 +35,17 @@ class Block:
         later = lines[lines.index(self.run[0]) :]
         self.rows = [line for line in later if len(line.cells) == self.n_cells]
         self._patterns = {row.types for row in self.rows}
-        # Notes beside the first rows end before the second half.
-        closing = [row.types for row in self.rows[len(self.rows) // 2 :]]
+        # Notes beside the first rows end before the last quarter.
+        closing = [row.types for row in self.rows[-max(len(self.rows) // 4, 5) :]]
         self.filled = [i for i, c in enumerate(_count(closing)) if 2 * c[EMPTY] <= len(closing)]
         self.width = max(self.filled, default=0) + 1
         counts = _count([row.types for row in self.rows])
         self.value_columns = [
             i for i in self.filled if counts[i][NUMBER] + counts[i][DATE] > counts[i][WORD]
-        ] or [i for i, c in enumerate(counts) if c[NUMBER] + c[DATE] > c[WORD] + len(closing) / 9]
+        ] or [
+            i for i, c in enumerate(counts) if c[NUMBER] + c[DATE] > c[WORD] + len(self.rows) / 20
+        ]
+        self._number_columns = {i for i in self.value_columns if not counts[i][DATE]}
         self._words = defaultdict(set)
         earlier = (line for line in lines[: -len(later)] if NUMBER in line.types)
         for row in [*(line for line in earlier if len(line.cells) == self.n_cells), *self.rows]:
@@ -62,12 +66,16 @@ class Block:
         )
 
     def tally(self, line: Line) -> Tally:
-        """A word that other rows have in the same column is a code, and counts as a value."""
-        columns = [i for i in self.value_columns if i < len(line.types)]
-        words = [i for i in columns if line.types[i] == WORD]
-        n_codes = sum(bool(self._words.get((i, line.cells[i]), set()) - {line.text}) for i in words)
-        n_values = sum(line.types[i] in (NUMBER, DATE) for i in columns)
-        return Tally(n_values + n_codes, len(words) - n_codes)
+        """A code such as "<0.5", or a word that other rows have in that column, is a value too."""
+        n_values = n_words = 0
+        for i in self.value_columns:
+            if (kind := line.types[i : i + 1]) == WORD:
+                is_code = self._words.get((i, line.cells[i]), set()) - {line.text}
+                kind = NUMBER if is_code or _CODE.fullmatch(line.cells[i]) else WORD
+            elif kind == DATE and i in self._number_columns:
+                kind = WORD
+            n_values, n_words = n_values + (kind in (NUMBER, DATE)), n_words + (kind == WORD)
+        return Tally(n_values, n_words)
 
     def begins_with_label(self, line: Line) -> bool:
         """Whether its first cell is a word, where the rows have a value or nothing."""
@@ -94,14 +102,8 @@ class Block:
 
     def is_gap(self, line: Line) -> bool:
         """Whether a line is a row in which every value is missing."""
-        is_dashes = set(line.cells) <= {"-", "–", "—"}  # As between names and rows.
+        is_dashes = set(line.cells) <= {"", "-", "–", "—"}  # As between names and rows.
         return len(line.cells) == self.n_cells and not any(self.tally(line)) and not is_dashes
-
-    def ends_before(self, line: Line) -> bool:
-        """Whether a line that follows a break would be the header of another table."""
-        is_names = line.n_filled > 1 and not line.types.strip(WORD + EMPTY)
-        is_other = line.width != self.width or self.tally(line).words > 1
-        return is_names and is_other and self.tally(line).words > 0
 
 
 def _size(run: list[Line]) -> float:

@@ -250,13 +250,22 @@ class Table:
 
     def refuse(self, name: str, bad: Series, wanted: str) -> None:
         """Name the first of a column's bad cells, if there are any."""
-        if len(bad):
-            raise CellError(
-                f"Column {name!r} has {str(bad.iloc[0])[:40]!r} on {self.unit} {bad.index[0]}, "
-                f"which is not {wanted}",
-                f"mend that {self.unit}",
-                "missing",
-            )
+        if not len(bad):
+            return
+        # A whole line of words is not quoted, since it may hold personal details.
+        row, line = self.frame.loc[bad.index[0]].dropna().astype(str), bad.index[0]
+        is_first = line == self.frame.index.min() and not self.has_header
+        if self.unit == "line" and (
+            is_first or (len(row) > 1 and not any(map(cells.is_value, row)))
+        ):
+            cause = f"Line {line} has words where {name!r} has {wanted}"
+            raise CellError(cause, "mend that line", "words", str(line))
+        raise CellError(
+            f"Column {name!r} has {str(bad.iloc[0])[:40]!r} on {self.unit} {bad.index[0]}, "
+            f"which is not {wanted}",
+            f"mend that {self.unit}",
+            "missing",
+        )
 
     def _spellings(self, name: str) -> tuple[Integers, list[str | None]]:
         try:

@@ -1,29 +1,31 @@
 """Read the times that one column spells, or several."""
 
 import calendar
+import operator
 import re
 import warnings
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise, starmap
 
 import numpy as np
 import pandas as pd
 from dateutil.parser import isoparse
 from pandas.tseries.api import guess_datetime_format
 
-from orthoecho.core.arrays import Floats, Index, Series
+from orthoecho.core.arrays import Floats, Frame, Index, Integers, Series
 from orthoecho.tables.cells import is_date
 from orthoecho.tables.columns import Table
 from orthoecho.tables.remarks import TableError
 from orthoecho.tables.spelling import Spelling
-from orthoecho.tables.time_names import calendar_part, names_date
+from orthoecho.tables.time_names import calendar_part, date_parts, names_date
 
 _MONTHS = {name[:3].lower(): number for number, name in enumerate(calendar.month_name) if name}
 _MONTHS |= {"mär": 3, "mrz": 3, "mai": 5, "okt": 10, "dez": 12}
 # A series of two-digit years begins in the hundred years up to this.
 _LATEST_START = 2039
 _YEARS = 1800, 2200
-_DAY_SECONDS = 86_400
 # Dates counted from an origin, as spreadsheets and Unix do: its unit and origin, and their range.
 _COUNTED = (
     ("D", "1899-12-30", 1e4, 8e4),
@@ -33,6 +35,7 @@ _COUNTED = (
     ),
 )
 _OFFSET = r"(?<=\d)\s*(Z|(?:UTC|GMT)|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)$"
+_ZONE_NAME = r"(?<=:\d\d) [A-Z]{3,4}$"
 _CLOCK = r"(?i)(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?\s*([ap])?"
 
 
@@ -40,14 +43,12 @@ def read_times(table: Table, names: list[str]) -> Index:
     """Dates, periods or numbers, with NaT or NaN where a row has none."""
     name = names[0]
     if holds_dates(table, name):
-        times = read_dates(table, name, *names[1:2])
+        times = read_dates(table, name, names[1:])
     elif len(names) > 1:
         table.notes.append(f"Joined {', '.join(map(repr, names))} into dates.")
         times, name = _joined_dates(table, names), "date"
-    elif table.kind(name) == "time":
-        table.notes.append(f"Read the times in {name!r} as seconds since the first midnight.")
-        seconds = _seconds(table, name)
-        times = np.where(np.isnan(seconds), np.nan, _past_midnights(seconds))
+    elif table.kind(name) in ("time", "text"):
+        times, name = _counted(table, name), "step"
     else:
         times = _numbered(table, name)
     return pd.Index(times).rename(name)
@@ -69,15 +70,21 @@ def is_in_format(cell: str, spelling: Spelling) -> bool:
     return False
 
 
-def read_dates(table: Table, name: str, clock: str | None = None) -> Series:
-    """A column of dates, with the hours or the times of day of another."""
+def read_dates(table: Table, name: str, clock: Sequence[str] = ()) -> Series:
+    """A column of dates, with any columns of times of day, or of hours and minutes."""
     dates = table.frame[name]
     if dates.dtype.kind != "M" and not isinstance(dates.dtype, pd.PeriodDtype):
         dates = _spelled_dates(table, name)
-    if clock is None:
+    elif isinstance(dates.dtype, pd.ArrowDtype):
+        dates = pd.to_datetime(dates.astype(object))
+    if not clock:
         return dates
-    is_hours = table.kind(clock) == "number"
-    seconds = 3600 * table.numbers(clock) if is_hours else _seconds(table, clock)
+    seconds = np.zeros(len(dates))
+    for unit, own in zip((3600, 60, 1), clock, strict=False):
+        counts = table.numbers(own) if table.kind(own) == "number" else _seconds(table, own) / unit
+        if unit == 3600 and np.nanmax(counts) > 24:  # Such as 930 for half past nine.
+            counts = counts // 100 + counts % 100 / 60
+        seconds = seconds + unit * counts
     return dates.dt.normalize() + pd.to_timedelta(seconds, "s").round("us")
 
 
@@ -108,6 +115,8 @@ def _spelled_dates(table: Table, name: str) -> Series:
     stated = table.spelling.date_format if is_in_format(first, table.spelling) else None
     if re.search(f"[:T].*{_OFFSET}", first) and (not stated or stated.endswith("%z")):
         local, offsets = text.str.replace(_OFFSET, "", regex=True), text.str.extract(_OFFSET)[0]
+    elif not stated and re.search(_ZONE_NAME, first):  # It stays the local clock.
+        local = text.str.replace(_ZONE_NAME, "", regex=True)
     ends_day = local.str.contains(" 24:00|T24:00", na=False)
     local = local.str.replace("24:00", "00:00", n=1).where(ends_day, local)
     if stated:
@@ -117,7 +126,10 @@ def _spelled_dates(table: Table, name: str) -> Series:
     if len(bad := text[dates.isna() & text.notna()]):
         cause = f"Column {name!r} has {bad.iloc[0][:40]!r} on {table.unit} {bad.index[0]}"
         raise TableError(f"{cause}, which is not a date", f"mend that {table.unit}", "date_format")
-    if "%y" in stated if stated else dates.min().year > 1 and not re.search(r"\d{4}", first):
+    if not re.search("%[yYGxc]", stated) if stated else dates.min().year == 1:
+        turns = np.unwrap(days := dates.dt.day_of_year.ffill().bfill(), period=365) - days
+        dates = _years_later(dates, (turns - turns.min()) // 365)
+    elif "%y" in stated if stated else not re.search(r"\d{4}", first):
         dates = _in_one_century(dates)
         table.notes.append(f"Took the two-digit years in {name!r} to begin in {dates.min().year}.")
     dates = dates + pd.to_timedelta(ends_day.astype(int), "D") if ends_day.any() else dates
@@ -163,7 +175,10 @@ def _in_one_century(dates: Series) -> Series:
     years = np.unique(dates.dt.year.dropna() % 100)
     first = years[np.diff(years, prepend=years[-1] - 100).argmax()]
     start = _LATEST_START - (_LATEST_START - first) % 100
-    shifts = start + (dates.dt.year - start) % 100 - dates.dt.year
+    return _years_later(dates, start + (dates.dt.year - start) % 100 - dates.dt.year)
+
+
+def _years_later(dates: Series, shifts: Series) -> Series:
     for shift in shifts.dropna().unique():
         dates = dates.mask(shifts == shift, dates + pd.DateOffset(years=int(shift)))
     return dates
@@ -198,9 +213,18 @@ def _seconds(table: Table, name: str) -> Floats:
     return values
 
 
-def _past_midnights(seconds: Floats) -> Floats:
-    days = np.unwrap(pd.Series(seconds).ffill().bfill(), period=_DAY_SECONDS)
-    return days - days.min() // _DAY_SECONDS * _DAY_SECONDS
+def _counted(table: Table, name: str) -> Integers:
+    """Times of day, and periods such as 2019/20, say no more than which way the rows run."""
+    counts = np.arange(1, len(table) + 1)
+    if table.kind(name) == "time":
+        steps = np.diff(_seconds(table, name))
+        return counts[::-1] if np.sum(steps < 0) > np.sum(steps > 0) else counts
+    fields = [[*map(int, re.findall(r"\d+", label or ""))] for label in table.labels(name)]
+    for keys in fields, [own[::-1] for own in fields]:
+        for direction in 1, -1:
+            if all(starmap(operator.lt, pairwise(keys[::direction]))):
+                return counts[::direction]
+    raise TableError(f"Column {name!r} holds no dates that are known", None, "spelling")
 
 
 def _numbered(table: Table, name: str) -> Floats | Index:
@@ -209,52 +233,58 @@ def _numbered(table: Table, name: str) -> Floats | Index:
     if not (is_known := ~np.isnan(times)).any() or np.nanmax(np.abs(times)) > 1e19:
         return times
     known = times[is_known]
-    whole, fraction = np.floor(known), known % 1
-    quarters = 10 * fraction
-    for years, months, days in (
-        (whole // 1e4, whole // 100 % 100, known % 100),
-        (whole // 100, known % 100, 1),
-        (whole, 100 * fraction, 1),
-        (whole, 3 * quarters - 2, 1),
-        (1e4 * fraction, whole, 1),
-    ):
-        fields = np.array(np.broadcast_arrays(years, months, days))
-        is_whole = (
-            np.abs(fields - fields.round()).max() < 1e-6 and np.ptp(fields[1:].round(), 1).any()
-        )
-        if is_whole and _YEARS[0] < years.min() and years.max() < _YEARS[1]:
-            parts = pd.DataFrame(
-                fields.T.round(), np.flatnonzero(is_known), ["year", "month", "day"]
-            )
-            if not (dates := pd.to_datetime(parts, errors="coerce")).hasnans:
-                return dates.reindex(range(len(times)))
-    for unit, origin, low, high in _COUNTED if names_date(name) else ():
+    whole, fraction, unit = np.floor(known), known % 1, 10 ** len(f"{known[0]:.0f}"[8:])
+    day, clock = np.divmod(known, unit)
+    spellings: list[dict[str, Floats]] = [
+        {"year": day // 1e4, "month": day // 100 % 100, "day": day % 100},
+        {"year": known // 100, "week" if calendar_part(name) == "week" else "month": known % 100},
+        {"year": whole, "month": 100 * fraction},
+        {"year": whole, "quarter": 10 * fraction},
+        {"year": 1e4 * fraction, "month": whole},
+    ]
+    if unit > 1:  # Hours, minutes and seconds follow.
+        clock = clock * 1e6 / unit
+        spellings[0] |= {"hour": clock // 1e4, "minute": clock // 100 % 100, "second": clock % 100}
+    for fields in (own for own in spellings if _YEARS[0] < own["year"][0] < _YEARS[1]):
+        parts = pd.DataFrame(fields, np.flatnonzero(is_known))
+        is_whole = np.allclose(parts, parts.round(), 0, 1e-6) and unit in (1, 10**4, 10**6)
+        if is_whole and not (dates := _dates_of(parts.round())).hasnans:
+            return dates.reindex(range(len(times)))
+    for step, origin, low, high in _COUNTED if names_date(name) else ():
         if low < known.min() and known.max() < high:
-            dates = pd.to_datetime(times, unit=unit, origin=origin)
-            dates = dates.round("s" if unit == "D" else "us")
+            dates = pd.to_datetime(times, unit=step, origin=origin)
+            dates = dates.round("s" if step == "D" else "us")
             table.notes.append(f"Read the numbers in {name!r} as dates, the first {dates[0]}.")
             return dates
     return times
 
 
 def _joined_dates(table: Table, names: list[str]) -> Series:
-    kinds = [calendar_part(name) for name in names]
-    if None in kinds or "year" not in kinds:
+    kinds = [*date_parts(names)]
+    if len(kinds) < len(names) or "year" not in kinds:
         kinds = ["year", "month", "day", "hour", "minute", "second"]
     parts = {kind: _part_numbers(table, name) for kind, name in zip(kinds, names, strict=False)}
     parts["year"] = pd.Series(parts["year"]).ffill().to_numpy()  # It is often written only once.
-    quarter, week = parts.pop("quarter", 1), parts.pop("week", None)
-    if week is not None and not parts.keys() >= {"month", "day"}:
-        fourths = pd.to_datetime(pd.DataFrame({"year": parts["year"], "month": 1, "day": 4}))
-        # An ISO year's first week holds 4 January.
-        days = 7 * (week - 1) + parts.get("day", 1) - 1 - fourths.dt.day_of_week
-        return fourths + pd.to_timedelta(days, "D")
-    fields = pd.DataFrame({"month": 3 * quarter - 2, "day": 1} | parts)
-    dates = pd.to_datetime(fields, errors="coerce")
+    dates = _dates_of(pd.DataFrame(parts))
     if dates.hasnans:
         where = table.where(int(dates.isna().argmax()))
         raise TableError(f"The {', '.join(names)} on {where} make no date", "mend that line")
     return dates
+
+
+def _dates_of(parts: Frame) -> Series:
+    """The dates that a year and its parts make, with NaT where they make none."""
+    fields = {"month": 3 * parts.get("quarter", 1) - 2, "day": 1, **parts}
+    fields.pop("quarter", None)
+    week, days = fields.pop("week", None), 0
+    if week is not None and not {"month", "day"} <= set(parts):
+        fourths = pd.to_datetime(parts[["year"]].assign(month=1, day=4), errors="coerce")
+        # An ISO year's first week holds 4 January.
+        days = 7 * week.where(week.between(1, 53)) - 5 + fields["day"] - fourths.dt.day_of_week
+        fields |= {"month": 1, "day": 1}
+    elif "day" in parts and "month" not in parts:
+        days, fields["day"] = parts["day"] - 1, 1
+    return pd.to_datetime(pd.DataFrame(fields), errors="coerce") + pd.to_timedelta(days, "D")
 
 
 def _part_numbers(table: Table, name: str) -> Floats:

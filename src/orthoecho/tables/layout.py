@@ -1,7 +1,7 @@
 """Find a text table's separator, header and first row from its opening lines."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile, pairwise
@@ -10,7 +10,7 @@ from typing import Literal
 from orthoecho.core.text import key
 from orthoecho.tables.blocks import Block
 from orthoecho.tables.cells import EMPTY, WORD, decimal_marks
-from orthoecho.tables.headers import as_names, find_header
+from orthoecho.tables.headers import as_names, find_header, holds
 from orthoecho.tables.lines import (
     COMMENT,
     MARK,
@@ -47,14 +47,14 @@ class Layout:
     def merit(self) -> float:
         """How much of the text it explains."""
         alike = [row for row in self.rows if len(row.cells) == self.block.n_cells]
-        return self.block.worth(alike) * (_HEADER_WORTH if self.header else 1)
+        is_named = self.header and 2 * self.header.n_filled >= len(self.block.filled)
+        return self.block.worth(alike) * (_HEADER_WORTH if is_named else 1)
 
     @cached_property
     def heading(self) -> set[str]:
-        """The header's text and that of its units, which may be repeated further down."""
+        """The lines of words above the rows, which another run may repeat."""
         is_telling = self.block.width > 1 and self.block.value_columns
-        first = self.header.number if self.header and is_telling else self.rows[0].number
-        return {line.text for line in self.above if line.number >= first and WORD in line.types}
+        return {line.text for line in self.above if is_telling and WORD in line.types}
 
     def columns(self) -> tuple[int, list[int]]:
         """How many columns there are, and which of them hold notes beside the rows."""
@@ -65,7 +65,8 @@ class Layout:
         for edge, side in (min(own), range(min(own))), (max(own), range(max(own) + 1, beyond)):
             types = [row.types[side.start : side.stop] for row in rows] if side else []
             # Under no header, a sparse column is data unless its cells all stand at the top.
-            is_sparse = not self.header and "".join(types[len(types) // 2 :]).strip(EMPTY)
+            is_at_top = "".join(types[:3]).strip(EMPTY) and not "".join(types[-5:]).strip(EMPTY)
+            is_sparse = not (self.header or is_at_top)
             # Beside a column of text, more text may be a cell that a stray separator has cut.
             is_beside_text = edge in block.filled and edge not in block.value_columns
             if WORD in "".join(types) and not (is_sparse or is_beside_text):
@@ -73,21 +74,19 @@ class Layout:
         widest = max(row.width for row in block.rows)
         return max(widest, *(column + 1 for column in own + notes)), notes
 
-    def judge(self, text: str, *, after_break: bool) -> Literal["row", "comment", "text", "end"]:
+    def judge(self, line: Line) -> Literal["row", "comment", "text"]:
         """What a line is that stands among the rows."""
-        line, block = Line.of(0, text.strip("\r\n"), self.separator), self.block
+        block, text = self.block, line.text
         if (
             COMMENT.match(text)
             or RULE.match(text)
             or (MARK.match(text) and line.width < block.width)
         ):
             return "comment"
-        if line.text in self.heading:
-            return "text"
-        if after_break and block.ends_before(line):
-            return "end"
+        values, words = block.tally(line)
         is_unlike = len(line.cells) != block.n_cells or line.n_filled == 1 < len(block.filled)
-        return "text" if is_unlike and block.begins_with_label(line) else "row"
+        is_words = block.begins_with_label(line) or (words and not values)
+        return "text" if text in self.heading or (is_unlike and is_words) else "row"
 
 
 def find_layout(
@@ -143,24 +142,25 @@ def _lay_out(
     texts: dict[int, str], separator: str, given: int | None, wanted: Sequence[str]
 ) -> Layout | None:
     lines = [Line.of(number, text, separator) for number, text in texts.items()]
+    names = set(map(key, wanted))
     plain = [line for line in lines if not COMMENT.match(line.text) and line.number != given]
     if not plain:
         return None
     block = Block(_first_table(plain) if given else plain, _SEPARATORS.get(separator, 4))
-    first = plain[0].number if given else _first_row(plain, block, wanted)
-    header = as_names(lines[0], block, separator) if given else None
+    first = plain[0].number if given else _first_row(plain, block, names)
+    header = as_names(lines[0], block, separator, names) if given else None
     if given and block.value_columns:
         first = next((line.number for line in plain if block.has_row(line)), first)
     above = [line for line in lines if line.number < first]
     rows = [line for line in plain if line.number >= first]
     if given is None:
-        header = find_header(above, first, block, separator, wanted)
-        is_own = not block.value_columns or names_by_number(rows, wanted)
-        if is_own and not (header and block.value_columns):
-            header = as_names(rows.pop(0), block, separator)
-            above.append(header)
+        header = find_header(above, first, block, separator, names)
     while above and block.value_columns and _is_early_row(above[-1], header, block):
         rows.insert(0, above.pop())
+    if given is None and (
+        not block.value_columns or (not header and names_by_number(rows, wanted))
+    ):
+        above.append(header := as_names(rows.pop(0), block, separator, names))
     return Layout(separator, block, header, above, rows) if rows else None
 
 
@@ -185,24 +185,30 @@ def _first_table(lines: list[Line]) -> list[Line]:
     return lines
 
 
-def _first_row(lines: list[Line], block: Block, wanted: Sequence[str]) -> int:
+def _first_row(lines: list[Line], block: Block, names: Set[str]) -> int:
     """Go up from the block, also past text that divides its rows, to the table's first."""
     if not block.value_columns:
         titled = dropwhile(
             lambda row: 2 * (row.n_filled + block.has_corner(row)) <= block.n_cells, lines
         )
         return next((row for row in titled if len(row.cells) == block.n_cells), lines[0]).number
-    start = lines.index(next(filter(block.has_row, block.rows), block.run[0]))
-    names, first = set(map(key, wanted)), start
-    for index in reversed(range(start)):
+    first = lines.index(next(filter(block.has_row, block.rows), block.run[0]))
+    for index in reversed(range(first)):
         line, earlier = lines[index], lines[:index]
         if block.resembles(line) or (index == first - 1 and block.has_row(line)):
             first = index
-        elif block.tally(line).words and all(line.text != other.text for other in earlier):
-            is_apart = index and line.number > earlier[-1].number + 1 and line.n_filled > 1
-            if names & set(map(key, line.cells)) or (is_apart and not block.tally(line).values):
+        # The rows above a header are a preamble's, unless they have a header too.
+        elif holds(line, names) and not any(holds(other, names) for other in earlier):
+            break
+        elif _is_words(line, block) and line.number - 1 not in (other.number for other in earlier):
+            first_words = next(other for other in lines if _is_words(other, block))
+            if first_words is line:
                 break
     return lines[first].number
+
+
+def _is_words(line: Line, block: Block) -> bool:
+    return line.types.startswith(WORD * block.width)
 
 
 def _refuse_lone_decimals(layout: Layout) -> None:

@@ -59,7 +59,7 @@ def split(text: str, separator: str) -> list[str]:
 
 def is_blank(text: str) -> bool:
     """Whether a line holds nothing but separators."""
-    return not text.strip(' \t\r\n,;|"')
+    return not text.strip(' \t\r\n\f,;|"')
 
 
 def named_separator(name: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from orthoecho.core.text import key
-from orthoecho.tables.cells import is_value, parse_number
+from orthoecho.tables.cells import NUMBER, is_value, parse_number
 from orthoecho.tables.lines import Line
 
 _YEAR = re.compile(r"1[789]\d\d|20\d\d|2100")
@@ -21,6 +21,7 @@ def names_by_number(lines: list[Line], wanted: Sequence[str]) -> bool:
         or _counts_columns(row, below)
         or _lists_years(row, below)
         or _marks_a_scale(row, below)
+        or _stands_apart(lines)
     )
 
 
@@ -56,6 +57,20 @@ def _marks_a_scale(row: list[str], below: list[list[str]]) -> bool:
     """Whether it alone is evenly spaced. A few small whole numbers can be so by chance."""
     is_small = all(len(cell) < 3 for cell in row if is_value(cell)) and _are_all_whole(below)
     return not is_small and _is_evenly_spaced(row) and not any(map(_is_evenly_spaced, below))
+
+
+def _stands_apart(lines: list[Line]) -> bool:
+    """Whether it has whole numbers alone, each far from the fractions in its column."""
+    first, *below = (line for line in lines if line.types == lines[0].types)
+    columns = [i for i, kind in enumerate(first.types) if kind == NUMBER]
+    for i in columns if len(below) >= _FEWEST_ON_A_SCALE else ():
+        values = np.array(
+            [parse_number(line.cells[i].replace(",", "."), ".") for line in below], float
+        )
+        is_whole = first.cells[i].isdigit() and np.mean(values % 1 > 0) > 0.5
+        if not (is_whole and int(first.cells[i]) > values.max() + 2 * np.ptp(values)):
+            return False
+    return len(columns) > 1 and len(below) >= _FEWEST_ON_A_SCALE
 
 
 def _is_evenly_spaced(row: list[str]) -> bool:

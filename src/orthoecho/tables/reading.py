@@ -23,16 +23,22 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 
 def read_table(
-    path: PathLike, options: ReadOptions | None = None, wanted: Sequence[str | None] = ()
+    path: PathLike,
+    options: ReadOptions | None = None,
+    wanted: Sequence[str | None] = (),
+    verbatim: Sequence[str] = (),
 ) -> Table:
-    """Read a whole table. ``wanted`` column names help to find the header."""
+    """Read a whole table. ``wanted`` column names help to find the header.
+
+    The ``verbatim`` columns stay as they are spelled, so that shop 1.10 is not shop 1.1.
+    """
     if Path(path).is_file() and Path(path).stat().st_size > MOST_BYTES:
         raise TableError(f"{path} is over the 4 GiB that can be read whole", "use a sample of it")
-    table = joined(_pieces(path, options or ReadOptions(), [*filter(None, wanted)], ()))
+    table = joined(_pieces(path, options or ReadOptions(), [*filter(None, wanted)], verbatim))
     is_filler = [
         name for name in table.unnamed if table.has(name) and table.frame[name].isna().all()
     ]
-    return without_totals(table.without(is_filler), is_whole=True)
+    return without_totals(table.without(is_filler), anywhere=True)
 
 
 def joined(pieces: Iterable[Table]) -> Table:
@@ -49,13 +55,13 @@ def joined(pieces: Iterable[Table]) -> Table:
 def read_pieces(
     path: PathLike, options: ReadOptions, wanted: Sequence[str], verbatim: Sequence[str]
 ) -> Iterator[Table]:
-    """Read a table a few megabytes at a time. The ``verbatim`` columns stay as they are spelled."""
+    """Read a table a few megabytes at a time."""
     pieces = _pieces(path, options, wanted, verbatim)
     piece = next(pieces)
     for following in pieces:
         yield piece
         piece = following
-    yield without_totals(piece, is_whole=False)
+    yield without_totals(piece, anywhere=False)
 
 
 def _pieces(

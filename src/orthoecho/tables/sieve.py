@@ -1,5 +1,6 @@
 """Take out what stands among a table's rows: empty lines, comments, text and other tables."""
 
+import re
 from collections import defaultdict
 from itertools import compress
 
@@ -9,16 +10,20 @@ from orthoecho.tables.lines import MARK, Line, is_blank
 from orthoecho.tables.quoted_rows import Records
 from orthoecho.tables.remarks import Guess
 
+_CELLS = re.compile(r"\w\W?[,;\t|]\W?\w")
 _NUMBER_STARTS = {first + second for first in '-"0123456789' for second in "0123456789."}
 
 
 class Sieve:
-    """Passes a table's rows, piece by piece, and notes the other lines."""
+    """Passes a table's rows, piece by piece, and notes the other lines.
 
-    def __init__(self, layout: Layout, width: int, notes: list[str]) -> None:
-        self.dividers: dict[int, str] = {}  # The lines of text, by number.
+    A table that ``is_chosen`` by its header ends at any other; else only at unlike rows.
+    """
+
+    def __init__(self, layout: Layout, width: int, is_chosen: bool, notes: list[str]) -> None:
+        self.dividers: dict[int, str] = {}  # By number, as far as they may be quoted.
         self.has_ended = False
-        self._layout, self._notes = layout, notes
+        self._layout, self._is_chosen, self._notes = layout, is_chosen, notes
         self.first_line = layout.rows[0].number
         # In one column an empty line is an empty cell, unless one follows every row.
         numbers = {line.number for line in (layout.header, *layout.rows) if line}
@@ -33,25 +38,29 @@ class Sieve:
     def rows(self, lines: Records, *, is_last: bool) -> Records:
         """The rows among some lines."""
         numbers, texts = lines
-        others, row_starts, last_other = defaultdict(list), self._row_starts, -2
+        others, row_starts, last_other = defaultdict[str, list[int]](list), self._row_starts, -2
         for index, text in enumerate(texts):
             if text.lstrip()[:2] in row_starts and index > last_other + 1:
                 continue
-            if (kind := self._judge(text, after_break=index == last_other + 1)) == "end":
-                self._end_at(numbers[index])
-                numbers, texts = numbers[:index], texts[:index]
+            line = Line.of(numbers[index], text.strip("\r\n"), self._layout.separator)
+            kind, before = self._judge(line), texts[index - 1] if index == last_other + 1 else None
+            if kind == "row" and before is not None and (start := self._other_table(line, before)):
+                self._end_at(start)
+                end = numbers.index(start) if start in numbers else index
+                numbers, texts = numbers[:end], texts[:end]
+                others["text"] = [other for other in others["text"] if other < end]
                 break
             if kind != "row":
                 others[kind].append(last_other := index)
         is_row = [True] * len(texts)
         for index in (index for indices in others.values() for index in indices):
             is_row[index] = False
-        end = self._last_row(texts, is_row, others["text"]) if is_last or self.has_ended else None
+        last = self._last_row(texts, is_row, others["text"]) if is_last or self.has_ended else None
         if self._keeps_blanks:
-            others["empty"] = [i for i in others["empty"] if end is not None and i > end]
+            others["empty"] = [i for i in others["empty"] if last is not None and i > last]
             for index in {*range(len(texts))}.difference(*others.values()):
                 is_row[index] = True
-        self.dividers |= {numbers[index]: texts[index].strip() for index in others["text"]}
+        self.dividers |= {numbers[index]: self._quote(texts[index]) for index in others["text"]}
         for kind, indices in others.items():
             if indices:
                 first = numbers[min(indices)]
@@ -60,10 +69,23 @@ class Sieve:
             return Records(numbers, texts)
         return Records([*compress(numbers, is_row)], [*compress(texts, is_row)])
 
-    def _judge(self, text: str, *, after_break: bool) -> str:
-        if is_blank(text):
-            return "row" if self._keeps_blanks and '"' in text else "empty"
-        kind, start = self._layout.judge(text, after_break=after_break), text.lstrip()[:2]
+    def _quote(self, text: str) -> str:
+        """Only a lone phrase is quoted: cells of a label and a value may be personal details."""
+        is_phrase = text.strip("\r\n") not in self._layout.heading and not _CELLS.search(text)
+        return f"({text.strip()[:50]!r})" if is_phrase else ""
+
+    def _other_table(self, line: Line, before: str) -> int | None:
+        """The line of another table's header, if this row is that or the first under it."""
+        block, above = self._layout.block, Line.of(line.number - 1, before, self._layout.separator)
+        if self._is_chosen and is_blank(before) and line.n_filled == line.types.count(WORD) > 1:
+            return line.number if block.tally(line).words else None
+        is_header = above.n_filled == above.types.count(WORD) == line.n_filled > 1
+        return above.number if is_header and len(line.cells) != block.n_cells else None
+
+    def _judge(self, line: Line) -> str:
+        if is_blank(line.text):
+            return "row" if self._keeps_blanks and '"' in line.text else "empty"
+        kind, start = self._layout.judge(line), line.text.lstrip()[:2]
         is_telling = not (is_blank(start) or start in self._heading_starts or MARK.match(start))
         if kind == "row" and is_telling:
             self._row_starts.add(start)
@@ -73,8 +95,13 @@ class Sieve:
         """Pass over closing words, such as a source, which stand where a row's name would."""
         for index in compress(reversed(range(len(texts))), reversed(is_row)):
             line = Line.of(index, texts[index], self._layout.separator)
-            is_words = line.n_filled == 1 and WORD in line.types and " " in "".join(line.cells)
-            if not (is_words and self._layout.block.value_columns):
+            words, block = "".join(line.cells), self._layout.block
+            is_name = words.count(" ") <= max(row.cells[0].count(" ") for row in block.rows)
+            is_apart = ":" in words or not is_name or (index and not is_row[index - 1])
+            is_words = (
+                line.n_filled == 1 and WORD in line.types and (block.width > 1 or " " in words)
+            )
+            if not (is_words and is_apart and block.value_columns):
                 return index
             is_row[index] = False
             text_lines.append(index)

@@ -73,13 +73,16 @@ def text_pieces(
     sample = [cell for row in layout.rows for cell in row.cells]
     spelling = spelling.informed_by(sample, prefers_comma=layout.separator == ";")
     names = [*(layout.header.cells if layout.header else []), *[""] * width][:width]
-    kept, last = set(map(key, verbatim)), [*layout.block.rows[-1].cells, *[""] * width]
+    kept, last = (
+        {key(name) for given in verbatim for name in (given, *given.split(","))},
+        [*layout.block.rows[-1].cells, *[""] * width],
+    )
     as_text = [
         i
         for i, name in enumerate(names)
         if kept & {key(name), str(i + 1), f"c{i + 1}"} or is_in_format(last[i], spelling)
     ]
-    sieve, table = Sieve(layout, width, notes), None
+    sieve, table = Sieve(layout, width, bool(spelling.header), notes), None
     lines = _closed(opening[sieve.first_line - number :] + text.readlines(_PIECE_BYTES), text)
     number = sieve.first_line
     while lines and not sieve.has_ended:
@@ -106,7 +109,8 @@ def _opening(text: IO[str], header: int | None) -> tuple[int, list[str]]:
         size += len(line)
         if len(lines) == _OPENING_LINES or size > 8 * _LONGEST_LINE:
             break
-    if any(len(line) == _LONGEST_LINE for line in lines) or _CONTROL.search("".join(lines[:50])):
+    top = "".join(lines[:50])
+    if _LONGEST_LINE in map(len, lines) or 100 * len(_CONTROL.findall(top)) > len(top):
         raise _not_text()
     lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
     return first, _closed(lines, text)
@@ -120,6 +124,12 @@ def _note_layout(layout: Layout, beside: list[int], spelling: Spelling, notes: l
         notes.append(f"Skipped {count} line(s) above the table.")
     if between:
         notes.append(f"Skipped {len(between)} line(s) of units or text under the header.")
+    if (
+        header
+        and len(split(header.text, layout.separator)) < len(header.cells)
+        and not header.cells[0]
+    ):
+        notes.append("The header is a name short, so took the first column as the rows' names.")
     if beside:
         notes.append(f"Skipped {len(beside)} column(s) of notes beside the table.")
     if header and spelling.header is None and sum(map(is_value, header.cells)) > 1:
@@ -141,6 +151,9 @@ def _parse(
 ) -> Frame:
     """Parse rows into a frame indexed by line number."""
     numbers, lines = rows
+    if b"\0" in (content := "".join(lines).encode()):  # The parser would cut its cell short.
+        number = next(n for n, line in zip(*rows, strict=True) if "\0" in line)
+        raise TableError(f"Line {number} holds a null character", "mend that line")
     engine = {"engine": "python"} if layout.separator == WIDE_SPACES else {"low_memory": False}
     # Spare columns take trailing separators, and show rows that are too long.
     columns = range(max(width, lines[0].count(layout.separator) + 1) + 2)
@@ -149,7 +162,7 @@ def _parse(
         markers[column] += [*PARSED_AS_MISSING, *spelling.missing]
     try:
         frame = pd.read_csv(
-            io.BytesIO("".join(lines).encode()),
+            io.BytesIO(content),
             sep=layout.separator,
             names=columns,
             decimal=spelling.decimal or ("," if spelling.prefers_comma else "."),

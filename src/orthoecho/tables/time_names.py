@@ -1,6 +1,7 @@
 """What a column's name says of time. "Time (s)" names it; "time spent" and "T" do not."""
 
 import re
+from collections.abc import Iterable
 
 from orthoecho.core.text import key
 
@@ -9,15 +10,17 @@ _DATE = re.compile(rf"(date|date ?time|time ?stamp|epoch|unix)( time)?{_UNIT}")
 _TIME = re.compile(
     rf"((elapsed |rel\w* |abs\w* )?time|elapsed|zeit|temps|tiempo|seconds|secs){_UNIT}"
 )
-_COUNTER = re.compile(r"(time ?)?step|sample|index|tick|frame|period")
-_RUN = re.compile(r"(run|trial|recording|experiment|sweep|episode|session)( ?(id|no\.?|number|#))?")
+_COUNTER = re.compile(r"(time ?)?step|sample|index|tick|frame|period|season|half")
+_RUNS = "run|trial|recording|experiment|sweep|episode|session"
+_SOURCES = "series|shop|store|site|station|sensor|device|machine|subject|patient|ticker|id"
+_NUMBERED = r"( ?(id|no\.?|number|name|#))?"
 _PARTS = {
-    "year": ("year", "yr", "yyyy", "jahr", "année", "año"),
+    "year": ("year", "yr", "yy", "yyyy", "jahr", "année", "año"),
     "quarter": ("quarter", "qtr", "quartal", "trimestre"),
     "month": ("month", "mon", "mo", "mnth", "monat", "mois", "mes"),
     "week": ("week", "wk"),
-    "day": ("day", "dd", "tag", "jour", "día"),
-    "hour": ("hour", "hr"),
+    "day": ("day", "dd", "tag", "jour", "día", "doy", "yday", "day_of_year"),
+    "hour": ("hour", "hr", "hh"),
     "minute": ("minute",),
     "second": ("second",),
 }
@@ -28,6 +31,19 @@ CYCLES = {"quarter": 4, "month": 12, "week": 53, "day": 31, "hour": 24, "minute"
 def calendar_part(name: str) -> str | None:
     """The part of a date that it names, such as "month"."""
     return next((part for part, names in _PARTS.items() if key(name) in names), None)
+
+
+def date_parts(names: Iterable[str]) -> dict[str, str]:
+    """The column for each part of a date. "mm" is the month, or the minute once that is found."""
+    parts: dict[str, str] = {}
+    for name in names:
+        follows = {"year": "month", "hour": "minute"}.get([None, *parts][-1] or "")
+        if part := follows if key(name) == "mm" else calendar_part(name):
+            parts.setdefault(part, name)
+    for part, coarser in ("hour", "day"), ("minute", "hour"), ("second", "minute"):
+        if coarser not in parts:
+            parts.pop(part, None)
+    return parts
 
 
 def names_date(name: str) -> bool:
@@ -50,7 +66,12 @@ def names_counter(name: str) -> bool:
 
 def names_run(name: str) -> bool:
     """Whether it tells one run of a system from another."""
-    return bool(_RUN.fullmatch(_words(name)))
+    return bool(re.fullmatch(f"({_RUNS}){_NUMBERED}", _words(name)))
+
+
+def names_series(name: str) -> bool:
+    """Whether it tells runs apart, or the things that were recorded."""
+    return bool(re.fullmatch(f"({_RUNS}|{_SOURCES}){_NUMBERED}", _words(name)))
 
 
 def _words(name: str) -> str:

@@ -1,6 +1,6 @@
 """Put one series' rows in time order, or find that its time restarts."""
 
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -8,7 +8,8 @@ import pandas as pd
 
 from orthoecho.core.arrays import Floats, Index, Integers
 
-Change: TypeAlias = Literal["none", "reversed", "sorted"]
+# Rows are "sorted" onto steps that are mostly even, and else "forced" into order.
+Change: TypeAlias = Literal["none", "reversed", "sorted", "forced"]
 
 _FEWEST_STEPS = 4
 _YEARS = 1500, 2200
@@ -30,12 +31,12 @@ def as_numbers(times: Index) -> Floats:
     return times.to_numpy(np.float64, copy=True)
 
 
-def is_even(times: Floats, tolerance: float = 0.05) -> bool:
+def is_even(times: Floats, tolerance: float = 0.05, share: float = 0.9) -> bool:
     """Whether they keep one direction and, but for rounding and a few gaps, one step."""
     if len(steps := np.diff(times)) < _FEWEST_STEPS or not (usual := np.median(steps)):
         return False
     ratios = steps / usual
-    return bool(ratios.min() > 0.5 and np.mean(np.abs(ratios - 1) <= tolerance) >= 0.9)
+    return bool(ratios.min() > 0.5 and np.mean(np.abs(ratios - 1) <= tolerance) >= share)
 
 
 def are_years(times: Floats) -> bool:
@@ -44,8 +45,8 @@ def are_years(times: Floats) -> bool:
 
 
 def fill_one_axis(times: Floats) -> bool:
-    """Whether, in any order, they are the steps of one series. Months differ by a tenth."""
-    return is_even(np.sort(times), 0.12)
+    """Whether, in any order, they are one series' steps. Months differ, and calendars skip."""
+    return is_even(np.sort(times), 0.12, 0.6)
 
 
 def in_time_order(times: Floats, rows: Integers) -> Runs:
@@ -53,16 +54,22 @@ def in_time_order(times: Floats, rows: Integers) -> Runs:
     steps = np.diff(times[rows])
     is_reversed = (steps < 0).sum() > (steps > 0).sum()
     rows = rows[::-1] if is_reversed else rows
-    runs = np.split(rows, np.flatnonzero(np.diff(times[rows]) < 0) + 1)
-    is_restarting = all(_overlap(times[one], times[other]) for one, other in pairwise(runs))
-    if len(runs) == 1 or (is_restarting and not fill_one_axis(times[rows])):
-        return Runs(runs, "reversed" if is_reversed else "none")
-    return Runs([rows[np.argsort(times[rows], kind="stable")]], "sorted")
+    change: Change = "reversed" if is_reversed else "none"
+    if not len(backs := np.flatnonzero(np.diff(times[rows]) < 0) + 1):
+        return Runs([rows], change)
+    by_time = rows[np.argsort(times[rows], kind="stable")]
+    if fill_one_axis(times[rows]):
+        return Runs([by_time], "sorted")
+    if (1 + _FEWEST_STEPS) * len(backs) < len(rows):
+        is_restart = [*starmap(_overlap, pairwise(np.split(times[rows], backs)))]
+        # Sorting times that repeat, as an hour does each autumn, would shuffle their rows together.
+        if any(is_restart) or not np.diff(times[by_time]).all():
+            return Runs(np.split(rows, backs[is_restart]), change)
+    return Runs([by_time], "forced")
 
 
 def _overlap(one: Floats, other: Floats) -> bool:
-    """Whether most of the shorter lies within the longer. A last run may have just begun."""
+    """Whether a good part of the shorter lies within the longer."""
     shorter, longer = sorted((one, other), key=len)
     is_within = (longer[0] <= shorter) & (shorter <= longer[-1])
-    is_long = len(shorter) > _FEWEST_STEPS or (len(one) > _FEWEST_STEPS and other[0] == one[0])
-    return is_long and is_within.mean() > 0.5
+    return is_within.sum() > max(1, len(shorter) / 5) or other[0] == one[0]

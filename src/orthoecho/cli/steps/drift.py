@@ -29,18 +29,31 @@ def drifts(columns: Floats) -> bool:
 def wanders(X: Floats, y: Floats) -> bool:
     """Whether rows that have no time look like a record all the same.
 
-    A target and most inputs then move by small steps, up and down. A table that was sorted, or
-    laid out on a grid, has small steps too, but a column that never turns.
+    A target and most inputs then move by small steps, up and down. A table that was sorted has
+    small steps too, but about a column that never turns, and each undoes the one before.
     """
     if not any(map(_is_smooth, y.T)):
         return False
-    columns = [column for column in X.T if not is_even(column)]
-    steps = map(np.diff, [*columns, *y.T])
-    if any(own.any() and (own.min() >= 0 or own.max() <= 0) for own in steps):
-        return False
-    n_wandering = sum(_is_smooth(c) and len(np.unique(c)) > _FEWEST_VALUES for c in columns)
-    return 2 * n_wandering >= max(len(columns), 1)
+    varied = [column for column in X.T if not np.isin(column, (0, 1)).all()]
+    turning = [column for column in varied if _turns(column)]
+    is_sorted = any(not (_turns(c) or is_even(c)) and np.ptp(c) for c in [*varied, *y.T])
+    # A designed experiment holds a few settings, each for a while.
+    moving = [
+        c for c in turning if np.mean(np.diff(c) != 0) > 0.5 and len(np.unique(c)) > _FEWEST_VALUES
+    ]
+    n_wandering = sum(_is_smooth(c) and (not is_sorted or _is_walk(c)) for c in moving)
+    return 2 * n_wandering >= max(len(turning), 1)
+
+
+def _turns(column: Floats) -> bool:
+    steps = np.diff(column)
+    return bool(steps.min() < 0 < steps.max())
 
 
 def _is_smooth(column: Floats) -> bool:
     return bool(np.square(np.diff(column)).sum() < 2 * _SMOOTH * len(column) * column.var())
+
+
+def _is_walk(column: Floats) -> bool:
+    """Two steps of a walk go twice as far, squared, as one. Two of a scatter go no further."""
+    return bool(np.var(column[2:] - column[:-2]) > 1.5 * np.var(np.diff(column)))

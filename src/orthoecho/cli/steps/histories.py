@@ -19,7 +19,7 @@ from orthoecho.tables.time_names import calendar_part
 _FEWEST_ROWS = 10
 
 
-class ShortSeriesError(ValueError):
+class ShortSeriesError(TableError):
     """A series has too few rows to forecast."""
 
 
@@ -77,12 +77,12 @@ def read_histories(
         own, prefix = replace(table, notes=[]), f"{', '.join(label)}: " * bool(label)
         try:
             yield label, _history(own, frame, times, runs, columns, horizon)
-        except ShortSeriesError as error:
-            if (n_short := n_short + 1) == len(groups):
-                raise
-            own.notes.append(f"Made no forecast. {error}")
         except TableError as error:
-            raise TableError(prefix + error.cause, *error.args[1:]) from error
+            # One series that is too short or too sparse need not stop the others.
+            n_short += (is_short := isinstance(error, ShortSeriesError) or error.option == "time")
+            if not is_short or n_short == len(groups):
+                raise TableError(prefix + error.cause, *error.args[1:]) from error
+            own.notes.append(f"Made no forecast. {error.cause}.")
         table.notes.extend(prefix + note for note in own.notes)
 
 
@@ -103,7 +103,7 @@ def _times(table: Table, arrangement: Arrangement, n_used: int, keys: Keys) -> I
             table.notes.append(Guess(note, "time"))
         return None
     is_part = all(map(calendar_part, names)) and not holds_dates(table, names[0])
-    if is_part and not keys.time and arrangement.has_repeats():
+    if is_part and not keys.time and arrangement.count_repeats():
         table.notes.append(f"Several rows share a {names[-1]!r}, so took the rows as even steps.")
         return None
     if times.hasnans:
@@ -149,7 +149,7 @@ def _filled(frame: Frame, notes: list[str]) -> Frame:
     has_begun = frame.ffill().notna().all(axis=1)
     if (count := has_begun.sum()) < _FEWEST_ROWS:
         raise ShortSeriesError(
-            f"The series has {count} usable rows: a backtest needs {_FEWEST_ROWS}."
+            f"The series has {count} usable rows", f"a backtest needs {_FEWEST_ROWS}"
         )
     if not has_begun.all():
         notes.append(f"Skipped the first {(~has_begun).sum():,} row(s), which lack values.")
@@ -171,10 +171,8 @@ def _future(table: Table, given: Frame, past: Frame, horizon: int) -> Frame:
     assert steps is not None
     places = time_axis.nearest_rows(given.index, steps, past.index)
     if len(given) < horizon and np.array_equal(places[: len(given)], np.arange(len(given))):
-        raise ValueError(
-            f"The inputs are known for {len(given)} of the {horizon} steps: add closing rows "
-            "that hold them, with the series left empty."
-        )
+        cause = f"The inputs are known for {len(given)} of the {horizon} steps"
+        raise TableError(cause, "add closing rows that hold them, with the series left empty")
     if places.min() < 0:
         step = f"{steps.name} {steps[places.argmin()]}"
         raise TableError(f"The inputs have no row for {step}", "add it, with the series left empty")

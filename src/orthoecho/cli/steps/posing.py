@@ -25,6 +25,7 @@ from orthoecho.tables.remarks import Guess
 from orthoecho.tables.time_order import as_numbers
 
 _FEW_VALUES = 30
+_NO_CLASS = "NaN", "nan", "#N/A", "<NA>"
 _LABEL_NAME = re.compile(r"class|label|categor|species|type|digit|kind")
 
 
@@ -95,7 +96,9 @@ def _plan_inputs(
     clocks = [name for name in time if name not in excluded and name not in roles.categorical]
     # A series' time only grows, so no later row would lie where the model has been.
     if is_series and len(excluded) + len(clocks) < len(table.names):
-        excluded.update(leave_out(table, name, "it is the time").name for name in clocks)
+        excluded.update(clocks)
+        note = "Left out column {!r}: it is the time."
+        table.notes.extend(Guess(note.format(name), "time", "none") for name in clocks)
     else:
         dates = [name for name in clocks if holds_dates(table, name)]
         excluded.update(leave_out(table, name, "it holds dates").name for name in dates)
@@ -163,8 +166,9 @@ def _classes(table: Table, targets: list[str]) -> Floats:
     if len(targets) > 1:
         raise ValueError("A classifier predicts one column: give one --target.")
     name, labels = targets[0], pd.Series(table.labels(targets[0]))
-    if table.kind(name) == "number":  # Among numbers, NA is no class.
-        labels = labels.where(~table.is_missing(labels.fillna("")))
+    is_number = table.kind(name) == "number"  # Among numbers, NA is no class either.
+    text = labels.fillna("")
+    labels = labels.mask(table.is_missing(text) if is_number else text.isin(_NO_CLASS))
     if labels.nunique() == 1:
         raise ValueError(f"Column {name!r} has one value in every row: choose another target.")
     codes, keys = pd.factorize(labels.map(key, na_action="ignore"))

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, cast
 
 import numpy as np
@@ -109,6 +109,19 @@ class SeriesRegression(Regression):
         for part in self._recordings(rows):
             predicted[part] = model.predict(self.X[part], None if self.groups is None else [])
         return predicted[rows]
+
+    def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
+        """The folds share out the rows that have targets. The others go with their neighbours."""
+        known, groups = np.flatnonzero(self._is_known()), self.groups
+        if groups is not None and not np.ptp(groups[known]):
+            raise ValueError("One recording alone has targets: give it by itself, or --folds 0.")
+        own = replace(self, X=self.X[known], groups=None if groups is None else groups[known])
+        title, folds = Regression.splits(own, min(n_folds, len(known) // 2), seed)
+        tests = [known[test] for _, test in folds]
+        if groups is None:
+            return title, [(np.arange(t[0]), np.arange(t[0], t[-1] + 1)) for t in tests]
+        are_held = (np.isin(groups, groups[test]) for test in tests)
+        return title, [(np.flatnonzero(~held), np.flatnonzero(held)) for held in are_held]
 
     def baseline(self, train: Integers, test: Integers) -> Floats:
         """Predict by a linear filter of the recent inputs."""

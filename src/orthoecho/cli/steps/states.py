@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from orthoecho.stages.encode import NumberColumn
 from orthoecho.tables.arrangement import Keys, arrange
 from orthoecho.tables.columns import Table
 from orthoecho.tables.remarks import Guess, TableError
+
+_FEWEST_ROWS = 40
 
 
 def read_states(
@@ -35,11 +38,17 @@ def read_states(
     if len(encoding.columns) < 2:
         raise ValueError("The table has no columns of states beside the input.")
     if not driver:
-        driver = encoding.names[0]
+        # A counter or a clock drives nothing.
+        steps = (np.diff(table.numbers(name)) for name in encoding.names)
+        turns = (np.nanmin(own) < 0 < np.nanmax(own) for own in steps)
+        driver = next(compress(encoding.names, turns), encoding.names[0])
         table.notes.append(Guess(f"Took {driver!r} as the input.", "input"))
     values, at = encoding.apply(rows, starts=arrangement.starts), encoding.names.index(driver)
     labels = [", ".join(recording.label) for recording in arrangement.recordings]
     if len(set(labels)) < len(labels):
         labels = [f"{label or 'recording'} {number}" for number, label in enumerate(labels, 1)]
+    for label, (_, own) in zip(labels, arrangement.recordings, strict=True):
+        if label and len(own) < _FEWEST_ROWS:
+            raise TableError(f"{label} has only {len(own)} row(s)", "take them out of the table")
     parts = zip(labels, np.split(values, arrangement.starts[1:]), strict=True)
     return {label: (np.delete(part, at, axis=1), part[:, at]) for label, part in parts}
