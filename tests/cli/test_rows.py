@@ -217,3 +217,52 @@ def test_the_backtest_is_of_the_model_that_forecasts(run, rng):
     assert [s.kind for s in early.stages_] == [s.kind for s in delivered.stages_]
     expected = np.square(early.backtest(y[160:])).mean() / y[160:].var()
     assert figures["one_step_nmse"]["model"] == pytest.approx(expected)
+
+
+def test_python_orders_a_frame_by_its_index_and_from_rest(timed):
+    (new, model), loaded = timed, oe.load("m")
+    u, backwards = new[["u"]].to_numpy(), new[::-1]
+    np.testing.assert_allclose(loaded.predict(backwards.set_index("time")), model.predict(u)[::-1])
+    np.testing.assert_allclose(loaded.predict(backwards, []), model.predict(u, [])[::-1])
+    np.testing.assert_allclose(loaded.predict(new[9:][::-1], new[:9]), model.predict(u, [])[:8:-1])
+
+
+def test_predict_refuses_series_that_it_cannot_tell_apart(run, timed):
+    timed[0].assign(time=np.repeat(np.arange(300), 2)).to_csv("new.csv", index=False)
+    assert "--group" in run("predict", "m", "new.csv", fails=True).err
+
+
+@pytest.mark.parametrize("unknown", [slice(350), slice(250, None)])
+def test_folds_share_out_the_rows_that_have_targets(run, timed, unknown):
+    table = timed[0].copy()
+    table.iloc[unknown, 2] = np.nan
+    table.to_csv("t.csv", index=False)
+    figures = json.loads(run("fit", "t.csv", "--target", "y", *SMALL, "--json").out)
+    assert figures["errors"]["y"]["reservoir"]["nmse"] < 1
+
+
+def test_groups_are_read_as_they_are_spelled(run):
+    shops, sales = np.repeat(["1.1", "1.10", "01"], 12), np.repeat([5, 7, 9], 12)
+    pd.DataFrame({"shop": shops, "sales": sales}).to_csv("t.csv", index=False)
+    lines = run("forecast", "t.csv", "--group", "shop", "--horizon", 1).out.splitlines()[1:]
+    assert [line.split(",")[:3:2] for line in lines] == [
+        ["01", "9.0"],
+        ["1.1", "5.0"],
+        ["1.10", "7.0"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda d: d.delete(-1).insert(99, d[-1] - pd.Timedelta(seconds=1)),
+        lambda d: d - pd.to_timedelta((d.month < 3).astype(int), "h"),
+        lambda d: d.insert(5, d[4] + pd.Timedelta(days=1)),
+    ],
+)
+def test_a_few_odd_times_keep_the_calendar(run, change):
+    dates = change(pd.date_range("2023-01-02 17:00", periods=100, freq="B"))
+    pd.DataFrame({"date": dates, "v": np.sqrt(np.arange(len(dates)))}).to_csv("t.csv", index=False)
+    result = run("forecast", "t.csv", "--horizon", 1)
+    assert as_frame(result.out).date.tolist() == ["2023-05-22 17:00:00"]
+    assert "Filled" not in result.err

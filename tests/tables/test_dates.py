@@ -38,6 +38,16 @@ SPELLINGS = [
     ("h", "period", lambda d: f"{d - HOUR:%Y-%m-%d}T{(d - HOUR).hour + 1:02}:00:00"),
     ("h", "period", lambda d: f"{d - HOUR:%d %b %Y} {(d - HOUR).hour + 1:02}:00"),
     ("h", "date,hour", lambda d: f"{d - HOUR:%Y-%m-%d},{(d - HOUR).hour + 1}"),
+    ("h", "date,hour", lambda d: f"{d:%Y-%m-%d},{100 * d.hour}"),
+    ("10min", "date,hour,minute", lambda d: f"{d:%Y-%m-%d,%H,%M}"),
+    ("10min", "YY,MM,DD,hh,mm", lambda d: f"{d:%Y,%m,%d,%H,%M}"),
+    ("10min", "timestamp", lambda d: f"{d:%Y%m%d%H%M}"),
+    ("W-MON", "week", lambda d: f"{d:%G%V}"),
+    ("D", "year,doy", lambda d: f"{d:%Y,%j}"),
+    ("D", "date,sunrise", lambda d: f"{d:%Y-%m-%d},07:{d.day:02}"),
+    ("D", "exported,date", lambda d: f"2024-05-05,{d:%Y-%m-%d}"),
+    ("D", "due,date", lambda d: f"{d + pd.Timedelta(days=d.day * 37 % 61):%Y-%m-%d},{d:%Y-%m-%d}"),
+    ("h", "date", lambda d: f"{d:%Y-%m-%d %H:%M} CET"),
     ("h", "time,date", lambda d: f"{d:%I:%M %p,%Y-%m-%d}"),
 ]
 
@@ -131,7 +141,8 @@ def test_dates_that_read_two_ways_serve_where_the_order_is_one(tmp_path):
         ([*range(20), *range(15), *range(2)], [20, 15, 2]),
         ([*np.arange(20) + 0.01, *np.arange(20) + 0.02], [20, 20]),
         ([*range(20, 40), *range(20)], [40]),  # Two files, joined in the wrong order.
-        ([*range(0, 40, 2), *range(1, 40, 2)], [40]),
+        ([*range(30), *range(3), *range(20), *range(25)], [30, 3, 20, 25]),
+        ([*range(30), *range(20, 60), *range(5, 40)], [30, 40, 35]),
         ([*range(9), *range(10, 40), 9], [40]),
     ],
 )
@@ -170,3 +181,45 @@ def test_parts_that_would_reorder_or_merge_rows_are_no_time(tmp_path, cells):
     found = arranged(table_of(tmp_path, "year,month", cells))
     assert found.order.tolist() == list(range(30))
     assert found.times is None or found.count_repeats()
+
+
+@pytest.mark.parametrize(
+    ("header", "spell"),
+    [
+        ("date", lambda d: f"{d:%d%m%Y}"),
+        ("date", lambda d: f"{d:%y-%m-%d}"),
+        ("born", lambda d: f"{d - pd.Timedelta(days=d.day_of_year**3 % 19997):%Y-%m-%d}"),
+        ("time", lambda d: d.day_of_year * 37 % 101 + d.day_of_year**2 % 89 / 97),
+    ],
+)
+def test_rows_are_not_sorted_by_a_time_that_is_in_doubt(tmp_path, header, spell):
+    table = table_of(tmp_path, header, map(spell, pd.date_range("2023", periods=200)))
+    with pytest.raises(TableError, match=f"not in the order of '{header}'"):
+        arranged(table, "series")
+
+
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("date", pd.date_range("2022-11-01", periods=99).strftime("%b %d")),
+        (
+            "date",
+            pd.date_range("2024-10-25", periods=400, freq="15min", tz="CET").tz_localize(None),
+        ),
+        ("time", [f"{hour}:00" for hour in range(9, 17)] * 9),
+        ("month", pd.date_range("2021", periods=30, freq="MS").strftime("%m/%y")),
+        ("half", [f"{year}-H{half}" for year in range(2010, 2020) for half in (1, 2)]),
+    ],
+)
+def test_a_series_keeps_its_order_where_its_clock_goes_round(tmp_path, header, cells, direction):
+    (recording,) = arranged(table_of(tmp_path, header, cells[::direction]), "series").recordings
+    assert recording.rows.tolist() == list(range(len(cells)))[::direction]
+
+
+@pytest.mark.parametrize("shops", ["a" * 20 + "b" * 20, "ab" * 20])
+@pytest.mark.parametrize("header", ["day", "remark"])
+def test_shops_in_blocks_or_by_turns_are_never_joined(tmp_path, header, shops):
+    cells = (f"{i if header == 'day' else 'ok'},{shop}" for i, shop in enumerate(shops))
+    with pytest.raises(TableError, match="'shop' divides the rows"):
+        arranged(table_of(tmp_path, f"{header},shop", cells), "series")

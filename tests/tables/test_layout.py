@@ -45,6 +45,10 @@ def matrix(table):
         (DETAILS + "\ntime,signal\n", ",", "time signal"),
         ("".join(f"setting {i},{i}\n" for i in range(300)) + "time,signal\n", ",", "time signal"),
         ("Time (s) Voltage (V)\n", " ", "Time (s)|Voltage (V)"),
+        ("x-axis,1\nVolt,Volt\n", ",", "x-axis 1"),
+        ("Time:,Force:\n", ",", "Time: Force:"),
+        ("Site,Leeds\nOperator,Private Person\nx,y\n\n", ",", "x y"),
+        ("Born,1970-01-01\nName,Private Person\n", ",", "c1 c2"),
         ("% time signal\n", " ", "time signal"),
         ("Points\t30\nStep\t0.01\ntime\tsignal\n", "\t", "time signal"),
         (DETAILS, ",", "c1 c2"),
@@ -226,3 +230,37 @@ def test_another_binary_format_is_called_so(tmp_path, content):
     (tmp_path / "t.dat").write_bytes(content)
     with pytest.raises(TableError, match="binary format that orthoecho does not read"):
         read_table(tmp_path / "t.dat")
+
+
+@pytest.mark.parametrize("words", ["WARNING,Private Person", "signal,time"])
+@pytest.mark.parametrize("n_first", [5, 25])
+def test_like_rows_are_never_cut_off_by_a_line_of_words(read, words, n_first):
+    first, second = (rows(",", part) for part in np.split(VALUES, [n_first]))
+    table = read(f"time,signal\n{first}\n{words}\n{second}", wanted=["signal"])
+    with pytest.raises(TableError, match=f"^Line {n_first + 3} has words") as caught:
+        matrix(table)
+    assert "Private" not in str(caught.value)
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_a_header_that_is_a_name_short(read, separator):
+    lines = [f"{3 * i + 2}{separator}{line}" for i, line in enumerate(rows(separator).splitlines())]
+    table = read("\n".join([f"a{separator}b", *lines]))
+    np.testing.assert_array_equal(table.numbers("b"), VALUES[:, 1])
+
+
+def test_summaries_go_wherever_their_arithmetic_holds(read):
+    def items(start, stop):
+        return "".join(f"n{i},{i}\n" for i in range(start, stop))
+
+    text = f"{items(0, 9)}Subtotal,36\nTotal,3\n{items(10, 19)}Grand total,162\nMean,9\nSD,6\n"
+    table = read("name,a\n" + text)
+    assert table.numbers("a").tolist() == [*range(9), 3, *range(10, 19)]
+    assert len(read("state,a\nND,4\nSD,5\nAverage,5\nMIN,6\nTN,5\n")) == 5
+
+
+def test_an_odd_marker_is_in_doubt_and_one_refund_is_not(read):
+    prices = rows(",", np.linspace(1, 40, 20)[:, None])
+    with pytest.raises(TableError, match=r"2 cell\(s\) of -32768"):
+        read(f"a\n-32768\n{prices}-32768\n").numbers("a")
+    assert read(f"a\n{prices}-9.99\n").numbers("a")[-1] == -9.99

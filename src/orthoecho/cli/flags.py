@@ -19,6 +19,7 @@ _HOW_TO_GIVE = {
     "date_format": "give the spelling with --date-format, or name another time with --time",
     "time": "name the time's column(s) with --time, or keep the rows as they come with --time none",
     "order": "give --time {0} to order them by it, or else --time none",
+    "misread": "give --time {0} to sort them, --date-format if it was misread, or else --time none",
     "spelling": "give their spelling with --date-format",
     "series": "give --group {0} to keep them apart, or --group none if they are one",
     "repeats": "tell the series apart with --group, or name all the time's columns with --time",

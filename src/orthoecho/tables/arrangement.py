@@ -22,7 +22,7 @@ from orthoecho.tables.groups import (
 from orthoecho.tables.remarks import Guess, TableError
 from orthoecho.tables.time_columns import Candidate, bears_out, candidates, may_step_evenly
 from orthoecho.tables.time_names import calendar_part, names_run, names_time
-from orthoecho.tables.time_order import Change, as_numbers, in_time_order
+from orthoecho.tables.time_order import Change, as_numbers, in_time_order, is_mostly_rising
 
 # Independent rows may be in any order, and share a time. A series needs its order, and a forecast
 # its very dates.
@@ -147,11 +147,17 @@ def _best_time(
 
 def _may_sort(table: Table, found: Arrangement, use: Use) -> bool:
     """Uneven times in no order may be birthdays or durations, unless they are plainly the dates."""
-    name, has_dates = found.time[0], found.times is not None and found.times.dtype.kind not in "iuf"
-    is_plain = names_time(name) and (has_dates or calendar_part(name) == "year")
-    if use == "rows" or (is_plain and 5 * found.count_repeats() <= len(table)):
+    assert found.times is not None
+    name, times = found.time[0], as_numbers(found.times)
+    is_dates = found.times.dtype.kind not in "iuf" or calendar_part(name) == "year"
+    is_plain = is_dates and (names_time(name) or len(found.time) > 1)
+    if use == "rows":
         return is_plain
-    raise TableError(f"The rows are not in the order of {name!r}", None, "order", name)
+    is_shuffled = not (is_mostly_rising(times) or is_mostly_rising(-times))
+    if is_plain and is_shuffled and 5 * found.count_repeats() <= len(table):
+        return True
+    option = "misread" if is_dates else "order"
+    raise TableError(f"The rows are not in the order of {name!r}", None, option, name)
 
 
 def _by_time(

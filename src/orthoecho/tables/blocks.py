@@ -84,9 +84,9 @@ class Block:
         return line.types[first : first + 1] == WORD and not is_text_column
 
     def has_corner(self, line: Line) -> bool:
-        """Whether a line is words, but for an empty cell over a column that labels every row."""
+        """Whether a line is words, but for an empty cell over the column that labels the rows."""
         is_words = line.types == EMPTY + WORD * (self.n_cells - 1)
-        return is_words and all(row.cells[0] for row in self.rows if row.number != line.number)
+        return is_words and 0 in self.filled
 
     def has_row(self, line: Line) -> bool:
         """Whether a line next to the rows is one too. It may have gaps, or a stray word."""

@@ -85,6 +85,7 @@ class Layout:
             return "comment"
         values, words = block.tally(line)
         is_unlike = len(line.cells) != block.n_cells or line.n_filled == 1 < len(block.filled)
+        is_unlike = is_unlike or line.cells[0].endswith(":")
         is_words = block.begins_with_label(line) or (words and not values)
         return "text" if text in self.heading or (is_unlike and is_words) else "row"
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 
-_NINES = re.compile(r"-?99+(\.9+)?|-9\.9+|-200")
-_HUGE = 1e30
+# Nines, and the overflows of instruments, netCDF and floating point.
+_USUAL = re.compile(
+    r"-?99+(\.9+)?|-9\.9+|-200|-?(9\.9\d*e\+3[67]|1e\+3\d|3\.40\d*e\+38|1\.797\d*e\+308)"
+)
 _FEWEST_OTHERS, _MOST_MARKERS = 8, 3
 # A whole number that is not spelled in nines must lie this many times further out.
 _FURTHER = 5
@@ -19,7 +21,7 @@ def find_markers(values: Floats, kept: Collection[float]) -> list[float]:
     """A column's extremes that look like markers, and lie further from the rest than it spans."""
 
     def is_suspect(value: float) -> bool:
-        return value not in kept and (_is_usual(value) or (value <= -99 and value % 1 == 0))
+        return value not in kept and (_is_usual(value) or (-1e9 < value <= -99 and value % 1 == 0))
 
     if not values.size or not any(
         map(is_suspect, (np.fmin.reduce(values), np.fmax.reduce(values)))
@@ -42,8 +44,8 @@ def find_markers(values: Floats, kept: Collection[float]) -> list[float]:
 
 def is_certain(marker: float) -> bool:
     """Whether it can be no measurement. A lone 999 may be a price, or the top of a scale."""
-    return abs(marker) >= _HUGE or (marker < 0 and _is_usual(marker))
+    return _is_usual(marker) and not 0 < marker < 1e30
 
 
 def _is_usual(value: float) -> bool:
-    return abs(value) >= _HUGE or bool(_NINES.fullmatch(f"{value:.15g}"))
+    return bool(_USUAL.fullmatch(f"{value:.15g}"))

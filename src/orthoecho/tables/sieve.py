@@ -1,10 +1,10 @@
 """Take out what stands among a table's rows: empty lines, comments, text and other tables."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from itertools import compress
 
-from orthoecho.tables.cells import WORD
+from orthoecho.tables.cells import EMPTY, WORD
 from orthoecho.tables.layout import Layout
 from orthoecho.tables.lines import MARK, Line, is_blank
 from orthoecho.tables.quoted_rows import Records
@@ -38,49 +38,51 @@ class Sieve:
     def rows(self, lines: Records, *, is_last: bool) -> Records:
         """The rows among some lines."""
         numbers, texts = lines
-        others, row_starts, last_other = defaultdict[str, list[int]](list), self._row_starts, -2
-        for index, text in enumerate(texts):
-            if text.lstrip()[:2] in row_starts and index > last_other + 1:
-                continue
-            line = Line.of(numbers[index], text.strip("\r\n"), self._layout.separator)
-            kind, before = self._judge(line), texts[index - 1] if index == last_other + 1 else None
-            if kind == "row" and before is not None and (start := self._other_table(line, before)):
-                self._end_at(start)
-                end = numbers.index(start) if start in numbers else index
-                numbers, texts = numbers[:end], texts[:end]
-                others["text"] = [other for other in others["text"] if other < end]
-                break
-            if kind != "row":
-                others[kind].append(last_other := index)
-        is_row = [True] * len(texts)
-        for index in (index for indices in others.values() for index in indices):
-            is_row[index] = False
-        last = self._last_row(texts, is_row, others["text"]) if is_last or self.has_ended else None
+        others, n_lines = self._other_lines(lines)
+        if is_last or self.has_ended:
+            n_lines = self._before_footer(texts[:n_lines], others)
         if self._keeps_blanks:
-            others["empty"] = [i for i in others["empty"] if last is not None and i > last]
-            for index in {*range(len(texts))}.difference(*others.values()):
-                is_row[index] = True
-        self.dividers |= {numbers[index]: self._quote(texts[index]) for index in others["text"]}
-        for kind, indices in others.items():
-            if indices:
-                first = numbers[min(indices)]
-                self._notes.append(f"Skipped {len(indices):,} {kind} line(s), first line {first}.")
-        if all(is_row):
-            return Records(numbers, texts)
+            others = {i: kind for i, kind in others.items() if kind != "empty" or i >= n_lines}
+        self.dividers |= {numbers[i]: self._quote(texts[i]) for i in others if others[i] == "text"}
+        for kind, count in Counter(others.values()).items():
+            first = min(numbers[i] for i in others if others[i] == kind)
+            self._notes.append(f"Skipped {count:,} {kind} line(s), first line {first}.")
+        if not others and n_lines == len(texts):
+            return lines
+        is_row = [index not in others for index in range(n_lines)]
         return Records([*compress(numbers, is_row)], [*compress(texts, is_row)])
+
+    def _other_lines(self, lines: Records) -> tuple[dict[int, str], int]:
+        """What each line is that is no row, by position; and how many precede any other table."""
+        others: dict[int, str] = {}
+        row_starts, follows_other = self._row_starts, False
+        for index, text in enumerate(lines.texts):
+            if text.lstrip()[:2] in row_starts and not follows_other:
+                continue
+            line = Line.of(index, text.strip("\r\n"), self._layout.separator)
+            if follows_other := (kind := self._judge(line)) != "row":
+                others[index] = kind
+            elif (end := self._other_table(line, lines.texts, others.get(index - 1))) is not None:
+                self.has_ended, number = True, lines.numbers[end]
+                note = f"Stopped before line {number}, where another table begins."
+                self._notes.append(Guess(note, "header", str(number)))
+                return {i: kind for i, kind in others.items() if i < end}, end
+        return others, len(lines.texts)
 
     def _quote(self, text: str) -> str:
         """Only a lone phrase is quoted: cells of a label and a value may be personal details."""
         is_phrase = text.strip("\r\n") not in self._layout.heading and not _CELLS.search(text)
         return f"({text.strip()[:50]!r})" if is_phrase else ""
 
-    def _other_table(self, line: Line, before: str) -> int | None:
-        """The line of another table's header, if this row is that or the first under it."""
-        block, above = self._layout.block, Line.of(line.number - 1, before, self._layout.separator)
-        if self._is_chosen and is_blank(before) and line.n_filled == line.types.count(WORD) > 1:
+    def _other_table(self, line: Line, texts: list[str], before: str | None) -> int | None:
+        """The position of another table's header, if this row is that or the first under it."""
+        block = self._layout.block
+        if before == "empty" and self._is_chosen and line.n_filled == line.types.count(WORD) > 1:
             return line.number if block.tally(line).words else None
-        is_header = above.n_filled == above.types.count(WORD) == line.n_filled > 1
-        return above.number if is_header and len(line.cells) != block.n_cells else None
+        if before != "text" or len(line.cells) == block.n_cells:
+            return None
+        above = Line.of(line.number - 1, texts[line.number - 1], self._layout.separator)
+        return above.number if above.types.count(WORD) == line.n_filled > 1 else None
 
     def _judge(self, line: Line) -> str:
         if is_blank(line.text):
@@ -91,23 +93,16 @@ class Sieve:
             self._row_starts.add(start)
         return kind
 
-    def _last_row(self, texts: list[str], is_row: list[bool], text_lines: list[int]) -> int:
-        """Pass over closing words, such as a source, which stand where a row's name would."""
-        for index in compress(reversed(range(len(texts))), reversed(is_row)):
+    def _before_footer(self, texts: list[str], others: dict[int, str]) -> int:
+        """Count the lines up to the last row. A source, say, may stand where its name would."""
+        block = self._layout.block
+        most_spaces = max(row.cells[0].count(" ") for row in block.rows[:-1] or block.rows)
+        for index in (index for index in reversed(range(len(texts))) if index not in others):
             line = Line.of(index, texts[index], self._layout.separator)
-            words, block = "".join(line.cells), self._layout.block
-            is_name = words.count(" ") <= max(row.cells[0].count(" ") for row in block.rows)
-            is_apart = ":" in words or not is_name or (index and not is_row[index - 1])
-            is_words = (
-                line.n_filled == 1 and WORD in line.types and (block.width > 1 or " " in words)
-            )
-            if not (is_words and is_apart and block.value_columns):
-                return index
-            is_row[index] = False
-            text_lines.append(index)
-        return -1
-
-    def _end_at(self, number: int) -> None:
-        self.has_ended = True
-        note = f"Stopped before line {number}, where another table begins."
-        self._notes.append(Guess(note, "header", str(number)))
+            words = "".join(line.cells)
+            is_phrase = ":" in words or words.count(" ") > most_spaces
+            is_apart = is_phrase or (index - 1 in others and block.width > 1)
+            if not (line.types.strip(EMPTY) == WORD and is_apart and block.value_columns):
+                return index + 1
+            others[index] = "text"
+        return 0

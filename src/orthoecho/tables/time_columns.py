@@ -15,7 +15,6 @@ from orthoecho.tables.time_names import (
     calendar_part,
     date_parts,
     names_counter,
-    names_date,
     names_time,
 )
 from orthoecho.tables.time_order import Runs, are_years, as_numbers, is_even
@@ -87,11 +86,13 @@ def bears_out(
     is_cycle = times.max() <= CYCLES.get(calendar_part(name) or "", -np.inf)
     if is_cycle and (own[1:] or not is_in_order) and not are_labelled:
         return False
-    # True dates come round again only by repeating themselves.
-    is_dates = evidence == "dates" or names_date(name)
-    if is_dates and own[1:] and len(np.unique(np.concatenate(own))) == sum(map(len, own)):
-        where = table.where(runs.rows[1][0])
-        raise TableError(f"The dates in {name!r} jump back on {where}", None, "date_format")
+    # Dates begin again only by repeating themselves.
+    if (
+        evidence == "dates"
+        and own[1:]
+        and len(np.unique(np.concatenate(own))) == sum(map(len, own))
+    ):
+        raise TableError(f"The rows are not in the order of {name!r}", None, "misread", name)
     return True
 
 

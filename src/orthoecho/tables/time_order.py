@@ -59,13 +59,22 @@ def in_time_order(times: Floats, rows: Integers) -> Runs:
         return Runs([rows], change)
     by_time = rows[np.argsort(times[rows], kind="stable")]
     if fill_one_axis(times[rows]):
-        return Runs([by_time], "sorted")
-    if (1 + _FEWEST_STEPS) * len(backs) < len(rows):
+        # Rows that go on by another step than their sorted one may be misread, as days for years.
+        ratio = np.median(np.diff(times[rows])) / np.median(np.diff(times[by_time]))
+        return Runs(
+            [by_time], "forced" if ratio > 1.5 and is_mostly_rising(times[rows]) else "sorted"
+        )
+    if is_mostly_rising(times[rows]):
         is_restart = [*starmap(_overlap, pairwise(np.split(times[rows], backs)))]
         # Sorting times that repeat, as an hour does each autumn, would shuffle their rows together.
         if any(is_restart) or not np.diff(times[by_time]).all():
             return Runs(np.split(rows, backs[is_restart]), change)
     return Runs([by_time], "forced")
+
+
+def is_mostly_rising(times: Floats) -> bool:
+    """Whether they run forward in stretches, unlike shuffled ones."""
+    return bool((1 + _FEWEST_STEPS) * np.sum(np.diff(times) < 0) < len(times))
 
 
 def _overlap(one: Floats, other: Floats) -> bool:

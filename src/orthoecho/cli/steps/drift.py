@@ -41,7 +41,9 @@ def wanders(X: Floats, y: Floats) -> bool:
     moving = [
         c for c in turning if np.mean(np.diff(c) != 0) > 0.5 and len(np.unique(c)) > _FEWEST_VALUES
     ]
-    n_wandering = sum(_is_smooth(c) and (not is_sorted or _is_walk(c)) for c in moving)
+    n_wandering = sum(
+        _is_smooth(c) if _is_walk(c) else not is_sorted and _is_smooth(c, 4) for c in moving
+    )
     return 2 * n_wandering >= max(len(turning), 1)
 
 
@@ -50,8 +52,10 @@ def _turns(column: Floats) -> bool:
     return bool(steps.min() < 0 < steps.max())
 
 
-def _is_smooth(column: Floats) -> bool:
-    return bool(np.square(np.diff(column)).sum() < 2 * _SMOOTH * len(column) * column.var())
+def _is_smooth(column: Floats, strictness: int = 1) -> bool:
+    return bool(
+        strictness * np.square(np.diff(column)).sum() < 2 * _SMOOTH * len(column) * column.var()
+    )
 
 
 def _is_walk(column: Floats) -> bool:
