@@ -20,7 +20,7 @@ from orthoecho.tables.spelling import Spelling
 Kind: TypeAlias = Literal["number", "text", "date", "time", "empty"]
 
 MOST_COLUMNS = 20_000
-_SAMPLE_CELLS = 2000
+_SAMPLE_CELLS = 400
 
 
 def check_width(n_columns: int) -> None:

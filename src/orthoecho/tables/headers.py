@@ -17,7 +17,7 @@ _UNIT = re.compile(
 _SENTENCE = re.compile(r"\b(the|is|are|was|were|this|below|above)\b|\w:\s+\w|( \S+){3}\w\.$")
 _SMALL_WORDS = frozenset({"of", "and", "for", "by", "with"})
 # No column of numbers has such a name, so it labels a detail of the recording.
-_DETAIL = re.compile(r"(?i)(\w+ )?name|operator|author|owner|address|device|born|dob|date of birth")
+_DETAIL = re.compile(r"(?i)(\w+ )?name|operator|author|owner|address|device")
 # Between spaces, a name may hold a space itself, or have its unit after one.
 _NAME_GAPS = r"\s{2,}|\t", r"\s+(?![\s(\[])"
 

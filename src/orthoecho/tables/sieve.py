@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from itertools import compress
+from operator import itemgetter
 
 from orthoecho.tables.cells import EMPTY, WORD
 from orthoecho.tables.layout import Layout
@@ -34,6 +35,8 @@ class Sieve:
         # Only a line that begins unlike the rows so far needs a look.
         self._heading_starts = {text.lstrip()[:2] for text in layout.heading}
         self._row_starts = _NUMBER_STARTS - self._heading_starts
+        for row in {row.text[:2]: row for row in layout.block.rows}.values():
+            self._judge(row)  # It learns how they begin.
 
     def rows(self, lines: Records, *, is_last: bool) -> Records:
         """The rows among some lines."""
@@ -56,7 +59,8 @@ class Sieve:
         """What each line is that is no row, by position; and how many precede any other table."""
         others: dict[int, str] = {}
         row_starts, follows_other = self._row_starts, False
-        for index, text in enumerate(lines.texts):
+        is_plain = row_starts.issuperset(map(itemgetter(slice(2)), lines.texts))
+        for index, text in enumerate([] if is_plain else lines.texts):
             if text.lstrip()[:2] in row_starts and not follows_other:
                 continue
             line = Line.of(index, text.strip("\r\n"), self._layout.separator)

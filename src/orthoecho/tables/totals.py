@@ -17,7 +17,7 @@ _SUMMARY = re.compile(
 )
 # Sums and means are often printed rounded.
 _ROUNDING = 5e-3
-_CLOSING_ROWS, _MOST_SEARCHED = 8, 100_000
+_END_ROWS, _SHORT = 8, 1000
 
 
 def without_totals(table: Table, *, anywhere: bool) -> Table:
@@ -27,9 +27,11 @@ def without_totals(table: Table, *, anywhere: bool) -> Table:
     """
     if len(table) < 3:
         return table
-    is_closing = _labelled(table, _CLOSING_ROWS, _SUMMARY)
+    is_closing = _labelled(table, slice(-_END_ROWS, None), _SUMMARY)
     is_closing = np.logical_and.accumulate(is_closing[::-1])[::-1]
-    is_labelled = is_closing | _labelled(table, _MOST_SEARCHED * anywhere, _TOTAL)
+    # A long table has subtotals only if it ends with one, but its total may stand first.
+    searched = slice(None if is_closing.any() or len(table) < _SHORT else _END_ROWS)
+    is_labelled = is_closing | (anywhere and _labelled(table, searched, _TOTAL))
     is_dropped, last = np.zeros(len(table), dtype=bool), len(table) - 1
     for row in sorted({*np.flatnonzero(is_labelled)[-1000:].tolist(), *[last] * anywhere}):
         cells = {name: str(cell) for name, cell in table.frame.iloc[row].dropna().items()}
@@ -45,14 +47,14 @@ def without_totals(table: Table, *, anywhere: bool) -> Table:
     return table.rows(~is_dropped)
 
 
-def _labelled(table: Table, n_rows: int, pattern: re.Pattern[str]) -> Flags:
-    """Which of the last rows begin with such a word."""
-    is_labelled, start = np.zeros(len(table), dtype=bool), max(len(table) - n_rows, 0)
+def _labelled(table: Table, rows: slice, pattern: re.Pattern[str]) -> Flags:
+    """Which of some rows begin with such a word."""
+    is_labelled = np.zeros(len(table), dtype=bool)
     for name in table.names[:3]:
-        if n_rows and (column := table.frame[name]).dtype.kind == "O":
-            texts = "\n".join(map(str, (cells := column.iloc[start:]).unique().tolist()))
+        if (column := table.frame[name]).dtype.kind == "O":
+            texts = "\n".join(map(str, (cells := column.iloc[rows]).unique().tolist()))
             if labels := [found[0] for found in pattern.finditer(texts)]:
-                is_labelled[start:] |= cells.isin(labels).to_numpy()
+                is_labelled[rows] |= cells.isin(labels).to_numpy()
     return is_labelled
 
 
