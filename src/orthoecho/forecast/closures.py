@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from orthoecho.core.arrays import Index, Integers
+from orthoecho.core.arrays import Flags, Index, Integers
 from orthoecho.store.findings.forecasters import Closure, Cycle
 
 _DAY_SECONDS = 86_400
@@ -19,20 +19,32 @@ _EXCEPTIONS = 0.1
 
 def find_closures(dates: Index, grid: Index) -> tuple[Closure, ...]:
     """The places in each cycle that the grid has and the dates lack, too often for chance."""
-    closures = []
-    for cycle in get_args(Cycle) if len(grid) > len(dates) else ():
+    closures: list[Closure] = []
+    is_seen = grid.isin(dates) if len(grid) > len(dates) else np.ones(1, dtype=bool)
+    for cycle in get_args(Cycle):
+        if is_seen.all():
+            break
         turns, places = cycle_places(grid, cycle)
-        is_seen = pd.Series(grid.isin(dates)).groupby([places, turns]).any().groupby(level=0)
-        n_turns, n_seen = is_seen.size(), is_seen.sum()
-        is_rare = n_seen <= _EXCEPTIONS * n_turns
-        n_open = n_turns[~is_rare].sum()
-        chance_of_gap = (n_open - n_seen[~is_rare].sum() + 1) / (n_open + 2)
-        chance = bdtr(n_seen, n_turns, 1 - chance_of_gap)
-        is_sure = (n_turns > 1) & (chance_of_gap < 0.5) & (len(n_turns) * chance < _SIGNIFICANCE)
-        if len(closed := n_turns.index[is_sure & is_rare]):
-            closures.append(Closure(cycle, closed.to_numpy(np.int64)))
-            grid = open_dates(grid, closures[-1:])
+        if len(closed := _closed_places(turns, places, is_seen)):
+            closures.append(Closure(cycle, closed))
+            is_open = ~np.isin(places, closed)
+            grid, is_seen = grid[is_open], is_seen[is_open]
     return tuple(closures)
+
+
+def _closed_places(turns: Integers, places: Integers, is_seen: Flags) -> Integers:
+    """Those that are absent in far more turns than the gaps elsewhere would explain."""
+    distinct, codes = np.unique(places.astype(np.int64), return_inverse=True)
+    visits = (turns - turns.min()) * len(distinct) + codes
+    n_turns, n_seen = (
+        np.bincount(np.unique(own) % len(distinct), minlength=len(distinct))
+        for own in (visits, visits[is_seen])
+    )
+    is_rare = n_seen <= _EXCEPTIONS * n_turns
+    n_open = n_turns[~is_rare].sum()
+    chance_of_gap = (n_open - n_seen[~is_rare].sum() + 1) / (n_open + 2)
+    chance = len(distinct) * bdtr(n_seen, n_turns, 1 - chance_of_gap)
+    return distinct[is_rare & (n_turns > 1) & (chance_of_gap < 0.5) & (chance < _SIGNIFICANCE)]
 
 
 def open_dates(dates: Index, closures: Sequence[Closure]) -> Index:
