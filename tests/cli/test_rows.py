@@ -266,3 +266,19 @@ def test_a_few_odd_times_keep_the_calendar(run, change):
     result = run("forecast", "t.csv", "--horizon", 1)
     assert as_frame(result.out).date.tolist() == ["2023-05-22 17:00:00"]
     assert "Filled" not in result.err
+
+
+def test_a_value_within_the_training_range_is_no_marker(run):
+    x = np.linspace(-500, 500, 60)
+    pd.DataFrame({"x": x, "y": 2 * x}).to_csv("t.csv", index=False)
+    run("fit", "t.csv", "--target", "y", "-o", "m")
+    pd.DataFrame({"x": [-200, *range(9), 99, 99, -9999]}).to_csv("new.csv", index=False)
+    predicted = as_frame(run("predict", "m", "new.csv").out).y
+    np.testing.assert_allclose(predicted, [-400, *range(0, 18, 2), 198, 198, 0], atol=1e-6)
+
+
+def test_an_empty_row_among_future_inputs_is_named(run, tmp_path):
+    past = "".join(f"{100 + 50 * (i % 3 == 0)},{int(i % 3 == 0)}\n" for i in range(40))
+    (tmp_path / "t.csv").write_text(f"sales,promo\n{past},0\n,\n,1\n,0\n")
+    arguments = "forecast t.csv --column sales --inputs promo --horizon 3"
+    assert "Line 43, among the steps" in run(*arguments.split(), fails=True).err

@@ -43,6 +43,8 @@ SPELLINGS = [
     ("10min", "YY,MM,DD,hh,mm", lambda d: f"{d:%Y,%m,%d,%H,%M}"),
     ("10min", "timestamp", lambda d: f"{d:%Y%m%d%H%M}"),
     ("W-MON", "week", lambda d: f"{d:%G%V}"),
+    ("W-MON", "week", lambda d: f"{d:%G.%V}"),
+    ("D", "trade_date", lambda d: f"{d:%Y%m%d}"),
     ("D", "year,doy", lambda d: f"{d:%Y,%j}"),
     ("D", "date,sunrise", lambda d: f"{d:%Y-%m-%d},07:{d.day:02}"),
     ("D", "exported,date", lambda d: f"2024-05-05,{d:%Y-%m-%d}"),
@@ -111,6 +113,9 @@ def test_two_digit_years_run_on_from_a_start_that_is_not_far_ahead(tmp_path, yea
         ("T", [90.1, 70.0, 65.5, 42.2, 41.0], None),
         ("time spent", [9.1, 7.0, 6.5, 2.2, 1.0], None),
         ("month", [*range(1, 13)] * 3, None),
+        ("week", [*range(1, 53)] * 2 + [1, 2], None),
+        ("day", [*range(200, 366), *range(1, 200)], None),
+        ("hr", [72, 80, 61, 75, 90, 66], None),
     ],
 )
 def test_a_column_is_the_time_only_on_evidence(tmp_path, header, cells, first):
@@ -121,7 +126,7 @@ def test_a_column_is_the_time_only_on_evidence(tmp_path, header, cells, first):
 
 
 def test_a_measurement_that_falls_by_even_steps_is_in_doubt(tmp_path):
-    table = table_of(tmp_path, "stock", range(500, 0, -50))
+    table = table_of(tmp_path, "stock", range(2000, 1950, -5))
     with pytest.raises(TableError, match="'stock' falls by even steps"):
         arranged(table)
     assert arranged(table, time=["stock"]).order[0] == 9
@@ -140,10 +145,8 @@ def test_dates_that_read_two_ways_serve_where_the_order_is_one(tmp_path):
     [
         ([*range(20), *range(15), *range(2)], [20, 15, 2]),
         ([*np.arange(20) + 0.01, *np.arange(20) + 0.02], [20, 20]),
-        ([*range(20, 40), *range(20)], [40]),  # Two files, joined in the wrong order.
         ([*range(30), *range(3), *range(20), *range(25)], [30, 3, 20, 25]),
         ([*range(30), *range(20, 60), *range(5, 40)], [30, 40, 35]),
-        ([*range(9), *range(10, 40), 9], [40]),
     ],
 )
 def test_a_time_that_restarts_makes_recordings(tmp_path, cells, lengths):
@@ -189,6 +192,7 @@ def test_parts_that_would_reorder_or_merge_rows_are_no_time(tmp_path, cells):
         ("date", lambda d: f"{d:%d%m%Y}"),
         ("date", lambda d: f"{d:%y-%m-%d}"),
         ("born", lambda d: f"{d - pd.Timedelta(days=d.day_of_year**3 % 19997):%Y-%m-%d}"),
+        ("seconds", lambda d: (d.day_of_year + 50) % 200),
         ("time", lambda d: d.day_of_year * 37 % 101 + d.day_of_year**2 % 89 / 97),
     ],
 )

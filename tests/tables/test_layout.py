@@ -55,6 +55,9 @@ def matrix(table):
         (DETAILS + "Device,Watch\n\n", ",", "c1 c2"),
         (DETAILS + "Sex,Female\n[Data]\n", ",", "c1 c2"),
         ("Name:,Private Person\n", ",", "c1 c2"),
+        ("Data: time signal\n", " ", "time signal"),
+        ("time,signal\n=====\n", ",", "time signal"),
+        ("# Monthly record\n", " ", "c1 c2"),
         ("# See below\n", " ", "c1 c2"),
         ("# Station notes\n# They were checked twice over.\n", " ", "c1 c2"),
     ],
@@ -79,6 +82,7 @@ def test_details_above_one_column_are_no_header(read, mark):
     "below",
     [
         "\nEnd of data\n",
+        "Balance:,12\n",
         "Checked by,the lab,on,Monday\n",
         "\nmean,deviation,count\n1,2,3\n",
     ],
@@ -132,9 +136,10 @@ def test_a_cell_that_a_comma_has_cut_is_no_note(read):
         ("# a is,b was\n" + rows(), 1, ["a is", "b was"]),
         ("a,b\nx,y\nV,A\n" + rows(), 1, ["a", "b"]),
         ("a,b\n" + rows() + "\nc,d,e\n" + "1,2,3\n" * 99, 1, ["a", "b"]),
+        ("a,b\n" + rows() + "\nc,d\n" + "1,2\n" * 99, 1, ["a", "b"]),
         ("c,d,e\n" + "1,2,3\n" * 99 + "\na,b\n" + rows(), 102, ["a", "b"]),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_stated_header_always_holds(read, text, line, names):
     table = read(text, header=line)
@@ -166,7 +171,7 @@ def test_lines_are_sifted_alike_in_every_piece(read, monkeypatch):
     monkeypatch.setattr(text_tables, "_OPENING_LINES", 20)
     table = read("time,signal\n" + "Next run\n# checked\n\n".join([rows()] * 9))
     np.testing.assert_array_equal(matrix(table), np.tile(VALUES, (9, 1)))
-    assert [*table.dividers] == list(range(32, 32 + 8 * 33, 33))
+    assert [n for n, text in table.dividers.items() if text] == list(range(32, 32 + 8 * 33, 33))
 
 
 def test_a_name_matches_by_case_only_where_that_is_unambiguous(read):
@@ -261,6 +266,39 @@ def test_summaries_go_wherever_their_arithmetic_holds(read):
 
 def test_an_odd_marker_is_in_doubt_and_one_refund_is_not(read):
     prices = rows(",", np.linspace(1, 40, 20)[:, None])
+    assert read("a\n" + "-200\n0\n200\n400\n" * 9).numbers("a")[0] == -200
+    assert read(f"a\n{prices}99\n").numbers("a")[-1] == 99
+    with pytest.raises(TableError, match=r"2 cell\(s\) of -1,"):
+        read("a\n-1\n-1\n" + rows(",", np.linspace(400, 410, 20)[:, None])).numbers("a")
     with pytest.raises(TableError, match=r"2 cell\(s\) of -32768"):
         read(f"a\n-32768\n{prices}-32768\n").numbers("a")
     assert read(f"a\n{prices}-9.99\n").numbers("a")[-1] == -9.99
+
+
+@pytest.mark.parametrize(
+    ("text", "names", "n_rows"),
+    [
+        ("well,260,280\n" + "".join(f"A{i},{i}.5,1.{i}1\n" for i in range(9)), "well 260 280", 9),
+        ("x,y\n<0.5,1\n" + rows(), "x y", 31),
+        ("site,1/22/20,1/23/20,1/24/20\n" + "a,1,2,3\n" * 9, "site 1/22/20 1/23/20 1/24/20", 9),
+        ('n,text\n1,"' + "10 20 30 40\n" * 30 + '"\n', "n text", 1),
+        ("Version,2\nSamples,3\n\nname,value\nA,1\nB,2\nC,3\n", "name value", 3),
+        ("t,stress,strain\ns,MPa,1\n" + "1,2,3\n" * 9, "t stress strain", 9),
+        ("name,a\n" + "b,1\n" * 9 + "\nConfidential\n", "name a", 9),
+    ],
+    ids=range(7),
+)
+def test_lines_that_could_pass_for_rows(read, text, names, n_rows):
+    table = read(text)
+    assert (table.names, len(table)) == (names.split(), n_rows)
+
+
+def test_a_wanted_name_parts_the_table_from_numbers_above_it(read):
+    table = read("Calibration\n0,0.1\n10,9.9\ntime,signal\n" + rows(), wanted=["signal"])
+    np.testing.assert_array_equal(matrix(table), VALUES)
+
+
+@pytest.mark.parametrize("between", ["# run 2\n", "\n"])
+def test_a_comment_or_an_empty_line_divides_runs_that_begin_alike(read, between):
+    assert [*read(f"a,b\n{rows()}{between}{rows()}").dividers] == [32]
+    assert not read(f"a,b\n{rows()}{between}{rows(',', VALUES + 1)}").dividers

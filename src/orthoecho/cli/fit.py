@@ -92,7 +92,7 @@ def fit(
     with working("Fitting") as tell:
         figures = fitting.fit_and_validate(problem, estimator, splits, tell)
     if output:
-        notes = {"targets": problem.targets, "kept_values": reading.keep_value, "figures": figures}
+        notes = {"targets": problem.targets, "figures": figures}
         save(estimator, output, notes=notes)
         note(f"Saved the model to {output}.")
     if as_json:

@@ -22,7 +22,7 @@ _HOW_TO_GIVE = {
     "misread": "give --time {0} to sort them, --date-format if it was misread, or else --time none",
     "spelling": "give their spelling with --date-format",
     "series": "give --group {0} to keep them apart, or --group none if they are one",
-    "repeats": "tell the series apart with --group, or name all the time's columns with --time",
+    "repeats": "tell the series apart with --group, or give --time all its columns, or none",
 }
 
 

@@ -1,6 +1,7 @@
 """``orthoecho predict``."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -57,7 +58,8 @@ def predict(
     saved, notes = read(model)
     predictor = TablePredictor(saved, notes, from_rest=from_rest)
     verbatim = *keep, *group, *predictor.encoding.group
-    pieces = read_pieces(file, predictor.reading(reading), predictor.encoding.wanted, verbatim)
+    options = replace(reading, missing=(*reading.missing, *predictor.encoding.markers))
+    pieces = read_pieces(file, options, predictor.encoding.wanted, verbatim)
     keys = find_keys(first := next(pieces), time, group)
 
     def predictions() -> Iterator[Any]:

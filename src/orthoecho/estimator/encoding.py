@@ -48,7 +48,9 @@ def _plan_column(table: Table, name: str, is_categorical: bool, targets: Floats 
         raise CellError(error.cause, error.cure, option, error.value) from error
     if (share := np.isnan(values).mean()) > 0.5:
         return leave_out(table, name, f"{share:.0%} of it is missing")
-    return NumberColumn(name, float(_medians(values[~np.isnan(values)])), tuple(markers))
+    known = values[~np.isnan(values)]
+    span = float(known.min()), float(known.max())
+    return NumberColumn(name, float(_medians(known)), tuple(markers), span)
 
 
 def _medians(values: Floats) -> Floats:

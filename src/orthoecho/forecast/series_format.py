@@ -39,6 +39,8 @@ def _dated(values: Data) -> Data:
         return values.set_axis(pd.DatetimeIndex(index.tolist(), name=index.name))
     if index is None or len(index) < 2 or index.dtype.kind != "O" or time_axis.is_dated(index):
         return values
+    if all(re.fullmatch(r"\d{4}", str(label)) for label in index):
+        return values.set_axis(index.astype(int))
     if isinstance(index[0], datetime.date) or re.match(r"\d{4}-\d\d", str(index[0])):
         with suppress(ValueError):
             return values.set_axis(pd.to_datetime(index, format="ISO8601"))

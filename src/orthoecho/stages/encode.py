@@ -34,8 +34,8 @@ class Cells(Protocol):
     def locate(self, names: list[str]) -> list[str]:
         """Its own name for each of these columns, all of which it must have."""
 
-    def numbers(self, name: str, markers: Sequence[float] = ()) -> Floats:
-        """A column, with NaN where it is missing or has one of these markers."""
+    def numbers(self, name: str, markers: Sequence[float], span: tuple[float, float]) -> Floats:
+        """A column, with NaN for a gap, one of these markers, or a new one outside the span."""
 
     def categories(self, name: str) -> tuple[Integers, list[str]]:
         """Each row's place among a column's different texts, and those."""
@@ -76,12 +76,14 @@ class NumberColumn(Column):
     kind = "number"
     fill: float | None
     markers: tuple[float, ...] = ()  # Values that stand for a gap in this column alone.
+    span: tuple[float, ...] = ()  # The least and the greatest value that a file had, if known.
 
     def inputs(self) -> list["NumberColumn"]:
         return [self]
 
     def encode(self, table: Cells, name: str, out: Floats, past: Past | None) -> None:
-        values = table.numbers(name, self.markers)
+        low, high = min(self.span, default=-np.inf), max(self.span, default=np.inf)
+        values = table.numbers(name, self.markers, (low, high))
         if (is_missing := np.isnan(values)).any():
             first = table.where(int(is_missing.argmax()))
             if self.fill is None:

@@ -21,7 +21,7 @@ from orthoecho.tables.groups import (
 )
 from orthoecho.tables.remarks import Guess, TableError
 from orthoecho.tables.time_columns import Candidate, bears_out, candidates, may_step_evenly
-from orthoecho.tables.time_names import calendar_part, names_run, names_time
+from orthoecho.tables.time_names import calendar_part, names_other_date, names_run
 from orthoecho.tables.time_order import Change, as_numbers, in_time_order, is_mostly_rising
 
 # Independent rows may be in any order, and share a time. A series needs its order, and a forecast
@@ -146,11 +146,11 @@ def _best_time(
 
 
 def _may_sort(table: Table, found: Arrangement, use: Use) -> bool:
-    """Uneven times in no order may be birthdays or durations, unless they are plainly the dates."""
+    """Uneven times in no order may be birthdays or durations, so not all are sorted unasked."""
     assert found.times is not None
     name, times = found.time[0], as_numbers(found.times)
     is_dates = found.times.dtype.kind not in "iuf" or calendar_part(name) == "year"
-    is_plain = is_dates and (names_time(name) or len(found.time) > 1)
+    is_plain = is_dates and not names_other_date(name)
     if use == "rows":
         return is_plain
     is_shuffled = not (is_mostly_rising(times) or is_mostly_rising(-times))

@@ -18,6 +18,7 @@ from orthoecho.tables.remarks import CellError, Guess, TableError
 from orthoecho.tables.spelling import Spelling
 
 Kind: TypeAlias = Literal["number", "text", "date", "time", "empty"]
+Span: TypeAlias = tuple[float, float]
 
 MOST_COLUMNS = 20_000
 _SAMPLE_CELLS = 400
@@ -182,18 +183,25 @@ class Table:
                 return kind
         return "text" if len(sample) else "empty"
 
-    def numbers(self, name: str, markers: Sequence[float] = ()) -> Floats:
-        """A column as floats, with NaN where it is missing or has one of these markers."""
-        return self.marked_numbers(name, markers)[0]
+    def numbers(self, name: str, markers: Sequence[float] = (), span: Span = (0, 0)) -> Floats:
+        """A column as floats, with NaN where it is missing or has one of these markers.
 
-    def marked_numbers(self, name: str, known: Sequence[float] = ()) -> tuple[Floats, list[float]]:
-        """``numbers``, and the further markers of missing values that were found among them."""
-        values = self._numbers(name)
+        Further markers are sought only outside the ``span``, whose values are known to be real.
+        """
+        return self.marked_numbers(name, markers, span)[0]
+
+    def marked_numbers(
+        self, name: str, known: Sequence[float] = (), span: Span = (0, 0)
+    ) -> tuple[Floats, list[float]]:
+        """``numbers``, and the further markers that were found among them."""
+        values, spelling = self._numbers(name), self.spelling
         for marker in known:
             values[values == marker] = np.nan
-        found = (
-            find_markers(values, self.spelling.keep_value) if self.spelling.seeks_markers else []
-        )
+
+        def is_kept(value: float) -> bool:
+            return value in spelling.keep_value or span[0] <= value <= span[1]
+
+        found = find_markers(values, is_kept) if spelling.seeks_markers else []
         for marker in found:
             is_marked, text = values == marker, f"{marker:.15g}"
             cells = f"{is_marked.sum():,} cell(s) of {text}, the first on"

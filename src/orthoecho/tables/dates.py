@@ -217,8 +217,11 @@ def _counted(table: Table, name: str) -> Integers:
     """Times of day, and periods such as 2019/20, say no more than which way the rows run."""
     counts = np.arange(1, len(table) + 1)
     if table.kind(name) == "time":
-        steps = np.diff(_seconds(table, name))
-        return counts[::-1] if np.sum(steps < 0) > np.sum(steps > 0) else counts
+        seconds = _seconds(table, name)
+        rises, falls = np.mean(np.diff(seconds) >= 0), np.mean(np.diff(seconds) <= 0)
+        if max(rises, falls) < 0.7:  # Shuffled, so they can only be one day's.
+            return np.unique(seconds, return_inverse=True)[1] + 1
+        return counts[::-1] if falls > rises else counts
     fields = [[*map(int, re.findall(r"\d+", label or ""))] for label in table.labels(name)]
     for keys in fields, [own[::-1] for own in fields]:
         for direction in 1, -1:
@@ -235,10 +238,11 @@ def _numbered(table: Table, name: str) -> Floats | Index:
     known = times[is_known]
     whole, fraction, unit = np.floor(known), known % 1, 10 ** len(f"{known[0]:.0f}"[8:])
     day, clock = np.divmod(known, unit)
+    part = "week" if calendar_part(name) == "week" else "month"
     spellings: list[dict[str, Floats]] = [
         {"year": day // 1e4, "month": day // 100 % 100, "day": day % 100},
-        {"year": known // 100, "week" if calendar_part(name) == "week" else "month": known % 100},
-        {"year": whole, "month": 100 * fraction},
+        {"year": known // 100, part: known % 100},
+        {"year": whole, part: 100 * fraction},
         {"year": whole, "quarter": 10 * fraction},
         {"year": 1e4 * fraction, "month": whole},
     ]

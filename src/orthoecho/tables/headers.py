@@ -59,7 +59,9 @@ def _within_reach(
         own = as_names(line, block, separator, names)
         is_apart, below = is_apart or line.number < below - 1, line.number
         is_asked = separator != SPACES and holds(own, names)
-        if _fits(own, block, separator) and (is_asked or not _is_prose(own, block, separator)):
+        if _fits(own, block, separator) and (
+            is_asked or not _is_prose(own, block, separator, is_apart)
+        ):
             is_detail = not is_asked and _is_detail(own, higher if is_apart else None, block)
             if is_detail or (is_past_prose and COMMENT.match(line.text)):
                 return
@@ -115,13 +117,17 @@ def _fits(line: Line, block: Block, separator: str) -> bool:
     return 2 * n_named > len(over) and (is_text or (is_words and words > 0))
 
 
-def _is_prose(line: Line, block: Block, separator: str) -> bool:
+def _is_prose(line: Line, block: Block, separator: str, is_apart: bool) -> bool:
     """Where separators show a line to be cells, it is no prose whatever it says."""
     if block.n_cells == 1 and any(any(split(line.text, mark)[1:]) for mark in ",;\t"):
         return True
     if separator == SPACES:
         signs = [*_SENTENCE.findall(" ".join(line.cells)), *_SMALL_WORDS & set(line.cells)]
-        return 12 * len(signs) > len(line.cells)
+        first, *others = line.cells
+        n_plain = sum(cell.isalpha() and cell.islower() and len(cell) > 2 for cell in others)
+        is_title = first.istitle() and not names_time(first) and 2 * n_plain >= max(len(others), 2)
+        is_loose = is_apart or bool(COMMENT.match(line.text))
+        return 12 * len(signs) > len(line.cells) or (is_title and is_loose)
     if line.cells[0].endswith(":") and not line.cells[line.width - 1].endswith(":"):
         return True
     if COMMENT.match(line.text) or len(line.cells) != block.n_cells:

@@ -169,7 +169,9 @@ def _is_early_row(line: Line, header: Line | None, block: Block) -> bool:
     """Under a header, a row may lack its values or have a stray word. Else it may be a title."""
     if header is None:
         return block.is_gap(line) and not (line.n_filled == 1 and WORD in line.types)
-    is_stray = len(line.cells) == block.n_cells and block.tally(line).values > 0
+    is_stray = (
+        len(line.cells) == block.n_cells and 0 < block.tally(line).values >= block.tally(line).words
+    )
     return (
         line.number > header.number
         and not MARK.match(line.text)

@@ -5,11 +5,14 @@ from collections import Counter
 from itertools import compress
 from operator import itemgetter
 
-from orthoecho.tables.cells import EMPTY, WORD
+import numpy as np
+
+from orthoecho.tables.cells import EMPTY, WORD, parse_number
 from orthoecho.tables.layout import Layout
-from orthoecho.tables.lines import MARK, Line, is_blank
+from orthoecho.tables.lines import MARK, Line, is_blank, split
 from orthoecho.tables.quoted_rows import Records
 from orthoecho.tables.remarks import Guess
+from orthoecho.tables.time_order import is_even
 
 _CELLS = re.compile(r"\w\W?[,;\t|]\W?\w")
 _NUMBER_STARTS = {first + second for first in '-"0123456789' for second in "0123456789."}
@@ -46,7 +49,11 @@ class Sieve:
             n_lines = self._before_footer(texts[:n_lines], others)
         if self._keeps_blanks:
             others = {i: kind for i, kind in others.items() if kind != "empty" or i >= n_lines}
-        self.dividers |= {numbers[i]: self._quote(texts[i]) for i in others if others[i] == "text"}
+        for index, kind in others.items():
+            if kind == "text" or (
+                index + 1 not in others and self._restarts(texts[index + 1 : index + 2])
+            ):
+                self.dividers[numbers[index]] = self._quote(texts[index])
         for kind, count in Counter(others.values()).items():
             first = min(numbers[i] for i in others if others[i] == kind)
             self._notes.append(f"Skipped {count:,} {kind} line(s), first line {first}.")
@@ -73,10 +80,18 @@ class Sieve:
                 return {i: kind for i, kind in others.items() if i < end}, end
         return others, len(lines.texts)
 
+    def _restarts(self, following: list[str]) -> bool:
+        """Whether a comment or an empty line is followed by the table's first step again."""
+        layout = self._layout
+        if not following or split(following[0], layout.separator)[0] != layout.rows[0].cells[0]:
+            return False
+        firsts = [parse_number(row.cells[0].replace(",", "."), ".") for row in layout.rows[:6]]
+        return layout.block.width > 1 and is_even(np.array(firsts, dtype=float))
+
     def _quote(self, text: str) -> str:
         """Only a lone phrase is quoted: cells of a label and a value may be personal details."""
         is_phrase = text.strip("\r\n") not in self._layout.heading and not _CELLS.search(text)
-        return f"({text.strip()[:50]!r})" if is_phrase else ""
+        return f"({text.strip()[:50]!r})" if is_phrase and not is_blank(text) else ""
 
     def _other_table(self, line: Line, texts: list[str], before: str | None) -> int | None:
         """The position of another table's header, if this row is that or the first under it."""

@@ -15,9 +15,10 @@ from orthoecho.tables.time_names import (
     calendar_part,
     date_parts,
     names_counter,
+    names_date,
     names_time,
 )
-from orthoecho.tables.time_order import Runs, are_years, as_numbers, is_even
+from orthoecho.tables.time_order import Runs, are_years, as_numbers, is_even, is_mostly_rising
 
 # A column of whole numbers that begins again sooner than this may count the days of a month.
 _LONGEST_CYCLE = 31
@@ -46,7 +47,11 @@ def candidates(table: Table, used: Set[str], is_series: bool) -> Iterator[Candid
     yield from (Candidate([name], "name") for name in free if names_time(name))
     if is_series:
         yield from (Candidate([name], "count") for name in free if names_counter(name))
-        yield from (Candidate([name], "steps") for name in free if table.kind(name) == "number")
+        yield from (
+            Candidate([name], "steps")
+            for name in free
+            if table.kind(name) == "number" and not names_time(name)
+        )
 
 
 def _clock(table: Table, dates: str, free: list[str]) -> list[str]:
@@ -83,16 +88,18 @@ def bears_out(
         return is_in_order and _steps_evenly(table, name, own, runs.change == "reversed")
     if evidence == "count":
         return runs.change != "forced"
-    is_cycle = times.max() <= CYCLES.get(calendar_part(name) or "", -np.inf)
+    is_cycle = times.max() in CYCLES.get(calendar_part(name) or "", ())
     if is_cycle and (own[1:] or not is_in_order) and not are_labelled:
         return False
-    # Dates begin again only by repeating themselves.
-    if (
-        evidence == "dates"
-        and own[1:]
-        and len(np.unique(np.concatenate(own))) == sum(map(len, own))
+    # Dates begin again only by repeating themselves, and a count that does so once may wrap round.
+    is_unique = len(np.unique(np.concatenate(own))) == sum(map(len, own))
+    is_jumping = evidence == "dates" and own[1:] and is_unique
+    is_counted = evidence == "name" and runs.change == "sorted" and not names_date(name)
+    if is_jumping or (
+        is_counted and is_mostly_rising(times[np.sort(runs.rows[0])]) and not are_years(times)
     ):
-        raise TableError(f"The rows are not in the order of {name!r}", None, "misread", name)
+        option = "misread" if is_jumping else "order"
+        raise TableError(f"The rows are not in the order of {name!r}", None, option, name)
     return True
 
 
@@ -103,7 +110,8 @@ def _steps_evenly(table: Table, name: str, runs: list[Floats], is_falling: bool)
     # Months, as seconds, differ by a tenth. A last run may have just begun.
     if not all(is_even(run, 0.12 if run.min() > 1e8 else 0.05) for run in runs[:-1] or runs):
         return False
-    if is_falling and not (name in table.unnamed or are_years(runs[0])):
+    is_yearly = are_years(runs[0]) and np.median(np.diff(runs[0])) == 1
+    if is_falling and not (name in table.unnamed or is_yearly):
         cause = f"Column {name!r} falls by even steps, so the rows may run backwards in time"
         raise TableError(cause, None, "order", name)
     return True

@@ -6,13 +6,15 @@ from collections.abc import Iterable
 from orthoecho.core.text import key
 
 _UNIT = r"( ?[\[(/].*| (in )?([nuµμm]?s|sec(ond)?s?|min(ute)?s?|h|hours?|d|days?|utc|stamp|index))?"
-_DATE = re.compile(rf"(date|date ?time|time ?stamp|epoch|unix)( time)?{_UNIT}")
+_DATE = re.compile(rf"(\w+ )?(date|date ?time|time ?stamp|epoch|unix|ts)( time)?{_UNIT}")
 _TIME = re.compile(
-    rf"((elapsed |rel\w* |abs\w* )?time|elapsed|zeit|temps|tiempo|seconds|secs){_UNIT}"
+    rf"((elapsed |rel\w* |abs\w* )?time|elapsed|zeit|temps|tiempo"
+    rf"|seconds|secs|ms|millis|micros){_UNIT}"
 )
 _COUNTER = re.compile(r"(time ?)?step|sample|index|tick|frame|period|season|half")
 _RUNS = "run|trial|recording|experiment|sweep|episode|session"
 _SOURCES = "series|shop|store|site|station|sensor|device|machine|subject|patient|ticker|id"
+_SOURCES += "|region|country|city|branch|location|product|item|channel"
 _NUMBERED = r"( ?(id|no\.?|number|name|#))?"
 _PARTS = {
     "year": ("year", "yr", "yy", "yyyy", "jahr", "année", "año"),
@@ -24,8 +26,11 @@ _PARTS = {
     "minute": ("minute",),
     "second": ("second",),
 }
-# How far each part counts before it begins again.
-CYCLES = {"quarter": 4, "month": 12, "week": 53, "day": 31, "hour": 24, "minute": 60, "second": 60}
+# The counts after which each part may begin again.
+CYCLES = {
+    "quarter": (4,), "month": (11, 12), "week": (52, 53), "day": (6, 7, 28, 29, 30, 31, 365, 366),
+    "hour": (12, 23, 24), "minute": (59, 60), "second": (59, 60),
+}  # fmt: skip
 
 
 def calendar_part(name: str) -> str | None:
@@ -54,9 +59,13 @@ def names_date(name: str) -> bool:
 def names_time(name: str) -> bool:
     """Whether it names a time, a date or a part of one."""
     is_symbol = re.fullmatch(f"t{_UNIT}", name.replace("_", " "))
-    return bool(
-        is_symbol or _TIME.fullmatch(_words(name)) or names_date(name) or calendar_part(name)
-    )
+    is_part = calendar_part(name) and key(name) != "hr"  # That may be a heart rate.
+    return bool(is_symbol or is_part or _TIME.fullmatch(_words(name)) or names_date(name))
+
+
+def names_other_date(name: str) -> bool:
+    """Whether its dates are a fact about a row, and not when that was recorded."""
+    return bool(re.search(r"birth|born|\bdob\b|\bdue\b|expir|release|founded", _words(name)))
 
 
 def names_counter(name: str) -> bool:

@@ -127,7 +127,10 @@ def _history(
         n_past = int(frame[columns].bfill().notna().any(axis=1).sum())
         try:
             recordings.append(_filled(frame.iloc[:n_past], table.notes))
-        except ShortSeriesError:
+        except ShortSeriesError as error:
+            if rows is runs[-1] and len(runs) > 1:
+                cause = f"The last of {len(runs):,} recordings is too short to forecast"
+                raise ShortSeriesError(cause, None, "time") from error
             if rows is runs[-1]:
                 raise
             table.notes.append(
@@ -138,6 +141,10 @@ def _history(
             count = len(frame) - n_past
             table.notes.append(f"The last {count:,} row(s) have no value, so they are forecast.")
         return History(recordings, columns, inputs, None)
+    lines = table.frame.index[rows[n_past - 1 :][: horizon + 1]]
+    if times is None and (skips := np.flatnonzero(np.diff(lines) > 1)).size:
+        cause = f"Line {lines[skips[0]] + 1}, among the steps to forecast, has no inputs"
+        raise TableError(cause, "fill it in or remove it")
     future = _future(
         table.rows(rows[n_past:]), frame.iloc[n_past:][inputs], recordings[-1], horizon
     )

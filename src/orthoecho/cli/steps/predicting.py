@@ -1,7 +1,6 @@
 """Predict the rows of a table, piece by piece, from a model's stages."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -16,7 +15,6 @@ from orthoecho.store.findings.readouts import ReadoutFindings
 from orthoecho.store.saved import Saved
 from orthoecho.tables.arrangement import Keys
 from orthoecho.tables.columns import Table
-from orthoecho.tables.options import ReadOptions
 from orthoecho.tables.reading import joined
 
 
@@ -32,13 +30,8 @@ class TablePredictor:
                 "give a regressor or a classifier that was fitted to rows."
             )
         self.encoding = encoding_of(model.stages)
-        self._targets, self._kept_values = notes.get("targets"), notes.get("kept_values", ())
+        self._targets = notes.get("targets")
         self._state = None if from_rest else model.starting_state
-
-    def reading(self, given: ReadOptions) -> ReadOptions:
-        """The options, with those that the training table was read by."""
-        missing = *given.missing, *self.encoding.markers
-        return replace(given, missing=missing, keep_value=(*given.keep_value, *self._kept_values))
 
     def predict(self, pieces: Iterator[Table], keys: Keys) -> Iterator[tuple[Table, Frame]]:
         """Each piece, with a row of predictions for each of its own.

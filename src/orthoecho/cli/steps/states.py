@@ -40,7 +40,7 @@ def read_states(
     if not driver:
         # A counter or a clock drives nothing.
         steps = (np.diff(table.numbers(name)) for name in encoding.names)
-        turns = (np.nanmin(own) < 0 < np.nanmax(own) for own in steps)
+        turns = ((own < 0).any() and (own > 0).any() for own in steps)
         driver = next(compress(encoding.names, turns), encoding.names[0])
         table.notes.append(Guess(f"Took {driver!r} as the input.", "input"))
     values, at = encoding.apply(rows, starts=arrangement.starts), encoding.names.index(driver)

@@ -47,7 +47,8 @@ def encoding(old: Object, notes: Fields) -> Fields | None:
 
 def _column(recipe: Fields) -> Fields:
     if "levels" not in recipe:
-        return {"kind": "number", "name": recipe["name"], "fill": recipe.get("fill"), "markers": []}
+        fields = {"kind": "number", "name": recipe["name"], "fill": recipe.get("fill")}
+        return fields | {"markers": [], "span": []}
     levels = recipe["levels"]
     return {
         "kind": "category",
