@@ -282,3 +282,16 @@ def test_an_empty_row_among_future_inputs_is_named(run, tmp_path):
     (tmp_path / "t.csv").write_text(f"sales,promo\n{past},0\n,\n,1\n,0\n")
     arguments = "forecast t.csv --column sales --inputs promo --horizon 3"
     assert "Line 43, among the steps" in run(*arguments.split(), fails=True).err
+
+
+def test_the_model_remembers_a_stated_date_format(run, rng):
+    table = pd.DataFrame(
+        {"when": pd.date_range("2010", periods=99, freq="MS"), "u": rng.random(99)}
+    )
+    table[:90].assign(y=table.u).to_csv("t.csv", index=False, date_format="%d/%m/%Y")
+    run("fit", "t.csv", "--target", "y", *SMALL, "--date-format", "%d/%m/%Y", "-o", "m")
+    table[:89:-1].to_csv("new.csv", index=False, date_format="%d/%m/%Y")
+    expected = oe.load("m").predict(table[90:])[::-1]
+    result = run("predict", "m", "new.csv")
+    np.testing.assert_allclose(as_frame(result.out).y, expected)
+    assert "from rest" not in result.err

@@ -58,6 +58,8 @@ def matrix(table):
         ("Data: time signal\n", " ", "time signal"),
         ("time,signal\n=====\n", ",", "time signal"),
         ("# Monthly record\n", " ", "c1 c2"),
+        ("# Loa data\n#\n", " ", "c1 c2"),
+        ("# Load Strain\n#\n", " ", "Load Strain"),
         ("# See below\n", " ", "c1 c2"),
         ("# Station notes\n# They were checked twice over.\n", " ", "c1 c2"),
     ],

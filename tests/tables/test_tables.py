@@ -192,6 +192,7 @@ def test_public_tables_read_as_they_are(public, name, shape):
     assert table.frame.shape == shape
     n_marked = 366 if "AirQuality" in name else 0
     assert np.isnan(table.numbers(table.find("last"))).sum() == n_marked
+    assert all(-200 not in table.numbers(name) for name in table.names[2:])
 
 
 @pytest.mark.parametrize(

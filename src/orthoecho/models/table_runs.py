@@ -29,7 +29,8 @@ def timing_of(table: Table, arrangement: Arrangement, keys: Keys) -> Timing | No
     day_first = end = None
     longest_step = 0.0
     if arrangement.times is not None and not arrangement.is_counted:
-        day_first = is_day_first(table, arrangement.time[0])
+        if table.kind(arrangement.time[0]) == "date" and not table.spelling.date_format:
+            day_first = is_day_first(table, arrangement.time[0])
         times = as_numbers(arrangement.times[arrangement.recordings[-1].rows].dropna())
         end, longest_step = float(times[-1]), float(np.diff(times).max(initial=0))
     return Timing(
@@ -92,24 +93,11 @@ class TableRuns:
         """The outputs for a table's rows, in the table's order."""
         if not self._is_series:
             return self._running.apply(self._encoding.apply(table))
-        times = np.full(len(table), np.nan)
-        times = (
-            times
-            if arrangement.times is None or arrangement.is_counted
-            else as_numbers(arrangement.times)
-        )
-        recordings, begun = arrangement.recordings, []
-        for label, rows in recordings:
-            begun.append(at := self._begin(table, Recording(label, rows), times, len(recordings)))
-            first_time = np.fmin(times[rows[0]], at.first_time if at else np.nan)
-            line, last_time = table.frame.index[rows[-1]], times[rows[-1]]
-            self._reached[label] = _Reached(None, self._fills, line, first_time, last_time)
+        recordings, begun = arrangement.recordings, self._beginnings(table, arrangement)
         befores = np.array([at.row if at else self._fills for at in begun])
         inputs = self._encoding.apply(table.rows(arrangement.order), befores, arrangement.starts)
-        out, parts = (
-            np.empty((len(table), self._n_outputs)),
-            np.split(inputs, arrangement.starts[1:]),
-        )
+        parts = np.split(inputs, arrangement.starts[1:])
+        out = np.empty((len(table), self._n_outputs))
         for (label, rows), at, part in zip(recordings, begun, parts, strict=True):
             self._running.restore((at and at.state) or self._rest)
             out[rows] = self._running.apply(part)
@@ -135,6 +123,20 @@ class TableRuns:
         if group:
             table.notes.append(f"The table lacks {group[0]!r}, so it has no groups.")
         return None
+
+    def _beginnings(self, table: Table, arrangement: Arrangement) -> list[_Reached | None]:
+        times, begun = np.full(len(table), np.nan), []
+        if arrangement.times is not None and not arrangement.is_counted:
+            times = as_numbers(arrangement.times)
+        for recording in arrangement.recordings:
+            begun.append(at := self._begin(table, recording, times, len(arrangement.recordings)))
+            first, last = recording.rows[[0, -1]]
+            first_time = np.fmin(times[first], at.first_time if at else np.nan)
+            line = table.frame.index[last]
+            self._reached[recording.label] = _Reached(
+                None, self._fills, line, first_time, times[last]
+            )
+        return begun
 
     def _begin(
         self, table: Table, recording: Recording, times: Floats, n_recordings: int

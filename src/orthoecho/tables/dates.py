@@ -126,10 +126,12 @@ def _spelled_dates(table: Table, name: str) -> Series:
     if len(bad := text[dates.isna() & text.notna()]):
         cause = f"Column {name!r} has {bad.iloc[0][:40]!r} on {table.unit} {bad.index[0]}"
         raise TableError(f"{cause}, which is not a date", f"mend that {table.unit}", "date_format")
-    if not re.search("%[yYGxc]", stated) if stated else dates.min().year == 1:
+    lacks_year = not re.search("%[yYGxc]", stated) if stated else dates.min().year == 1
+    lacks_century = "%y" in stated if stated else not re.search(r"\d{4}", first)
+    if lacks_year:  # January then follows December.
         turns = np.unwrap(days := dates.dt.day_of_year.ffill().bfill(), period=365) - days
         dates = _years_later(dates, (turns - turns.min()) // 365)
-    elif "%y" in stated if stated else not re.search(r"\d{4}", first):
+    elif lacks_century:
         dates = _in_one_century(dates)
         table.notes.append(f"Took the two-digit years in {name!r} to begin in {dates.min().year}.")
     dates = dates + pd.to_timedelta(ends_day.astype(int), "D") if ends_day.any() else dates

@@ -10,7 +10,8 @@ from orthoecho.tables.lines import COMMENT, MARK, SPACES, WIDE_SPACES, Line, spl
 from orthoecho.tables.time_names import names_time
 
 _UNIT = re.compile(
-    r"[\[(].*[\])]|[-–—%#]|\S{,3}[°/·²³]\S{,4}|[pnuµμmcdhkMG]?([smgVAWKNJTlLΩ]|Hz|Pa|Wh|Nm|bar|mol)|[CFh]"
+    r"[\[(].*[\])]|[-–—%#]|\S{,3}[°/·²³]\S{,4}"
+    r"|[pnuµμmcdhkMG]?([smgVAWKNJTlLΩ]|Hz|Pa|Wh|Nm|bar|mol)|[CFh]"
     r"|(?i:min|rpm|pp[mb]|db\w?|psi|deg.*|rad|a\.u\.|counts|units?|percent|celsius|ft|lbf?|ksi|inch"
     r"|(milli|micro|kilo)?(sec|second|volt|amp|ampere|watt|ohm|met(er|re)|newton|gram)s?)"
 )
@@ -74,6 +75,7 @@ def _within_reach(
             ):
                 yield higher
         elif MARK.match(line.text):
+            is_apart = is_apart or own.n_filled == 0
             is_past_prose = is_past_prose or not (own.n_filled < 2 or _is_units(own, block))
         elif line.n_filled == 1 < block.width or (line.n_filled > 1 and holds(higher, names)):
             is_apart = True
@@ -125,9 +127,10 @@ def _is_prose(line: Line, block: Block, separator: str, is_apart: bool) -> bool:
         signs = [*_SENTENCE.findall(" ".join(line.cells)), *_SMALL_WORDS & set(line.cells)]
         first, *others = line.cells
         n_plain = sum(cell.isalpha() and cell.islower() and len(cell) > 2 for cell in others)
-        is_title = first.istitle() and not names_time(first) and 2 * n_plain >= max(len(others), 2)
-        is_loose = is_apart or bool(COMMENT.match(line.text))
-        return 12 * len(signs) > len(line.cells) or (is_title and is_loose)
+        # Away from the rows, or in a comment, a title shows by its sentence case.
+        is_loose = is_apart or (bool(COMMENT.match(line.text)) and 2 * n_plain >= len(others))
+        is_title = is_loose and n_plain > 0 and first.istitle() and not names_time(first)
+        return is_title or 12 * len(signs) > len(line.cells)
     if line.cells[0].endswith(":") and not line.cells[line.width - 1].endswith(":"):
         return True
     if COMMENT.match(line.text) or len(line.cells) != block.n_cells:

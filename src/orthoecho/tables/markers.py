@@ -45,7 +45,7 @@ def _is_far(value: float, count: int, rest: Floats) -> bool:
         return bool(count > 1 and gap > _FURTHER * span)
     if count == 1 and -99 < value < 999:  # It may be a price.
         return False
-    return bool(gap > span or (value < 0 <= rest[0] and gap > 3 * np.diff(rest).max()))
+    return bool(gap > span or (value < 0 <= rest[0] and gap > 10 * np.median(np.diff(rest))))
 
 
 def is_certain(marker: float) -> bool:

@@ -51,22 +51,19 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
     is_known = _is_known(table, roles.targets, y)
     order = arrangement.order if is_series else _in_time_order(arrangement, is_known)
     rows, y, codes = table.rows(order), y[order], _groups(arrangement, len(table), is_series)[order]
-    encoding, groups = (
-        _plan_inputs(rows, roles, arrangement.time, y, is_series),
-        codes if np.ptp(codes) else None,
-    )
+    groups = codes if np.ptp(codes) else None
+    encoding = _plan_inputs(rows, roles, arrangement.time, y, is_series)
+    X = encoding.apply(rows, starts=arrangement.starts)
+    amounts = y[:, 0] if y.shape[1] == 1 else y
     if is_series:
         timing = timing_of(table, arrangement, roles.keys)
         encoding = replace(encoding, group=tuple(roles.keys.group or ()), timing=timing)
-    X = encoding.apply(rows, starts=arrangement.starts)
-    in_time_order = is_series or (
-        groups is None and _is_drifting(rows, X, y, encoding, arrangement, roles.keys)
-    )
-    kind = Classification if classifies else SeriesRegression if is_series else Regression
-    targets = (
-        _labels(rows, roles.targets[0], X) if classifies else y[:, 0] if y.shape[1] == 1 else y
-    )
-    return kind(X, targets, groups, encoding, roles.targets, expansion, in_time_order)
+        return SeriesRegression(X, amounts, groups, encoding, roles.targets, expansion, True)
+    is_drifting = groups is None and _is_drifting(rows, X, y, encoding, arrangement, roles.keys)
+    if classifies:
+        labels = _labels(rows, roles.targets[0], X)
+        return Classification(X, labels, groups, encoding, roles.targets, expansion, is_drifting)
+    return Regression(X, amounts, groups, encoding, roles.targets, expansion, is_drifting)
 
 
 def _groups(arrangement: Arrangement, n_rows: int, is_series: bool) -> Integers:
