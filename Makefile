@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 QUICK := tests/test_kernels.py tests/store/test_kinds.py tests/estimator tests/stages tests/tables/test_dates.py \
-	tests/cli/test_fit_predict.py tests/cli/test_forecast.py
+	tests/cli/test_fit_predict.py tests/cli/test_forecast.py tests/cli/test_cases.py tests/cli/test_rows.py
 
 .PHONY: demo test test-uncompiled test-lowest lint bench docs setup
 

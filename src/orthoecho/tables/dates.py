@@ -35,6 +35,7 @@ _COUNTED = (
     ),
 )
 _OFFSET = r"(?<=\d)\s*(Z|(?:UTC|GMT)|(?:UTC|GMT)?[-+]\d\d(?::?\d\d)?)$"
+_MONTH_AND_NUMBER = r"(?i)([a-z]{3,9}\W{1,2}\d\d?|\d\d?\W[a-z]{3,9})"
 _ZONE_NAME = r"(?<=:\d\d) [A-Z]{3,4}$"
 _CLOCK = r"(?i)(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:[.,]\d+)?))?\s*([ap])?"
 
@@ -119,23 +120,33 @@ def _spelled_dates(table: Table, name: str) -> Series:
         local = text.str.replace(_ZONE_NAME, "", regex=True)
     ends_day = local.str.contains(" 24:00|T24:00", na=False)
     local = local.str.replace("24:00", "00:00", n=1).where(ends_day, local)
+    lacks_year = not re.search("%[yYGxc]", stated) if stated else _lack_years(local)
     if stated:
         dates = pd.to_datetime(local, format=stated.removesuffix("%z").strip(), errors="coerce")
     else:
-        dates = _parse_dates(table, name, local)
+        dates = _parse_dates(table, name, "1900 " + local if lacks_year else local)
     if len(bad := text[dates.isna() & text.notna()]):
         cause = f"Column {name!r} has {bad.iloc[0][:40]!r} on {table.unit} {bad.index[0]}"
         raise TableError(f"{cause}, which is not a date", f"mend that {table.unit}", "date_format")
-    lacks_year = not re.search("%[yYGxc]", stated) if stated else dates.min().year == 1
     lacks_century = "%y" in stated if stated else not re.search(r"\d{4}", first)
     if lacks_year:  # January then follows December.
         turns = np.unwrap(days := dates.dt.day_of_year.ffill().bfill(), period=365) - days
         dates = _years_later(dates, (turns - turns.min()) // 365)
+        table.notes.append(f"The dates in {name!r} have no year, so took them to begin in 1900.")
     elif lacks_century:
         dates = _in_one_century(dates)
         table.notes.append(f"Took the two-digit years in {name!r} to begin in {dates.min().year}.")
     dates = dates + pd.to_timedelta(ends_day.astype(int), "D") if ends_day.any() else dates
     return dates if offsets is None else _in_one_zone(table, name, dates, offsets)
+
+
+def _lack_years(cells: Series) -> bool:
+    """Whether Jan-15 is a day of January. Its month then lasts for some rows."""
+    found = re.fullmatch(_MONTH_AND_NUMBER + r"( +\d\d?:.*)?", cells.dropna().iloc[0])
+    if not found or found[2]:
+        return bool(found)
+    months = cells.drop_duplicates().str.extract(r"([a-zA-Z]{3})")[0]  # Series may share dates.
+    return bool((months != months.shift()).mean() <= 0.5)
 
 
 def _parse_dates(table: Table, name: str, cells: Series) -> Series:
@@ -146,11 +157,9 @@ def _parse_dates(table: Table, name: str, cells: Series) -> Series:
         counts = cells.str.extract(r"(?i)(?:q(\d)|m(\d\d?))").astype(float)
         fields = {"year": years, "month": counts[1].fillna(3 * counts[0] - 2), "day": 1}
         return pd.to_datetime(pd.DataFrame(fields), errors="coerce")
-    if re.fullmatch(r"(?i)[a-z]{3,9}\W{1,2}\d\d|\d\d\W[a-z]{3,9}", first):
-        months = cells.str.extract(r"([a-zA-Z]{3})")[0]
-        if months.value_counts().max() > 31 or (months != months.shift()).mean() > 0.5:
-            spelled = months + cells.str.extract(r"(\d\d)")[0]  # So Jan-15 is no day of January.
-            return pd.to_datetime(spelled, format="%b%y", errors="coerce")
+    if re.fullmatch(_MONTH_AND_NUMBER, first):
+        spelled = cells.str.extract(r"([a-zA-Z]{3})")[0] + cells.str.extract(r"(\d\d)")[0]
+        return pd.to_datetime(spelled, format="%b%y", errors="coerce")
     if re.match(r"(?i)\d{4}(\W?w|-?\d{3}(t|$))", first):  # Weeks, and days of the year.
         return pd.to_datetime(cells.map(_iso_date, na_action="ignore"))
     day_first = not re.match(r"\d{4}", first) and bool(is_day_first(table, name))

@@ -54,9 +54,8 @@ class History:
 
     def held_out(self) -> tuple[Data, Data]:
         """y and X after the split."""
-        return replace(self, recordings=[self.recordings[-1][self.split :]]).until(
-            None, as_arrays=True
-        )
+        later = replace(self, recordings=[self.recordings[-1].iloc[self.split :]])
+        return later.until(None, as_arrays=True)
 
 
 def read_histories(
