@@ -49,9 +49,8 @@ def _calendar(index: Index) -> _Calendar:
     if isinstance(index, pd.PeriodIndex) or _has_plain_frequency(index):
         return _calendar_by(index, index.freq)
     usual = _calendar_by(index, _calendar_step(index))
-    if (
-        not usual.closures and not index.isin(usual.dates).all()
-    ):  # Mondays, Wednesdays and Fridays lie on a finer grid.
+    if not usual.closures and not index.isin(usual.dates).all():
+        # Mondays, Wednesdays and Fridays lie on a finer grid.
         seconds = int(np.gcd.reduce(np.diff(index.tz_localize(None).as_unit("s").asi8)))
         days, part = divmod(seconds, int(_DAY.total_seconds()))
         if 0 < _span(index) < _MOST_CLOSED * len(index) * seconds:

@@ -20,7 +20,13 @@ from orthoecho.tables.groups import (
     group_rows,
 )
 from orthoecho.tables.remarks import Guess, TableError
-from orthoecho.tables.time_columns import Candidate, bears_out, candidates, may_step_evenly
+from orthoecho.tables.time_columns import (
+    Candidate,
+    bears_out,
+    candidates,
+    may_step_evenly,
+    out_of_order,
+)
 from orthoecho.tables.time_names import calendar_part, names_other_date, names_run
 from orthoecho.tables.time_order import Change, as_numbers, in_time_order, is_mostly_rising
 
@@ -156,17 +162,14 @@ def _may_sort(table: Table, found: Arrangement, use: Use) -> bool:
     is_shuffled = not (is_mostly_rising(times) or is_mostly_rising(-times))
     if is_plain and is_shuffled and 5 * found.count_repeats() <= len(table):
         return True
-    option = "misread" if is_dates else "order"
-    raise TableError(f"The rows are not in the order of {name!r}", None, option, name)
+    raise out_of_order(name, is_dates=is_dates)
 
 
 def _by_time(
     table: Table, candidate: Candidate, groups: Groups, used: set[str], seeks_series: bool
 ) -> Arrangement | None:
     names, evidence = candidate
-    if evidence == "steps" and not may_step_evenly(
-        table.rows(next(iter(groups.values()))), names[0]
-    ):
+    if evidence == "steps" and not may_step_evenly(table, next(iter(groups.values())), names[0]):
         return None
     times = as_numbers(index := read_times(table, names))
     runs = [
@@ -181,7 +184,7 @@ def _by_time(
     if between and not (restarts and names_run(between[0])):
         cause = f"The times in {names[0]!r} repeat for each {' and '.join(map(repr, between))}"
         raise TableError(cause, None, "series", ",".join(between))
-    if not all(bears_out(table, candidate, times, own, bool(between)) for _, own in runs):
+    if not bears_out(table, candidate, times, (own for _, own in runs), bool(between)):
         return None
     recordings = [Recording(label, rows) for label, own in runs for rows in own.rows]
     change = max((own.change for _, own in runs), key=get_args(Change).index)

@@ -44,6 +44,3 @@ class Guess(str):
         guess = super().__new__(cls, text)
         guess.option, guess.value = option, value
         return guess
-
-    def __getnewargs__(self) -> tuple[str, str, str]:  # type: ignore[override]
-        return str(self), self.option, self.value

@@ -1,12 +1,12 @@
 """Which columns may be a table's time, and what the rows must show for each to be it."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Integers
 from orthoecho.tables.columns import Table
 from orthoecho.tables.dates import holds_dates, read_times
 from orthoecho.tables.remarks import TableError
@@ -67,39 +67,53 @@ def _clock(table: Table, dates: str, free: list[str]) -> list[str]:
     return []
 
 
-def may_step_evenly(first_rows: Table, name: str) -> bool:
-    """A quick look, which spares most columns a whole one."""
-    opening = replace(first_rows.rows(slice(_LONGEST_CYCLE)), notes=[])
+def may_step_evenly(table: Table, rows: Integers, name: str) -> bool:
+    """A quick look at the first of some rows, which spares most columns a whole one."""
+    opening = replace(table, frame=table.frame[[name]].iloc[rows[:_LONGEST_CYCLE]], notes=[])
     steps = np.diff(as_numbers(read_times(opening, [name])))
     return len(steps) > 1 and bool(np.isclose(steps, np.median(steps), 0.12, 0).mean() > 0.5)
 
 
 def bears_out(
-    table: Table, candidate: Candidate, times: Floats, runs: Runs, are_labelled: bool
+    table: Table, candidate: Candidate, times: Floats, series: Iterable[Runs], are_labelled: bool
 ) -> bool:
-    """Whether one series' rows behave as if this were their time."""
+    """Whether every series' rows behave as if this were their time."""
+    if candidate.evidence == "given" or not np.ptp(times):
+        return candidate.evidence == "given" or len(times) == 1
+    is_cycle = times.max() in CYCLES.get(calendar_part(candidate.names[0]) or "", ())
+    may_wrap = is_cycle and not are_labelled
+    return all(_series_bears_out(table, candidate, times, runs, may_wrap) for runs in series)
+
+
+def out_of_order(name: str, *, is_dates: bool) -> TableError:
+    """Refuse to sort by a time that is in doubt."""
+    option = "misread" if is_dates else "order"
+    return TableError(f"The rows are not in the order of {name!r}", None, option, name)
+
+
+def _series_bears_out(
+    table: Table, candidate: Candidate, times: Floats, runs: Runs, may_wrap: bool
+) -> bool:
     (name, *_), evidence = candidate
     own, is_in_order = [times[rows] for rows in runs.rows], runs.change in ("none", "reversed")
-    if evidence == "given" or not np.ptp(times):
-        return evidence == "given" or len(times) == 1
     if evidence == "parts":  # A fiscal year's months run on in order, while its dates jump.
         return is_in_order or bool(np.mean(np.diff(times[np.sort(runs.rows[0])]) > 0) < 0.7)
     if evidence == "steps":
         return is_in_order and _steps_evenly(table, name, own, runs.change == "reversed")
     if evidence == "count":
         return runs.change != "forced"
-    is_cycle = times.max() in CYCLES.get(calendar_part(name) or "", ())
-    if is_cycle and (own[1:] or not is_in_order) and not are_labelled:
+    if may_wrap and (own[1:] or not is_in_order):
         return False
     # Dates begin again only by repeating themselves, and a count that does so once may wrap round.
-    is_unique = len(np.unique(np.concatenate(own))) == sum(map(len, own))
-    is_jumping = evidence == "dates" and own[1:] and is_unique
-    is_counted = evidence == "name" and runs.change == "sorted" and not names_date(name)
-    if is_jumping or (
-        is_counted and is_mostly_rising(times[np.sort(runs.rows[0])]) and not are_years(times)
+    if (
+        evidence == "dates"
+        and own[1:]
+        and len(np.unique(np.concatenate(own))) == sum(map(len, own))
     ):
-        option = "misread" if is_jumping else "order"
-        raise TableError(f"The rows are not in the order of {name!r}", None, option, name)
+        raise out_of_order(name, is_dates=True)
+    is_counted = evidence == "name" and runs.change == "sorted" and not names_date(name)
+    if is_counted and is_mostly_rising(times[np.sort(runs.rows[0])]) and not are_years(times):
+        raise out_of_order(name, is_dates=False)
     return True
 
 

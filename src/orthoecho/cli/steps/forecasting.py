@@ -68,7 +68,7 @@ def backtest(fitted: Forecaster, history: History, horizon: int) -> dict[str, An
     horizon = max(1, min(horizon, (len(values) - split) // 2))
     lags = min(_BASELINE_LAGS, min(split, *map(len, history.recordings)) // 6)
     linear = Forecaster(RidgeReadout("auto"), lags, lags, trend=False, season=None)
-    early = history.until(split, as_arrays=True)
+    early, held_out = history.until(split, as_arrays=True), history.held_out()
     fitted, linear = fitted.refit(*early), linear.fit(*early)
     variance = values[split:].var(axis=0)
 
@@ -79,7 +79,6 @@ def backtest(fitted: Forecaster, history: History, horizon: int) -> dict[str, An
         origins = np.arange(split, len(values))
         origins = origins if steps == 1 else spread_origins(split, len(values), steps)
         naive = values[origins - 1, None] - values[origins[:, None] + np.arange(steps)]
-        held_out = history.held_out()
         return {
             "model": relative(fitted.backtest(*held_out, steps)),
             "linear": relative(linear.backtest(*held_out, steps)),

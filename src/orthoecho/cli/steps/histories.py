@@ -152,22 +152,23 @@ def _history(
 
 def _filled(frame: Frame, notes: list[str]) -> Frame:
     """Cut off the rows before all columns have begun, space the others evenly, and fill gaps."""
-    has_begun = frame.ffill().notna().all(axis=1)
+    first, nothing = np.zeros(min(len(frame), 1), dtype=np.int64), np.full(1, np.nan)
+    columns = {name: carry_forward(own.to_numpy(), first, nothing) for name, own in frame.items()}
+    filled = pd.DataFrame(columns, frame.index)
+    has_begun = filled.notna().all(axis=1)
     if (count := has_begun.sum()) < _FEWEST_ROWS:
         raise ShortSeriesError(
             f"The series has {count} usable rows", f"a backtest needs {_FEWEST_ROWS}"
         )
     if not has_begun.all():
         notes.append(f"Skipped the first {(~has_begun).sum():,} row(s), which lack values.")
-    filled, first = {}, np.zeros(1, dtype=np.int64)
     for name, column in frame.items():
         if (gaps := column[has_begun].isna()).any():
             notes.append(
                 f"Filled {gaps.sum():,} missing value(s) of {name!r}, the first at "
                 f"{gaps.idxmax()}, with the value before."
             )
-        filled[name] = carry_forward(column.to_numpy(), first, np.full(1, np.nan))
-    frame = pd.DataFrame(filled, frame.index)[has_begun.to_numpy()]
+    frame = filled[has_begun.to_numpy()]
     return frame if isinstance(frame.index, pd.RangeIndex) else time_axis.regularise(frame, notes)
 
 

@@ -40,11 +40,11 @@ class TablePredictor:
         """
         runs = TableRuns(self.encoding, self._stages, self._state, keys)
         for index, table in enumerate(pieces):
-            arrangement = runs.arrange(self._without_targets(table))
+            arrangement = runs.arrange(inputs := self._without_targets(table))
             if index == 0 and arrangement.is_reordered and (second := next(pieces, None)):
                 table = joined(chain([table, second], pieces))
-                arrangement = runs.arrange(self._without_targets(table))
-            yield table, self._named(runs.apply(self._without_targets(table), arrangement))
+                arrangement = runs.arrange(inputs := self._without_targets(table))
+            yield table, self._named(runs.apply(inputs, arrangement))
 
     def _without_targets(self, table: Table) -> Table:
         """A target is no time, and no input whose name differs from it in case."""
