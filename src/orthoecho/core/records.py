@@ -12,7 +12,7 @@ that fitting pays nothing; ``from_fields`` checks everything.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from types import NoneType, UnionType
 from typing import (
@@ -51,7 +51,7 @@ class Holds(NamedTuple):
     is_saved: bool = True
 
 
-@dataclass_transform(frozen_default=True, eq_default=False)
+@dataclass_transform(frozen_default=True, eq_default=False, field_specifiers=(field,))
 class Record:
     """A subclass is a frozen dataclass. Its ``kind`` tells it from its siblings in a file."""
 

@@ -8,7 +8,6 @@ from orthoecho import stages as declared
 from orthoecho.export.program import Program
 from orthoecho.stages import Stage, Stages, State
 from orthoecho.stages.base import walk
-from orthoecho.stages.kernels.polynomial import make_plan
 
 # f / β at z = its argument + φ. The exponent is p, and ``f`` marks a function's float version.
 NODES = {
@@ -29,8 +28,10 @@ _TEMPLATES = {
         declared.Link,
         declared.Onset,
         declared.Polynomial,
+        declared.Transform,
     )
 } | {declared.PolynomialTerms.kind: "polynomial"}
+_LARGEST_FLOAT_EXPONENT, _SMALLEST_FLOAT_FLOOR = 85.0, 1e-37
 
 
 def refuse_what_has_no_c(owner: str, stages: Stages) -> None:
@@ -103,10 +104,21 @@ def _call(
             resumed = next(states)
             values["resumed_row"] = stage.row_in(resumed or {})
         case declared.Polynomial() | declared.PolynomialTerms():
-            values["plan"] = make_plan(stage.recurrences, stage.terms, stage.input_limits)
+            values["plan"] = stage.plan()
+        case declared.Transform():
+            values |= _transform(program, stage)
     program.functions.append(program.render(_TEMPLATES[stage.kind], **values))
     state = "state, " * (len(program.members) + len(program.counters) > n_held)
     return f"{'return ' * isinstance(stage, declared.Classes)}{function}({state}{source}, {out});"
+
+
+def _transform(program: Program, stage: declared.Transform) -> dict[str, object]:
+    codes, numbers = stage.tables()
+    if program.precision == "float":
+        codes, numbers = stage.tables(_LARGEST_FLOAT_EXPONENT)
+        bounds = numbers[:, 2]
+        bounds[bounds > 0] = bounds[bounds > 0].clip(_SMALLEST_FLOAT_FLOOR)
+    return {"codes": codes, "numbers": numbers}
 
 
 def _delay_line(

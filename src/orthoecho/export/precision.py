@@ -3,8 +3,18 @@
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.stages import Affine, Branches, Classes, JointTerms, Polynomial, Pool, Stages
+from orthoecho.stages import (
+    Affine,
+    Branches,
+    Classes,
+    JointTerms,
+    Polynomial,
+    Pool,
+    Stages,
+    Transform,
+)
 from orthoecho.stages.base import walk
+from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.polynomial import ProductStage
 from orthoecho.stages.reservoir import ReservoirStage
 from orthoecho.store.findings.models import ModelFindings, PolynomialFindings
@@ -34,7 +44,7 @@ def check_float_suffices(model: Saved) -> None:
     deviation, own = _deviation_and_error(model, scores.std(axis=0))
     allowed = np.maximum(_OF_OWN_ERROR * np.nan_to_num(own, posinf=0), _OF_DEVIATION * deviation)
     if np.any((errors > allowed) & (deviation > 0)):
-        is_polynomial = isinstance(stages[0], ProductStage | JointTerms)
+        is_polynomial = isinstance(stages[0], ProductStage | JointTerms | Transform)
         cure = "lower the degree" if is_polynomial else "raise the readout's alpha"
         if np.any(np.abs(moved).mean(axis=0) > allowed) and not isinstance(stages[0], Affine):
             cure = "subtract the inputs' offsets before fitting"
@@ -52,8 +62,15 @@ def _probes(model: Saved) -> Floats:
     if isinstance(first, ReservoirStage | JointTerms):
         return first.mean + np.nan_to_num(first.deviation, posinf=0) * draws
     if isinstance(first, ProductStage):
-        means = np.array([r.centre + r.scale * r.shifts[:1].sum() for r in first.recurrences])
-        return means + draws * [r.scale * r.links[1:2].sum() for r in first.recurrences]
+        return _about_the_mean(first, draws)
+    if isinstance(first, Transform) and isinstance(terms := model.numeric_stages[1], ProductStage):
+        probes, means = _about_the_mean(terms, draws), _about_the_mean(terms, 0 * draws)
+        for column, curve in first.curved().items():
+            u = probes[:, column]
+            if curve.function == "reciprocal":  # Keep to the data's side of the pole.
+                u = np.maximum(u, means[:, column] / 10)
+            probes[:, column] = curve.invert(u)
+        return probes
     if isinstance(model.findings, ReadoutFindings) and model.findings.spread:
         return np.sqrt(3) * model.findings.spread.sizes * draws
     raise ValueError(
@@ -62,8 +79,14 @@ def _probes(model: Saved) -> Floats:
     )
 
 
+def _about_the_mean(stage: ProductStage, draws: Floats) -> Floats:
+    """Each input's mean, plus the draws times its deviation, as its polynomials have them."""
+    means = np.array([r.centre + r.scale * r.shifts[:1].sum() for r in stage.recurrences])
+    return means + draws * [r.scale * r.links[1:2].sum() for r in stage.recurrences]
+
+
 def _scores(stages: Stages, rows: Floats, rounding: float) -> Floats:
-    """The outputs before any link, with errors of this relative size in the features."""
+    """The outputs before any link or inverse curve, with rounding of this relative size."""
     rng = np.random.default_rng(1)
 
     def blurred(values: Floats, size: Floats | float) -> Floats:
@@ -76,6 +99,12 @@ def _scores(stages: Stages, rows: Floats, rounding: float) -> Floats:
                     rows = np.hstack([through(branch, rows) for branch in stage.branches])
                 case Pool():
                     rows = np.tile(through(stage.stages, rows), max(stage.n_stretches, 1))
+                case Transform(is_inverse=False):
+                    is_curved = [not curve.is_identity for curve in stage.curves]
+                    rows = blurred(rows := stage.apply(rows), rows * is_curved)
+                case Transform():  # Adding the shift rounds too, which counts as for a usual score.
+                    slopes = np.abs(stage.slopes(np.median(rows, axis=0, keepdims=True)))
+                    rows = blurred(rows, [c.shift for c in stage.curves] / slopes.clip(1e-100))
                 case Polynomial():
                     rows = blurred(terms := stage.features(rows), terms) @ stage.weights
                 case ProductStage():
@@ -99,7 +128,8 @@ def _deviation_and_error(model: Saved, probed: Floats) -> tuple[Floats, Floats |
     findings, last = model.findings, model.stages[-1]
     if isinstance(findings, ModelFindings):
         return _deviation_and_error(model.parts[-1], probed)
-    if isinstance(findings, PolynomialFindings) and isinstance(last, Polynomial):
+    if isinstance(findings, PolynomialFindings):
+        last = CurvedPolynomial.of(model.numeric_stages).polynomial
         # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
         weights = np.column_stack([np.eye(len(last.weights))[0], last.weights])
         coordinates = np.linalg.lstsq(findings.sensitivity, weights)[0]

@@ -97,10 +97,15 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
         if self.n_terms == "auto" or len(terms) == 0:
             caps = highest_degrees(chosen.recurrences)
             terms = sets.distinct(terms, sets.term_set(caps, 1)[int(caps.any()) :])
-        self.series_ = PolynomialTerms(chosen.recurrences, terms, chosen.input_limits)
+        self._stages: Stages = (PolynomialTerms(chosen.recurrences, terms, chosen.input_limits),)
         source = Source.of(X, labels, weights).map(self.series_.apply, len(terms))
         self.readout_ = fit_readout(self.part("readout"), source)
         return self
+
+    @property
+    def series_(self) -> PolynomialTerms:
+        assert isinstance(self._stages[-1], PolynomialTerms)
+        return self._stages[-1]
 
     @property
     def n_terms_(self) -> int:
@@ -112,8 +117,7 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
     def _adopt(
         self, stages: Stages, findings: PolynomialClassifierFindings, parts: Sequence[Classifier]
     ) -> None:
-        assert isinstance(stages[0], PolynomialTerms)
-        self.series_, (self.readout_,) = stages[0], parts
+        self._stages, (self.readout_,) = findings.expansion(stages), parts
 
     def _expansion(self) -> Stages:
-        return (self.series_,)
+        return self._stages

@@ -20,7 +20,8 @@ from orthoecho.polynomial.formula import in_powers
 from orthoecho.polynomial.reading import PolynomialReading
 from orthoecho.polynomial.regression import DEFAULT_MEGABYTES, checked_request, fit_polynomial
 from orthoecho.polynomial.sobol import SobolIndices
-from orthoecho.stages import Polynomial, Stages
+from orthoecho.stages import Stages
+from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.encode import CategoryColumn
 from orthoecho.store.findings.models import PolynomialFindings
 
@@ -55,7 +56,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
     ----------
     n_terms_ : int
     series_ : Polynomial
-        The stage that holds the terms, weights and limits.
+        The stage that holds the terms, weights and limits, in the units of any transforms.
     noise_ : ndarray of shape (n_outputs,)
         The estimated deviation of the targets about the polynomial.
 
@@ -254,14 +255,14 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         })  # fmt: skip
 
     def _numeric_stages(self) -> Stages:
-        return (self.series_,)
+        return self._curved.stages
 
     def _findings(self) -> PolynomialFindings:
         return self._found
 
     def _adopt(self, stages: Stages, findings: PolynomialFindings, parts: Sequence[object]) -> None:
-        assert isinstance(stages[0], Polynomial)
-        self.series_, self._found = stages[0], findings
+        self._curved, self._found = CurvedPolynomial.of(stages), findings
+        self.series_ = self._curved.polynomial
         self.n_terms_, self.noise_ = 1 + len(findings.path), findings.noise
         self.error_reduction_ = findings.error_reduction
 
@@ -286,12 +287,12 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         yield clone(self).set_params(degree=1)
 
     def _evaluate(self, rows: Floats) -> Floats:
-        values = self.series_.compile().apply(rows)
+        values = self._curved.predict(rows)
         return values[:, 0] if self._found.is_vector else values
 
     def _reading(self) -> PolynomialReading:
         self._require_fit()
-        return PolynomialReading(self.encoding.reported, self.series_, self._found)
+        return PolynomialReading(self.encoding.reported, self._curved, self._found)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

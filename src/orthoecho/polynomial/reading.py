@@ -11,7 +11,8 @@ from orthoecho.polynomial import formula
 from orthoecho.polynomial.families import uniform_points
 from orthoecho.polynomial.sobol import Distribution, Factor, SobolIndices, indices, quadrature
 from orthoecho.polynomial.terms import term_names
-from orthoecho.stages import Encode, Polynomial
+from orthoecho.stages import Encode
+from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.encode import CategoryColumn, Column, encoding_of
 from orthoecho.store.findings.models import PolynomialFindings
 from orthoecho.store.saved import Saved
@@ -23,7 +24,7 @@ class PolynomialReading(NamedTuple):
     """What both ``PolynomialRegressor`` and ``orthoecho show`` tell of a polynomial."""
 
     encoding: Encode
-    polynomial: Polynomial
+    model: CurvedPolynomial
     findings: PolynomialFindings
 
     @classmethod
@@ -31,9 +32,8 @@ class PolynomialReading(NamedTuple):
         """Of a saved estimator, if it is a fitted polynomial regressor."""
         if not isinstance(saved.findings, PolynomialFindings):
             return None
-        polynomial = saved.stages[-1]
-        assert isinstance(polynomial, Polynomial)
-        return cls(encoding_of(saved.stages).reported, polynomial, saved.findings)
+        model = CurvedPolynomial.of(saved.numeric_stages)
+        return cls(encoding_of(saved.stages).reported, model, saved.findings)
 
     def formulas(self, digits: int | None, names: Sequence[str] | None = None) -> list[str]:
         """An expression for each output. ``names`` replace the columns' names."""
@@ -45,7 +45,7 @@ class PolynomialReading(NamedTuple):
             text for pair in zip(columns, names, strict=True) for text in _variables(*pair)
         ]
         domain = np.array([(one.low, one.high) for one in self.findings.distributions])
-        return formula.formulas(self.polynomial, variables, domain, digits)
+        return formula.formulas(self.model.polynomial, variables, domain, digits)
 
     def path_names(self) -> list[str]:
         """The terms after the constant, in greedy order."""
@@ -62,7 +62,7 @@ class PolynomialReading(NamedTuple):
             self._factor(column, np.flatnonzero(owners == place).tolist(), given)
             for place, (column, given) in enumerate(zip(self.encoding.columns, stated, strict=True))
         ]
-        return SobolIndices(*indices(self.polynomial, factors), self.encoding.names)
+        return SobolIndices(*indices(self.model.polynomial, factors), self.encoding.names)
 
     def _factor(self, column: Column, inputs: list[int], given: object) -> Factor:
         if not inputs:
@@ -78,7 +78,7 @@ class PolynomialReading(NamedTuple):
         else:
             check_choice("distribution, unless SciPy's,", given, _WORDS)
             if given == "uniform" or (given == "auto" and own.is_uniform):
-                degree = self.polynomial.recurrences[inputs[0]].degree
+                degree = self.model.polynomial.recurrences[inputs[0]].degree
                 points, masses = uniform_points(own.low, own.high, degree + 1)
         return Factor(inputs, points[:, None], masses)
 

@@ -1,22 +1,34 @@
 """Products of orthogonal polynomials, alone or as a weighted sum."""
 
+from dataclasses import field
 from typing import Annotated
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Terms
+from orthoecho.core.arrays import Floats, Integers, Terms
+from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.core.records import Holds, require
 from orthoecho.stages.base import ArrayStage, Running, Stage
-from orthoecho.stages.kernels.polynomial import expand, make_plan, term_values, weighted_sum
+from orthoecho.stages.kernels.polynomial import Plan, expand, make_plan, term_values, weighted_sum
 from orthoecho.stages.recurrence import Recurrence
+
+# Free inputs give terms of any size. Past this, a readout's sums could overflow.
+_LARGEST_TERMS = 1e150
 
 
 class ProductStage(Stage):
-    """Term t is Π φ(xᵢ) over the inputs, each clipped to its limits, of the degree terms[t, i]."""
+    """Term t is Π φ(xᵢ) over the inputs, of the degree terms[t, i].
+
+    Each input is clipped to its limits, except in its polynomials up to ``free_degrees[i]``. So a
+    trend can go on outside the data while the rest is held.
+    """
 
     recurrences: tuple[Recurrence, ...]
     terms: Annotated[Terms, Holds("terms inputs", low=0)]
     input_limits: Annotated[Floats | None, Holds("inputs 2", finite=False)]
+    free_degrees: Annotated[Integers | None, Holds("inputs", low=0)] = field(
+        default=None, kw_only=True
+    )
 
     @property
     def n_inputs(self) -> int:
@@ -28,7 +40,13 @@ class ProductStage(Stage):
 
     def features(self, rows: Floats) -> Floats:
         """Each term at each row."""
-        return expand(self.recurrences, self.terms, rows, self.input_limits)
+        return expand(
+            self.recurrences, self.terms, rows, self.input_limits, None, self.free_degrees
+        )
+
+    def plan(self) -> Plan:
+        """How compiled code evaluates the terms."""
+        return make_plan(self.recurrences, self.terms, self.input_limits, self.free_degrees)
 
     def check(self) -> None:
         require(len(self.terms) and self.terms.shape[1] == self.n_inputs, "the terms miss inputs")
@@ -52,11 +70,17 @@ class PolynomialTerms(ProductStage, ArrayStage):
         return True
 
     def apply(self, rows: Floats) -> Floats:
-        return self.features(rows) if self.scale == 1 else self.scale * self.features(rows)
+        values = self.features(rows) if self.scale == 1 else self.scale * self.features(rows)
+        if self.free_degrees is not None:
+            with np.errstate(over="ignore"):
+                is_modest = np.abs(values).sum(axis=1) <= _LARGEST_TERMS
+            if not is_modest.all():
+                raise DivergenceError.at(int(is_modest.argmin()))
+        return values
 
     def compile(self, noise_stream: int) -> Running:
-        plan = make_plan(self.recurrences, self.terms, self.input_limits)
-        return Running.of(term_values(plan, np.full(self.n_outputs, self.scale)))
+        largest = np.inf if self.free_degrees is None else _LARGEST_TERMS
+        return Running.of(term_values(self.plan(), np.full(self.n_outputs, self.scale), largest))
 
 
 class Polynomial(ProductStage):
@@ -71,8 +95,7 @@ class Polynomial(ProductStage):
         return self.weights.shape[1]
 
     def compile(self, noise_stream: int = 0) -> Running:
-        plan = make_plan(self.recurrences, self.terms, self.input_limits)
-        return Running.of(weighted_sum(plan, self.weights, self.output_limits))
+        return Running.of(weighted_sum(self.plan(), self.weights, self.output_limits))
 
     def check(self) -> None:
         super().check()

@@ -14,6 +14,7 @@ from orthoecho.core.compiled.machine import Machine, assemble
 from orthoecho.core.compiled.vector import (
     LANES,
     Vector,
+    absolute,
     at_least,
     at_most,
     buffer,
@@ -43,27 +44,43 @@ class Plan(NamedTuple):
 
 
 def make_plan(
-    recurrences: Sequence[Recurrence], terms: Terms, limits: Floats | None, width: int = LANES
+    recurrences: Sequence[Recurrence],
+    terms: Terms,
+    limits: Floats | None,
+    free_degrees: Integers | None = None,
+    width: int = LANES,
 ) -> Plan:
-    """Plan for these terms alone. Inputs are clipped to ``limits``, of shape (n_inputs, 2)."""
-    degrees = terms.max(axis=0, initial=0).astype(np.int64)
-    used = np.flatnonzero(degrees)
-    firsts = 1 + np.cumsum(degrees) - degrees
-    steps, scaling = np.zeros((1 + degrees.sum(), 3)), np.zeros((len(used), 4))
-    for row, column in enumerate(used.tolist()):
-        r, degree = recurrences[column], degrees[column]
-        own = steps[firsts[column] : firsts[column] + degree].T
-        own[:] = r.shifts[:degree], r.links[:degree], 1 / r.links[1 : degree + 1]
-        scaling[row, :2] = r.centre, 1 / r.scale
-    scaling[:, 2:] = (-np.inf, np.inf) if limits is None else limits[used]
-    rows, columns = np.nonzero(terms)
+    """Plan for these terms alone.
+
+    Inputs are clipped to ``limits``, of shape (n_inputs, 2), except in their polynomials up to
+    ``free_degrees``. For those the recurrence runs a second time, on the input as it is.
+    """
+    n_inputs = terms.shape[1]
+    rows, runs = np.divmod(np.flatnonzero(terms != 0), max(n_inputs, 1))
+    powers = terms[rows, runs].astype(np.int64)
+    if limits is not None and free_degrees is not None:
+        runs += n_inputs * (powers <= free_degrees[runs])
+    degrees = np.zeros(2 * n_inputs, np.int64)
+    np.maximum.at(degrees, runs, powers)
+    ends, used = 1 + degrees.cumsum(), degrees.nonzero()[0]
+    firsts = ends - degrees
+    inputs = np.empty((len(used), 3), np.int64)
+    inputs[:, 0], inputs[:, 1], inputs[:, 2] = used % n_inputs, firsts[used], ends[used]
+    chosen = [recurrences[column] for column in inputs[:, 0].tolist()]
+    pairs = list(zip(chosen, degrees[used].tolist(), strict=True))
+    steps, scaling = np.zeros((1 + degrees.sum(), 3)), np.empty((len(used), 4))
+    if pairs:
+        steps[1:, 0] = np.concatenate([r.shifts[:degree] for r, degree in pairs])
+        steps[1:, 1] = np.concatenate([r.links[:degree] for r, degree in pairs])
+        steps[1:, 2] = 1 / np.concatenate([r.links[1 : degree + 1] for r, degree in pairs])
+    scaling[:, 0], scaling[:, 1] = [r.centre for r in chosen], [1 / r.scale for r in chosen]
+    scaling[:, 2], scaling[:, 3] = -np.inf, np.inf
+    if limits is not None:
+        held = used[used < n_inputs]
+        scaling[: len(held), 2:] = limits[held]
+    starts = rows.searchsorted(np.arange(len(terms) + 1))
     return Plan(
-        np.column_stack([used, firsts[used], firsts[used] + degrees[used]]),
-        scaling,
-        steps,
-        np.searchsorted(rows, np.arange(len(terms) + 1)),
-        firsts[columns] + terms[rows, columns] - 1,
-        buffer(len(steps), width),
+        inputs, scaling, steps, starts, firsts[runs] + powers - 1, buffer(len(steps), width)
     )
 
 
@@ -115,6 +132,7 @@ def expand(
     X: Floats,
     limits: Floats | None = None,
     room: Floats | None = None,
+    free_degrees: Integers | None = None,
 ) -> Floats:
     """Evaluate each term at each row: shape (n_rows, n_terms), with each column contiguous.
 
@@ -123,7 +141,7 @@ def expand(
     size = len(terms) * len(X)
     out = (np.empty(size) if room is None else room[:size]).reshape(len(terms), len(X))
     rows = np.require(X, np.float64, ["C", "W", "A"])
-    plan = make_plan(recurrences, terms, limits, _TILE)
+    plan = make_plan(recurrences, terms, limits, free_degrees, _TILE)
 
     def fill(start: int) -> None:
         own = plan._replace(slots=buffer(*plan.slots.shape))
@@ -148,6 +166,7 @@ def _advance_sum(parts: _Sum, rows: Floats, out: Floats) -> int:
     plan, weights, values, limits = parts.plan, parts.weights, parts.values, parts.limits
     for first in range(0, len(rows), LANES):
         _fill_slots(plan, rows, first, 0)
+        faults = splat(0.0)  # NaN in the lanes where some output is not finite.
         for term in range(weights.shape[1]):
             store(values, term * LANES, _product(plan, term, 0))
         for output in range(len(weights)):
@@ -158,6 +177,10 @@ def _advance_sum(parts: _Sum, rows: Floats, out: Floats) -> int:
             total = at_most(at_least(total, limits[output, 0]), limits[output, 1])
             for offset in range(min(LANES, len(rows) - first)):
                 out[first + offset, output] = lane(total, offset)
+            faults += 0.0 * total
+        for offset in range(min(LANES, len(rows) - first)):
+            if lane(faults, offset) != 0:
+                return first + offset
     return len(rows)
 
 
@@ -173,24 +196,31 @@ def weighted_sum(plan: Plan, weights: Floats, limits: Floats | None) -> Machine:
 class _Values(NamedTuple):
     plan: Plan
     sizes: Floats
+    largest: float
 
 
 @kernel
 def _advance_values(parts: _Values, rows: Floats, out: Floats) -> int:
     for first in range(0, len(rows), LANES):
         _fill_slots(parts.plan, rows, first, 0)
+        reach = splat(0.0)
         for term in range(len(parts.sizes)):
             values = parts.sizes[term] * _product(parts.plan, term, 0)
+            reach += absolute(values)
             if first + LANES <= len(rows):
                 for offset in range(LANES):
                     out[first + offset, term] = lane(values, offset)
             else:
                 for offset in range(len(rows) - first):
                     out[first + offset, term] = lane(values, offset)
+        if parts.largest < np.inf:
+            for offset in range(min(LANES, len(rows) - first)):
+                if not lane(reach, offset) <= parts.largest:
+                    return first + offset
     return len(rows)
 
 
-def term_values(plan: Plan, sizes: Floats) -> Machine:
-    """The machine that gives each term times its size."""
+def term_values(plan: Plan, sizes: Floats, largest: float = np.inf) -> Machine:
+    """The machine that gives each term times its size. It stops where they sum past ``largest``."""
     sizes = np.array(sizes, dtype=np.float64).reshape(len(plan.starts) - 1)
-    return assemble(_advance_values, _Values(plan, sizes), len(sizes))
+    return assemble(_advance_values, _Values(plan, sizes, largest), len(sizes))

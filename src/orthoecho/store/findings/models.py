@@ -4,8 +4,9 @@ from typing import Annotated
 
 from orthoecho.core.arrays import Floats, Terms
 from orthoecho.core.records import Holds, Record, require
-from orthoecho.stages import Beats, Classes, Polynomial, Pool, Stages, State
+from orthoecho.stages import Beats, Classes, Pool, Stages, State, Transform
 from orthoecho.stages.base import check_state, has_memory
+from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.onset import split_onset
 from orthoecho.store.findings.expansions import branches_of, is_reservoir
 from orthoecho.store.saved import Findings, Part, Saved
@@ -24,7 +25,8 @@ class InputDistribution(Record):
 class PolynomialFindings(Findings):
     """What intervals, Sobol indices and the selection path need."""
 
-    kind, module, stage_kinds = "PolynomialRegressor", "models.polynomial_regressor", "polynomial"
+    kind, module = "PolynomialRegressor", "models.polynomial_regressor"
+    stage_kinds = "(transform )?polynomial( transform)?"
     is_vector: bool
     distributions: tuple[InputDistribution, ...]
     letter: str  # By which it names its polynomials.
@@ -37,8 +39,7 @@ class PolynomialFindings(Findings):
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)
-        (stage,) = stages
-        assert isinstance(stage, Polynomial)
+        stage = CurvedPolynomial.of(stages).polynomial
         found = len(self.distributions), self.path.shape[1], len(self.sensitivity), len(self.noise)
         needed = stage.n_inputs, stage.n_inputs, len(stage.terms), stage.n_outputs
         require(found == needed, "the findings are another polynomial's")
@@ -64,11 +65,13 @@ class PolynomialClassifierFindings(ModelFindings):
     """Its readout."""
 
     kind, module = "PolynomialClassifier", "models.polynomial_classifier"
-    stage_kinds = "polynomial_terms .*classes"
+    stage_kinds = "(transform )?polynomial_terms .*classes"
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)
-        require(len(self.expansion(stages)) == 1, "a stage belongs to no part")
+        before = stages[0] if isinstance(stages[0], Transform) else None
+        require(len(self.expansion(stages)) == 1 + bool(before), "a stage belongs to no part")
+        require(not (before and before.is_inverse), "a transform runs the wrong way")
 
 
 class ReservoirClassifierFindings(ModelFindings):

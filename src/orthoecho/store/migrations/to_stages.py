@@ -118,7 +118,8 @@ def _polynomial(old: Object) -> Fitted:
     ]
     require(len(old.path_) + 1 == old.n_terms_, "the path misses terms")
     series = old.series_
-    stage = pick(series, "terms input_limits weights output_limits") | {"kind": "polynomial"}
+    stage = pick(series, "terms input_limits weights output_limits")
+    stage |= {"kind": "polynomial", "free_degrees": None}
     return findings, [stage | {"recurrences": old_stages.recurrences(series.recurrences)}]
 
 
