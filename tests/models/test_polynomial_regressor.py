@@ -61,7 +61,7 @@ def test_nist_certified_coefficients(public, name):
 @pytest.mark.parametrize("family", FAMILIES)
 def test_formula_gradient_and_sobol_in_every_family(family, rng):
     X = rng.uniform(0, 2, (300, 3))
-    model = PolynomialRegressor(family).fit(X, cubic(X))
+    model = PolynomialRegressor(family, extrapolate=True).fit(X, cubic(X))
     np.testing.assert_allclose(
         eval(model.formula(), {f"x{i}": X[:, i] for i in range(3)}), cubic(X), atol=1e-9
     )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 import orthoecho as oe
+from orthoecho.polynomial.factors import with_stated
 from orthoecho.polynomial.families import classical
 from orthoecho.polynomial.terms import distinct
 from orthoecho.stages import Polynomial, Transform
@@ -21,7 +22,10 @@ def holding(curved, X, **parameters):
     model = oe.PolynomialRegressor(degree=0, n_terms="all", **parameters)
     model.fit(X, values[:, 0] if values.shape[1] == 1 else values)
     sensitivity = np.eye(len(curved.polynomial.terms))
-    model._adopt(curved.stages, replace(model.saved().findings, sensitivity=sensitivity), ())
+    findings = replace(model.saved().findings, sensitivity=sensitivity)
+    model._adopt(
+        curved.stages, with_stated(findings, model.distributions, model.encoding, curved), ()
+    )
     return model
 
 

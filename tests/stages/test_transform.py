@@ -7,8 +7,9 @@ from numpy.polynomial.legendre import legval
 import orthoecho as oe
 from orthoecho.core.records import RecordError, from_fields, to_fields
 from orthoecho.polynomial.families import classical
-from orthoecho.stages import Polynomial, PolynomialTerms, Stage, Transform
+from orthoecho.stages import Lags, Polynomial, PolynomialTerms, Stage, Transform
 from orthoecho.stages.base import start
+from orthoecho.stages.kernels.feedback import run_free
 from orthoecho.stages.transform import IDENTITY, Curve
 from tests.export.test_c_source import in_c
 from tests.polynomial.by_hand import curved_model
@@ -114,3 +115,11 @@ def test_a_classifier_s_terms_may_follow_a_transform(rng, tmp_path):
     np.testing.assert_allclose(oe.load(tmp_path / "model.npz").predict_proba(X), expected)
     ours = in_c(model, tmp_path, "label = model_classify(x, y);", rows=X, precision="float")[0]
     np.testing.assert_allclose(ours, expected, atol=1e-4)
+
+
+def test_a_closed_loop_runs_through_both_transforms(rng):
+    model, _ = curved_model(rng, after=(CURVES[1],))
+    lags = Lags(np.arange(1, 5), np.zeros(4, np.int64))
+    runs = np.ones((1, 12, 1))
+    run_free(start(model.stages_, wants_machine=True), lags, runs, np.array([[[-99.0], [99.0]]]))
+    np.testing.assert_allclose(runs[0, 4:, 0], model.predict(lags.rows(runs[0])), rtol=1e-12)

@@ -14,7 +14,6 @@ from orthoecho.stages import (
     Transform,
 )
 from orthoecho.stages.base import walk
-from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.polynomial import ProductStage
 from orthoecho.stages.reservoir import ReservoirStage
 from orthoecho.store.findings.models import ModelFindings, PolynomialFindings
@@ -129,12 +128,7 @@ def _deviation_and_error(model: Saved, probed: Floats) -> tuple[Floats, Floats |
     if isinstance(findings, ModelFindings):
         return _deviation_and_error(model.parts[-1], probed)
     if isinstance(findings, PolynomialFindings):
-        last = CurvedPolynomial.of(model.numeric_stages).polynomial
-        # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
-        weights = np.column_stack([np.eye(len(last.weights))[0], last.weights])
-        coordinates = np.linalg.lstsq(findings.sensitivity, weights)[0]
-        on_rows = np.linalg.norm(coordinates[1:, 1:], axis=0) / abs(coordinates[0, 0])
-        return np.minimum(probed, on_rows), findings.noise
+        return np.minimum(probed, findings.deviation), findings.noise
     deviation = probed.clip(max=_DECISIVE_SCORE if isinstance(last, Classes) else np.inf)
     if isinstance(findings, ReadoutFindings) and findings.spread:
         deviation = np.minimum(deviation, findings.spread.deviations)

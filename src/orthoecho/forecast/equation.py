@@ -1,6 +1,8 @@
 """Write a polynomial forecaster as a difference equation."""
 
-from orthoecho.polynomial.formula import variable
+from dataclasses import replace
+
+from orthoecho.polynomial.expressions import variable
 from orthoecho.polynomial.reading import PolynomialReading
 from orthoecho.stages import Lags, Stages, TrendSeason
 from orthoecho.store.findings.forecasters import SeriesLayout
@@ -13,6 +15,9 @@ def difference_equation(
     fixed, lags = stages[:2]
     assert isinstance(fixed, TrendSeason) and isinstance(lags, Lags)
     names = [variable(str(name)) for name in (*layout.outputs, *layout.inputs)]
+    # An equation is only read, so whole numbers need no guard against wrapping.
+    plain = tuple(replace(one, is_whole=False) for one in model.findings.distributions)
+    model = model._replace(findings=replace(model.findings, distributions=plain))
     formulas = model.formulas(digits, lags.names(names))
     lines = [f"{name}[t] = {formula}" for name, formula in zip(names, formulas, strict=False)]
     remark = fixed.phrase().removeprefix(",")

@@ -1,8 +1,9 @@
 """A sparse orthogonal polynomial, for tables."""
 
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import stdtrit
@@ -12,14 +13,16 @@ from sklearn.utils import Tags
 from orthoecho.core.arrays import Data, Floats, Frame
 from orthoecho.core.blocks import Block, spans
 from orthoecho.core.checks import check_number, check_weights
+from orthoecho.core.distributions import is_distribution, tabulate
 from orthoecho.estimator.base import Estimator, all_or_nothing
 from orthoecho.estimator.targets import check_targets
 from orthoecho.polynomial import algebra
+from orthoecho.polynomial.factors import stated_points, with_stated
 from orthoecho.polynomial.families import bounds_of_inputs
-from orthoecho.polynomial.formula import in_powers
+from orthoecho.polynomial.powers import in_powers
 from orthoecho.polynomial.reading import PolynomialReading
 from orthoecho.polynomial.regression import DEFAULT_MEGABYTES, checked_request, fit_polynomial
-from orthoecho.polynomial.sobol import SobolIndices
+from orthoecho.polynomial.sobol import Moments, SobolIndices
 from orthoecho.stages import Stages
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.encode import CategoryColumn
@@ -45,6 +48,9 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         error. "all" fits every term of the given degree by plain least squares.
     bounds : (low, high), or one pair for each column, optional
         The inputs' domain, if you know it. By default it is estimated from the rows.
+    distributions : a SciPy distribution, or a list with one or None for each column, optional
+        The inputs' distributions, which ``sobol`` and ``moments`` then take by default. An array
+        with a point and its mass in each row serves too, and is what a model file keeps.
     extrapolate : bool
         By default the polynomial holds somewhat past the domain and then levels off, and its
         output is kept near the targets' range. True evaluates it as it is, everywhere.
@@ -85,6 +91,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         *,
         n_terms: int | str = "auto",
         bounds: Data = None,
+        distributions: object = None,
         extrapolate: bool = False,
         memory_budget: float = DEFAULT_MEGABYTES,
     ) -> None:
@@ -92,6 +99,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         self.degree = degree
         self.n_terms = n_terms
         self.bounds = bounds
+        self.distributions = distributions
         self.extrapolate = extrapolate
         self.memory_budget = memory_budget
 
@@ -116,10 +124,13 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
             self.degree, self.n_terms, self.memory_budget, _MOST_AUTOMATIC_TERMS
         )
         bounds = None if self.bounds is None else bounds_of_inputs(self.bounds, self.encoding)
+        stated_points(self.distributions, self.encoding)  # Refuse bad ones before the work.
         polynomial, findings = fit_polynomial(
             rows, self.family, request, bounds, extrapolate=self.extrapolate
         )
-        self._adopt((polynomial,), findings, ())
+        model = CurvedPolynomial(None, polynomial, None)
+        findings = with_stated(findings, self.distributions, self.encoding, model)
+        self._adopt(model.stages, findings, ())
         return self
 
     def predict(self, X: Data) -> Floats:
@@ -175,7 +186,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         """
         X, encoding = self.encode(X), self.encoding.reported
         slopes = np.zeros((len(X), self.series_.n_outputs, encoding.n_inputs))
-        slopes[:, :, encoding.owners] = algebra.gradient(self.series_, X)
+        slopes[:, :, encoding.owners] = algebra.gradient(self._curved, X)
         slopes[:, :, [isinstance(column, CategoryColumn) for column in encoding.columns]] = np.nan
         return slopes[:, 0] if self._found.is_vector else slopes
 
@@ -183,13 +194,15 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         """The polynomial as a Python expression, which ``DataFrame.eval`` reads.
 
         Inputs are centred where their raw powers would cancel. Names that are not identifiers
-        stand in backticks, and a category stands as a test, such as ``(site == 'north')``.
+        stand in backticks, and a category stands as a test, such as ``(site == 'north')``. A long
+        formula is nested by the factors that its terms share.
 
         Parameters
         ----------
         digits : int, optional
-            With all of them, the default, it gives the model's predictions wherever the model's
-            limits do not apply and no cell is filled in.
+            With all of them, the default, it gives the model's predictions wherever no cell is
+            filled in, and its limits stand as ``clip``. With fewer it is for reading: it has no
+            limits, and within them holds to about so many digits of the output's deviation.
         names : list of str, optional
             Replace the columns' names, unquoted.
 
@@ -206,27 +219,36 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         Returns
         -------
         dict
-            The coefficient of each product of powers, by its exponents.
+            The coefficient of each product of powers, by its exponents. It holds within the
+            model's limits.
         """
         self._require_fit()
-        zeros = np.zeros(self.series_.n_inputs)
-        powers = in_powers(self.series_, zeros, zeros + 1)
-        weights = powers.weights[:, 0].tolist() if self._found.is_vector else powers.weights
-        return dict(zip(map(tuple, powers.terms.tolist()), weights, strict=True))
+        if self._curved.before or self._curved.after:
+            raise ValueError(
+                "The model transforms its inputs or its target, so it has no raw powers: "
+                "read formula(), or fit with transform=False."
+            )
+        terms, weights = in_powers(self.series_)
+        values = weights[:, 0].tolist() if self._found.is_vector else weights
+        return dict(zip(map(tuple, terms.tolist()), values, strict=True))
 
     def sobol(self, distribution: object = "auto") -> SobolIndices:
         """Each column's share of the variance, if the columns are independent.
+
+        The indices describe ``predict``, with its transforms and limits. They are exact, unless
+        the output is transformed or its limits act. Then they are sampled, to about 0.005.
 
         Parameters
         ----------
         distribution : "auto", "uniform", "data", a SciPy distribution, or a list of these
             "uniform" is on the column's domain or its categories, and "data" is its training
-            values. "auto" takes the first for numbers that look uniform, and else the second.
+            values. "auto" takes what ``distributions`` states; or else the first for numbers
+            that bear it out, and the second for the rest.
 
         Returns
         -------
         SobolIndices
-            With ``first``, ``total`` and the columns' ``names``.
+            With ``first``, ``total``, ``second`` and the columns' ``names``.
 
         References
         ----------
@@ -236,6 +258,23 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         found = self._reading().sobol(distribution)
         is_vector = self._found.is_vector
         return replace(found, first=found.first[0], total=found.total[0]) if is_vector else found
+
+    def moments(self, distribution: object = "auto") -> Moments:
+        """The mean and the variance of the predictions, if the columns are independent.
+
+        Parameters
+        ----------
+        distribution : as in ``sobol``
+
+        Returns
+        -------
+        Moments
+            With ``mean`` and ``variance``: numbers, or arrays for several outputs.
+        """
+        found = self._reading().moments(distribution)
+        if self._found.is_vector:
+            return Moments(np.ravel(found.mean).item(), np.ravel(found.variance).item())
+        return found
 
     def selection_path(self) -> Frame:
         """The terms in greedy order.
@@ -294,7 +333,22 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         self._require_fit()
         return PolynomialReading(self.encoding.reported, self._curved, self._found)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"distributions": _picklable(self.distributions)}
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _picklable(given: object) -> object:
+    """SciPy cannot pickle the distributions that it derives, so those go as points and masses."""
+    if isinstance(given, list | tuple):
+        return type(given)(map(_picklable, given))
+    if is_distribution(given):
+        try:
+            pickle.dumps(given)
+        except (AttributeError, pickle.PicklingError):
+            return tabulate(given)
+    return given

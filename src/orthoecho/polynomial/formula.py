@@ -1,101 +1,148 @@
-"""Write a polynomial in plain powers."""
+"""Write a polynomial, with its curves and its limits, as an expression."""
 
-import keyword
-import re
+import math
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.polynomial.algebra import change_basis
-from orthoecho.polynomial.terms import graded_order
+from orthoecho.polynomial.algebra import SparseTerms, change_basis
+from orthoecho.polynomial.expressions import Layout, Operand, inverted, limited
+from orthoecho.polynomial.powers import Powers, centred_powers, newton_form, term_sizes
 from orthoecho.stages import Polynomial
-from orthoecho.stages.recurrence import Recurrence
+from orthoecho.stages.curved import CurvedPolynomial
+from orthoecho.store.findings.models import PolynomialFindings
 
 # Raw powers are used while their terms cancel no more than this many times over.
-_TOLERABLE_CANCELLATION = 1e3
+_TOLERABLE_CANCELLATION, _READABLE_CANCELLATION = 1e3, 10.0
+# Past this even centred powers lose too many digits, and high degrees take Newton's form.
+_MOST_CANCELLATION, _HIGH_DEGREE = 1e6, 8
 _NEGLIGIBLE = 1e-13
-LITERAL = re.compile(r"True|False|-?\d+(\.\d+)?(e[-+]\d+)?")
 
 
-def in_powers(polynomial: Polynomial, centres: Floats, scales: Floats) -> Polynomial:
-    """Rewrite so that degree k in input i means ((xᵢ − centres[i]) / scales[i])ᵏ."""
-    for column in polynomial.inputs_used():
-        table = _power_table(polynomial.recurrences[column], centres[column], scales[column])
-        polynomial = change_basis(polynomial, column, table)
-    order = graded_order(polynomial.terms)
-    return replace(
-        polynomial, terms=polynomial.terms[order], weights=polynomial.weights[order].astype(float)
-    )
+class Input(NamedTuple):
+    """An input's expression. A category's test is 0 or 1, so it needs no limits."""
+
+    column: str
+    text: str
+    is_test: bool = False
 
 
-def _power_table(recurrence: Recurrence, centre: float, scale: float) -> Floats:
-    one = np.zeros(recurrence.degree + 1, dtype=np.longdouble)
-    one[0] = 1
-    offset = (np.longdouble(centre) - recurrence.centre) / recurrence.scale
-    stretch = np.longdouble(scale) / recurrence.scale
-    return recurrence.unroll(one, lambda powers, k: offset * powers + stretch * np.roll(powers, 1))
+class _Rewritten(NamedTuple):
+    """A polynomial in powers of variables. Variable 2i is input i, and 2i + 1 is it held."""
 
-
-def variable(name: str) -> str:
-    """A column's name as it stands in an expression: in backticks unless it is an identifier."""
-    if name.isidentifier() and not keyword.iskeyword(name) and name.lower() != "inf":
-        return name
-    return "`" + re.sub(r"\s", " ", name).replace("`", "``") + "`"
+    powers: dict[int, Powers]
+    terms: SparseTerms
+    weights: Floats  # (n_terms, n_outputs)
+    reaches: Floats  # Each term's largest size on the domain, for a weight of 1.
 
 
 def formulas(
-    polynomial: Polynomial, names: Sequence[str], ranges: Floats, digits: int | None
+    model: CurvedPolynomial,
+    findings: PolynomialFindings,
+    inputs: Sequence[Input],
+    digits: int | None,
 ) -> list[str]:
-    """An expression for each output, centring the inputs whose raw powers would cancel."""
-    middles, halves = ranges.mean(axis=1), (ranges[:, 1] - ranges[:, 0]) / 2
-    halves = np.where(halves > 0, halves, 1.0)
-    # A power of (x − middle) / half, multiplied out, has terms this many times its size.
-    loss = np.log1p(2 * np.abs(middles) / halves)
-    # Raw powers of a very wide or narrow input would leave the range of ordinary numbers.
-    is_centred = np.abs(np.log10(halves)) * polynomial.terms.max(axis=0) > 30
-    allowed = np.log(_TOLERABLE_CANCELLATION if digits is None else 10)
-    while ((losses := polynomial.terms * loss * ~is_centred).sum(axis=1)).max() > allowed:
-        is_centred[losses[losses.sum(axis=1).argmax()].argmax()] = True
-    # Round values, which a short formula can print exactly.
-    step = 10.0 ** np.floor(np.log10(halves) - 1)
-    centres = np.where(is_centred, [float(f"{v:.15g}") for v in np.rint(middles / step) * step], 0)
-    scales = np.where(is_centred, [float(f"{half:.2g}") for half in halves], 1.0)
-    variables = [
-        f"(({name} {'+' if centre < 0 else '-'} {abs(centre):.15g})/{scale:.15g})"
-        if is_centred[column]
-        else name
-        for column, (name, centre, scale) in enumerate(zip(names, centres, scales, strict=True))
-    ]
-    powers = in_powers(polynomial, centres, scales)
-    reach = np.abs(ranges - centres[:, None]).max(axis=1) / scales
-    sizes = np.abs(powers.weights) * np.prod(reach**powers.terms, axis=1)[:, None]
-    spread = np.abs(polynomial.weights[1:]).sum(axis=0)
-    if digits is not None:  # Terms that cancel need more digits to show as many of their sum.
-        ordinary = np.abs(polynomial.weights[1:]).max(axis=0, initial=0)
-        cancellation = sizes.sum(axis=0)[ordinary > 0] / ordinary[ordinary > 0]
-        digits = min(17, digits + int(np.log10(cancellation.max(initial=10) / 10).clip(0)))
-    return [
-        _join(powers.terms[kept], weights[kept], variables, digits)
-        for weights, kept in zip(powers.weights.T, (sizes > _NEGLIGIBLE * spread).T, strict=True)
-    ]
+    """An expression for each output. One with ``digits`` is for reading, and has no limits."""
+    polynomial, curves, is_exact = model.polynomial, model.input_curves, digits is None
+    terms = _in_variables(polynomial, inputs, is_exact)
+    pairs = zip(curves, findings.distributions, strict=True)
+    ranges = np.sort([curve.apply(np.array([one.low, one.high])) for curve, one in pairs])
+    found = _rewritten(polynomial, terms, ranges.repeat(2, axis=0), is_exact)
+    variables, typical, names = {}, {}, {one.column for one in inputs}
+    for place, powers in found.powers.items():
+        column, is_held = divmod(place, 2)
+        own, curve, (_, text, is_test) = (
+            findings.distributions[column],
+            curves[column],
+            inputs[column],
+        )
+        operand = Operand(text, own.is_whole or is_test)
+        if is_exact and not is_test:
+            limits = polynomial.input_limits
+            held = limits[column] if is_held and limits is not None else (-math.inf, math.inf)
+            operand = operand.clipped(*curve.raw_limits(*held))
+        variables[place] = (
+            operand.curved(curve, names).standardised(powers.centre, powers.scale),
+            powers,
+        )
+        if not is_exact:
+            values = powers.values_at(curve.apply(own.points), polynomial.terms[:, column].max())
+            typical[place] = np.sqrt(own.masses @ np.square(values))
+
+    spreads, sizes = np.abs(polynomial.weights[1:]).sum(axis=0), term_sizes(found.terms, typical)
+    layouts: dict[bytes, Layout] = {}
+    texts = []
+    for output, weights in enumerate(found.weights.T):
+        kept = np.flatnonzero(np.abs(weights) * found.reaches > _NEGLIGIBLE * spreads[output])
+        if kept.tobytes() not in layouts:
+            layouts = {kept.tobytes(): Layout.of(found.terms, kept.tolist(), variables)}
+        numbers = _numbers(weights[kept], sizes[kept], findings.deviation[output], digits)
+        text = layouts[kept.tobytes()].filled(dict(zip(kept.tolist(), numbers, strict=True)))
+        if is_exact:
+            is_constant = not found.terms.degrees[kept].any()
+            text = _with_limits(text, polynomial, output, len(kept), is_constant)
+        texts.append(inverted(text, model.output_curves[output], names))
+    return texts
 
 
-def _join(terms: np.ndarray, weights: Floats, variables: list[str], digits: int | None) -> str:
-    parts = []
-    for term, weight in zip(terms, weights.tolist(), strict=True):
-        factors = [
-            variables[i] + (f"**{term[i]}" if term[i] > 1 else "") for i in np.flatnonzero(term)
-        ]
-        size = repr(abs(weight)) if digits is None else f"{abs(weight):.{digits}g}"
-        parts.append(("- " if weight < 0 else "+ ") + "*".join([size, *factors]))
-    return re.sub(r"^- ", "-", _grouped(parts).removeprefix("+ ")) or "0"
+def _in_variables(polynomial: Polynomial, inputs: Sequence[Input], has_limits: bool) -> SparseTerms:
+    """The terms, with each factor in its input's free or held variable."""
+    columns, degrees = SparseTerms.of(polynomial.terms)
+    is_held = np.zeros(columns.shape, bool)
+    if has_limits and polynomial.input_limits is not None:
+        is_number = np.array([not one.is_test for one in inputs])
+        can_be_held = is_number & np.isfinite(polynomial.input_limits).any(axis=1)
+        free = 0 if polynomial.free_degrees is None else polynomial.free_degrees[columns]
+        is_held = can_be_held[columns] & (degrees > free)
+    return SparseTerms(2 * columns + is_held, degrees)
 
 
-def _grouped(parts: list[str], size: int = 64) -> str:
-    """Bracket a long sum, which would otherwise overflow a parser's stack."""
-    if len(parts) <= size:
-        return " ".join(parts)
-    groups = (" ".join(parts[i : i + size]).removeprefix("+ ") for i in range(0, len(parts), size))
-    return _grouped([f"+ ({group})" for group in groups], size)
+def _rewritten(
+    polynomial: Polynomial, terms: SparseTerms, ranges: Floats, is_exact: bool
+) -> _Rewritten:
+    """In the plainest powers that keep the precision."""
+    degrees = np.zeros(len(ranges), np.int64)
+    np.maximum.at(degrees, terms.columns, terms.degrees)
+
+    def rewrite(chosen: dict[int, Powers]) -> _Rewritten:
+        tables, reaches = {}, {}
+        for place, powers in chosen.items():
+            tables[place] = powers.table(polynomial.recurrences[place // 2].up_to(degrees[place]))
+            grid = np.linspace(ranges[place, 0], ranges[place, 1], 4 * len(powers.roots) + 2)
+            reaches[place] = np.abs(powers.values_at(grid, degrees[place])).max(axis=0)
+        new, matrix = change_basis(terms, tables)
+        weights = (matrix @ polynomial.weights).astype(np.float64)
+        return _Rewritten(chosen, new, weights, term_sizes(new, reaches))
+
+    allowed = _TOLERABLE_CANCELLATION if is_exact else _READABLE_CANCELLATION
+    found = rewrite(centred_powers(terms, ranges, allowed))
+    sums, high = found.reaches @ np.abs(found.weights), np.flatnonzero(degrees >= _HIGH_DEGREE)
+    if high.size and (sums > _MOST_CANCELLATION * np.abs(polynomial.weights).sum(axis=0)).any():
+        stable = {i: newton_form(ranges[i, 0], ranges[i, 1], degrees[i]) for i in high.tolist()}
+        return rewrite(found.powers | stable)
+    return found
+
+
+def _numbers(weights: Floats, sizes: Floats, deviation: float, digits: int | None) -> list[str]:
+    """The weights as text. Terms far over the output's deviation cancel, and get more digits."""
+    if digits is None:
+        return [*map(repr, weights.tolist())]
+    counts = np.full(len(weights), digits)
+    if deviation > 0:
+        ratios = np.abs(weights) * sizes / deviation
+        # The roundings of the large terms add up as their number's root.
+        ratios *= math.sqrt(np.count_nonzero(ratios > 1) or 1)
+        counts = np.minimum(digits + np.log10(ratios.clip(1, 1e17)).round().astype(int), 17)
+    return [f"{w:.{count}g}" for w, count in zip(weights.tolist(), counts.tolist(), strict=True)]
+
+
+def _with_limits(
+    text: str, polynomial: Polynomial, output: int, n_terms: int, is_constant: bool
+) -> str:
+    limits = polynomial.output_limits
+    low, high = (-math.inf, math.inf) if limits is None else limits[output].tolist()
+    if is_constant:
+        return repr(min(max(float(text), low), high))
+    return limited(text, low, high, n_terms + text.count(".clip("))

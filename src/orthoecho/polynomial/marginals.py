@@ -14,6 +14,7 @@ from orthoecho.polynomial.families import (
     uniform_points,
 )
 from orthoecho.stages.recurrence import Recurrence
+from orthoecho.store.findings.models import InputDistribution
 
 # The Kolmogorov-Smirnov statistic that a uniform sample exceeds once in 100,000.
 _UNIFORM_LIMIT = 2.47
@@ -23,6 +24,15 @@ _END_SPACINGS = 10
 # keeps its polynomials modest where the data is thin.
 _EVEN_SHARE = 0.05
 _MOST_POINTS = 2000
+# The findings keep two points for each group of neighbours. Groups end at these shares of the
+# mass, which crowd towards the ends where curves are steep, and at these shares of the range.
+_MASS_CUTS = np.sin(np.linspace(0, np.pi / 2, 80, endpoint=False)) ** 2
+_RANGE_CUTS = np.linspace(0, 1, 49)[1:]
+_SIDES = np.array([-1.0, 1.0])
+_MOST_KEPT_POINTS = 2 * (len(_MASS_CUTS) + len(_RANGE_CUTS))
+# Neyman's smooth statistic of four moments, which a uniform sample exceeds once in 100.
+_SMOOTH_LIMIT = 13.3
+_VARIANCE_TOLERANCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Marginal:
     points: Floats
     masses: Floats
     is_uniform: bool
+    is_whole: bool = False
 
 
 def describe(column: Floats, weights: Floats | None, bounds: Floats | None) -> Marginal:
@@ -41,7 +52,10 @@ def describe(column: Floats, weights: Floats | None, bounds: Floats | None) -> M
     points, masses = distinct_points(column, weights)
     low, high, count = float(points[0]), float(points[-1]), len(points)
     masses = masses / masses.sum()
-    is_uniform = False
+    is_uniform, is_whole = (
+        False,
+        max(-low, high) <= 2**64 and bool((points == np.rint(points)).all()),
+    )
     if count >= 20:
         spacing = (high - low) / (count - 1)
         even = (points - low + spacing) / (high - low + 2 * spacing)
@@ -64,7 +78,7 @@ def describe(column: Floats, weights: Floats | None, bounds: Floats | None) -> M
         offsets = np.bincount(groups, masses * (points - points[0]))
         masses = np.bincount(groups, masses).astype(np.float64)
         points = points[0] + offsets / masses
-    return Marginal(low, high, points, masses, is_uniform)
+    return Marginal(low, high, points, masses, is_uniform, is_whole)
 
 
 def polynomials_for(marginal: Marginal, family: str, degree: int, is_bounded: bool) -> Recurrence:
@@ -84,10 +98,42 @@ def polynomials_for(marginal: Marginal, family: str, degree: int, is_bounded: bo
     return classical(family, marginal.low, marginal.high, degree)
 
 
-def condensed(marginal: Marginal, degree: int) -> tuple[Floats, Floats]:
-    """Gauss's few points and masses, which stand for the data in products of this degree."""
-    recurrence = from_points(marginal.points, marginal.masses, degree + 1)
-    if recurrence.degree <= degree:
-        return marginal.points, marginal.masses
-    nodes, vectors = np.linalg.eigh(recurrence.jacobi_matrix()[:-1, :-1])
-    return recurrence.centre + recurrence.scale * nodes, np.square(vectors[0])
+def summary(marginal: Marginal, n_rows: int) -> InputDistribution:
+    """What a fitted model keeps of an input."""
+    points, masses = _condensed(marginal.points, marginal.masses)
+    is_uniform = marginal.is_uniform and _has_uniform_moments(marginal, n_rows)
+    return InputDistribution(
+        marginal.low, marginal.high, is_uniform, points, masses, marginal.is_whole
+    )
+
+
+def _has_uniform_moments(marginal: Marginal, n_rows: int) -> bool:
+    """Whether the uniform can stand for the sample, which asks more than choosing a basis does."""
+    half = marginal.high / 2 - marginal.low / 2
+    z = ((marginal.points - marginal.low) / half - 1).clip(-9, 9)
+    square, masses = z * z, marginal.masses
+    m1, m2, m3, m4 = masses @ z, masses @ square, masses * z @ square, masses * square @ square
+    # The squared means of the first four orthonormal Legendre polynomials.
+    statistic = 3 * m1**2 + 5 / 4 * (3 * m2 - 1) ** 2 + 7 / 4 * (5 * m3 - 3 * m1) ** 2
+    statistic += 9 / 64 * (35 * m4 - 30 * m2 + 3) ** 2
+    return bool(n_rows * statistic < _SMOOTH_LIMIT and abs(3 * m2 - 1) < _VARIANCE_TOLERANCE)
+
+
+def _condensed(points: Floats, masses: Floats) -> tuple[Floats, Floats]:
+    """Replace each group of neighbours by Gauss's two points, which keep three moments."""
+    if len(points) <= _MOST_KEPT_POINTS:
+        return points, masses
+    span, is_start = points[-1] - points[0], np.zeros(len(points) + 1, bool)
+    is_start[masses.cumsum().searchsorted(_MASS_CUTS)] = True
+    is_start[points.searchsorted(points[0] + span * _RANGE_CUTS)] = True
+    starts, groups = is_start[:-1].nonzero()[0], is_start[:-1].cumsum() - 1
+    shares = np.add.reduceat(masses, starts)
+    means = np.add.reduceat(masses * points, starts) / shares
+    offsets = (points - means[groups]) / span
+    squares = masses * offsets * offsets
+    variances = np.add.reduceat(squares, starts) / shares + 1e-300
+    leans = np.add.reduceat(squares * offsets, starts) / (2 * shares * variances)
+    reaches = np.sqrt(variances + leans * leans)
+    nodes = means[:, None] + span * (leans[:, None] + reaches[:, None] * _SIDES)
+    parts = shares[:, None] * (1 - (leans / reaches)[:, None] * _SIDES) / 2
+    return nodes.ravel().clip(points[0], points[-1]), parts.ravel()

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.core.blocks import Block
+from orthoecho.core.blocks import Block, column_scaling
 from orthoecho.core.checks import check_choice, check_number
 from orthoecho.polynomial import families, marginals
 from orthoecho.polynomial.fitting import Request
@@ -16,7 +16,7 @@ from orthoecho.polynomial.terms import LETTERS
 from orthoecho.solvers.problem import merge_repeats
 from orthoecho.stages import Polynomial
 from orthoecho.stages.recurrence import Recurrence
-from orthoecho.store.findings.models import InputDistribution, PolynomialFindings
+from orthoecho.store.findings.models import PolynomialFindings
 
 MOST_INPUTS = 5000
 DEFAULT_MEGABYTES = 256
@@ -66,16 +66,14 @@ def fit_polynomial(
         polynomial = with_limits(polynomial, data, domain, solution.noise)
     return polynomial, PolynomialFindings(
         is_vector=y.ndim == 1,
-        distributions=tuple(
-            InputDistribution(m.low, m.high, m.is_uniform, *marginals.condensed(m, degree))
-            for m, degree in zip(described, degrees, strict=True)
-        ),
+        distributions=tuple(marginals.summary(m, len(data.features)) for m in described),
         letter=LETTERS.get(family, "P"),
         path=fitted.path,
         error_reduction=fitted.reductions,
         noise=solution.noise,
         freedom=solution.freedom,
         sensitivity=solution.sensitivity,
+        deviation=column_scaling(data.targets, data.weights)[1],
     )
 
 

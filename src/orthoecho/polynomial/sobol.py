@@ -1,13 +1,26 @@
-"""Sobol indices of a polynomial, exactly, for independent inputs."""
+"""Moments and Sobol indices of what a polynomial regressor predicts, for independent inputs."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol, runtime_checkable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats
-from orthoecho.stages import Polynomial
+from orthoecho.core.arrays import Flags, Floats
+from orthoecho.polynomial.factors import Factor
+from orthoecho.polynomial.sampling import Sampler, bending, pilot_values
+from orthoecho.polynomial.terms import TooManyTermsError
+from orthoecho.polynomial.variances import Orthonormal, Variances
+from orthoecho.stages import Transform
+from orthoecho.stages.curved import CurvedPolynomial
+
+# Output limits do not act if what they cut off has less than this share of the variance.
+_IDLE_LIMITS = 1e-8
+# A sample has missed the polynomial's tails if the true variance is this many times its own.
+_MISSED_TAILS = 1.25
+# No pair is sampled for a column whose interactions together have a smaller share than this.
+_SLIGHT_INTERACTION = 0.002
 
 
 @dataclass(frozen=True)
@@ -20,86 +33,131 @@ class SobolIndices:
         What each column explains alone.
     total : ndarray
         What it explains alone and in all its interactions.
+    second : ndarray of shape (n_columns, n_columns) or (n_outputs, n_columns, n_columns)
+        What each pair explains beyond its two columns alone. It is symmetric, with a diagonal of
+        zeros, and is computed on first use.
     names : list of str
     """
 
     first: Floats
     total: Floats
     names: list[str]
+    _pairs: Callable[[], Floats] = field(repr=False, compare=False)
+
+    @cached_property
+    def second(self) -> Floats:
+        """The indices of pairs."""
+        return self._pairs().reshape(*self.first.shape, len(self.names))
 
 
-class Factor(NamedTuple):
-    """Inputs that vary together, and apart from all others: a column's."""
+@dataclass(frozen=True)
+class Moments:
+    """The predictions' mean and variance: numbers, or arrays of shape (n_outputs,)."""
 
-    inputs: list[int]
-    points: Floats  # (n_points, len(inputs))
-    masses: Floats
-
-
-@runtime_checkable
-class Distribution(Protocol):
-    """One of SciPy's."""
-
-    def ppf(self, q: Floats | float) -> Floats:
-        """The quantiles."""
-
-    def isf(self, q: Floats | float) -> Floats:
-        """The quantiles, counted from the top."""
+    mean: Floats | float
+    variance: Floats | float
 
 
-@runtime_checkable
-class _Discrete(Protocol):
-    def pmf(self, k: Floats) -> Floats: ...
+class Analysis:
+    """Exact for each output that is the polynomial itself, and sampled for those that are bent.
 
+    Sampling errs much alike for the predictions and for the bare polynomial, whose figures are
+    known. So the polynomial's error, scaled by the slope between the two, is taken off.
+    """
 
-def quadrature(distribution: Distribution) -> tuple[Floats, Floats]:
-    """Points and masses for a SciPy distribution: the tanh-sinh rule on its quantiles."""
-    if isinstance(distribution, _Discrete):
-        points = np.arange(float(distribution.ppf(1e-15)), float(distribution.isf(1e-15)) + 1)
-        return points, distribution.pmf(points)
-    t = np.arange(0.5, 4 * 48) / 48
-    tails = 1 / (1 + np.exp(np.pi * np.sinh(t)))
-    masses = np.cosh(t) * tails * (1 - tails)
-    return np.concatenate([distribution.ppf(tails), distribution.isf(tails)]), np.tile(masses, 2)
-
-
-def indices(polynomial: Polynomial, factors: Sequence[Factor]) -> tuple[Floats, Floats]:
-    """First and total indices, of shape (n_outputs, n_factors)."""
-    is_varying = polynomial.terms.any(axis=1)
-    terms, weights = polynomial.terms[is_varying], polynomial.weights[is_varying]
-    weights = weights / np.abs(weights).max(axis=0, initial=1e-300)
-    used = [place for place, factor in enumerate(factors) if terms[:, factor.inputs].any()]
-    means, products, pieces = [], [], []
-    for inputs, points, masses in (factors[place] for place in used):
-        # Number the different products of this factor's inputs in the terms, the constant as 0.
-        own, numbers = np.unique(
-            np.pad(terms[:, inputs], [(1, 0), (0, 0)]), axis=0, return_inverse=True
+    def __init__(self, model: CurvedPolynomial, factors: Sequence[Factor]) -> None:
+        polynomial = model.polynomial
+        self._n_outputs, self._n_factors = polynomial.n_outputs, len(factors)
+        # Working in units of the weights keeps squares from overflowing or vanishing.
+        varying = polynomial.weights[polynomial.terms.any(axis=1)]
+        self._units = _sizes(varying)
+        self._exact: Orthonormal | None = None
+        self._sampler: Sampler | None = None
+        self._found = Variances(
+            *np.zeros((2, self._n_outputs)), *np.zeros((2, self._n_outputs, len(factors)))
         )
-        values, masses = np.ones((len(points), len(own))), masses / masses.sum()
-        for column, x, degrees in zip(inputs, points.T, own.T, strict=True):
-            values *= polynomial.recurrences[column].values_at(x)[:, degrees]
-        pieces.append(numbers.ravel()[1:])
-        means.append(np.outer(masses @ values, masses @ values))
-        products.append(values.T * masses @ values)
+        with suppress(TooManyTermsError):
+            scaled = replace(polynomial, weights=polynomial.weights / self._units)
+            self._exact = Orthonormal(scaled, factors)
+            self._found = self._exact.variances()
+        self._means = self._found.mean * self._units
+        if model.after or polynomial.output_limits is not None or not self._exact:
+            self._sample(model, factors)
 
-    def variance(tables: list[Floats]) -> Floats:
-        """Σ wₛ wₜ Πᵢ tables[i][sᵢ, tᵢ], where a table holds expectations of pairs of pieces."""
-        pairs = np.ones((len(terms), len(terms)))
-        for table, degrees in zip(tables, pieces, strict=True):
-            # Most terms lack this factor, and all of those share its first row.
-            holders = np.flatnonzero(degrees)
-            if table[0, 0] < 0.5:
-                pairs *= table[np.ix_(degrees, degrees)]
-            else:
-                pairs[holders] *= table[np.ix_(degrees[holders], degrees)]
-                pairs[np.ix_(degrees == 0, holders)] *= table[0, degrees[holders]]
-        return np.einsum("so,so->o", weights, pairs @ weights)
+    def moments(self) -> Moments:
+        """Of each output."""
+        with np.errstate(over="ignore"):
+            return Moments(self._means, self._found.whole.clip(0) * self._units * self._units)
 
-    first, total = np.zeros((2, weights.shape[1], len(factors)))
-    for index, column in enumerate(used):
-        apart = [products[index] - means[index]]
-        first[:, column] = variance(means[:index] + apart + means[index + 1 :])
-        total[:, column] = variance(products[:index] + apart + products[index + 1 :])
-    whole = (variance(products) - variance(means))[:, None]
-    whole = np.where(whole > 0, whole, np.inf)
-    return (first / whole).clip(0, 1), (total / whole).clip(0, 1)
+    def indices(self, names: list[str]) -> SobolIndices:
+        """Of each output."""
+        total = self._shares(self._found.total)
+        first = np.minimum(self._shares(self._found.first), total)
+        return SobolIndices(first, total, names, self._pairs)
+
+    def _sample(self, model: CurvedPolynomial, factors: Sequence[Factor]) -> None:
+        """Replace the figures of the outputs that are bent."""
+        values = pilot_values(model.polynomial, factors)
+        predicted = bending(model)(values)
+        variance = np.var(values / self._units, axis=0)
+        is_covered = bool(self._exact) & (self._found.whole <= _MISSED_TAILS * variance + 1e-20)
+        with np.errstate(over="ignore"):
+            cut_off = np.square((predicted - values) / self._units).mean(axis=0)
+        is_curved = np.array([not curve.is_identity for curve in model.output_curves])
+        self._is_bent = bent = is_curved | ~is_covered | (cut_off > _IDLE_LIMITS * variance)
+        if not bent.any():
+            return
+        if not any(factor.inputs for factor in factors):
+            self._means = predicted[0]
+            return
+
+        predicted, values = predicted[:, bent], values[:, bent]
+        centres = np.append(predicted.mean(axis=0), values.mean(axis=0))
+        predicted, values = np.hsplit(np.hstack([predicted, values]) - centres, 2)
+        units, own_units = _sizes(predicted), self._units[bent]
+        covariance = np.mean(predicted / units * (values / own_units), axis=0)
+        self._slopes = is_covered[bent] * covariance / variance[bent].clip(1e-300)
+        self._sampler = Sampler(_only(model, bent), factors, centres, np.append(units, own_units))
+        sampled, (centre, own_centre) = self._sampler.variances(), np.split(centres, 2)
+        mean, own_mean = np.split(sampled.mean, 2)
+        mean += self._slopes * ((self._means[bent] - own_centre) / own_units - own_mean)
+        self._means[bent], self._units[bent] = centre + units * mean, units
+        for exact, estimates in zip(self._found[1:], sampled[1:], strict=True):
+            self._correct(exact, estimates)
+
+    def _correct(self, exact: Floats, sampled: Floats) -> None:
+        """Overwrite the bent outputs' exact figures with the corrected estimates."""
+        estimate, own = np.split(sampled, 2)
+        exact[self._is_bent] = estimate + (self._slopes**2 * (exact[self._is_bent] - own).T).T
+
+    def _pairs(self) -> Floats:
+        shape = self._n_outputs, self._n_factors, self._n_factors
+        pairs = self._exact.pairs() if self._exact else np.zeros(shape)
+        if self._sampler:
+            interactions = self._shares(self._found.total - self._found.first)[self._is_bent]
+            interacts = interactions.max(axis=0) > _SLIGHT_INTERACTION
+            self._correct(pairs, self._sampler.pairs(interacts))
+            pairs[self._is_bent] *= np.outer(interacts, interacts)
+        return self._shares(pairs)
+
+    def _shares(self, parts: Floats) -> Floats:
+        whole = np.where(self._found.whole > 0, self._found.whole, np.inf)
+        return (parts.T / whole).T.clip(0, 1)
+
+
+def _sizes(columns: Floats) -> Floats:
+    """Each column's largest size, or 1 for a column of zeros."""
+    sizes = np.abs(columns).max(axis=0, initial=0.0)
+    return np.where(sizes > 0, sizes, 1.0)
+
+
+def _only(model: CurvedPolynomial, outputs: Flags) -> CurvedPolynomial:
+    """The model for some of its outputs."""
+    polynomial, limits = model.polynomial, model.polynomial.output_limits
+    part = replace(
+        polynomial,
+        weights=polynomial.weights[:, outputs],
+        output_limits=None if limits is None else limits[outputs],
+    )
+    curves = (curve for curve, is_kept in zip(model.output_curves, outputs, strict=True) if is_kept)
+    return CurvedPolynomial(model.before, part, Transform.of(curves, is_inverse=True))

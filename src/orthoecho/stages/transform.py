@@ -74,6 +74,20 @@ class Curve(Record):
         held = np.clip(u, -self.saturation(), self.saturation())
         return (held == u) * self.scale * (np.exp if self.function == "log" else np.cosh)(held)
 
+    def raw_limits(self, low: float, high: float) -> tuple[float, float]:
+        """The limits on x that do what these limits on u and the floor do together."""
+        if self.is_identity:
+            return low, high
+        with np.errstate(over="ignore", divide="ignore"):
+            if self.function == "reciprocal":
+                z = 1 / np.abs(np.maximum([high, low], 0.0))
+            else:
+                z = (np.exp if self.function == "log" else np.sinh)(np.array([low, high]))
+            x = self.shift + self.scale * np.maximum(z, self.floor)
+        if self.floor > 0:  # A floor that is lost beside the shift must still keep off the pole.
+            x[x == self.shift] = np.nextafter(self.shift, self.scale * np.inf)
+        return float(x.min()), float(x.max())
+
     def _standard(self, x: Floats) -> Floats:
         with np.errstate(over="ignore"):
             return (x - self.shift) / self.scale

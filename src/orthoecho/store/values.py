@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from orthoecho.core.distributions import is_distribution, tabulate
 from orthoecho.core.records import kinds_of, require
 from orthoecho.store.saved import Findings, foreign_error
 
@@ -63,6 +64,8 @@ def encode(value: object, arrays: list[np.ndarray]) -> Json:
         return {"$pairs": [encode([*pair], arrays) for pair in value.items()]}
     if isinstance(value, np.random.RandomState | np.random.Generator):
         return None  # A fitted model keeps what it drew.
+    if is_distribution(value):
+        return encode(tabulate(value), arrays)
     if hasattr(value, "__array__"):
         if (array := np.asarray(value)).dtype == object:
             return {"$objects": encode(array.tolist(), arrays)}

@@ -13,17 +13,24 @@ from orthoecho.store.saved import Findings, Part, Saved
 
 
 class InputDistribution(Record):
-    """An input's domain, and weighted points that stand for its training values."""
+    """An input's domain, and weighted points that stand for its training values, in raw units."""
 
     low: float
     high: float
     is_uniform: bool
     points: Annotated[Floats, Holds("points")]
     masses: Annotated[Floats, Holds("points", low=0)]
+    is_whole: bool = False  # Whether its column may come as integers, which wrap in a formula.
+    # The distribution that the user stated, as rows of a point and its mass.
+    stated: Annotated[Floats | None, Holds("stated 2")] = None
+
+    def check(self) -> None:
+        for masses in (self.masses, self.masses if self.stated is None else self.stated[:, 1]):
+            require(masses.sum() > 0 and masses.min() >= 0, "the masses are no probabilities")
 
 
 class PolynomialFindings(Findings):
-    """What intervals, Sobol indices and the selection path need."""
+    """What intervals, formulas, Sobol indices and the selection path need."""
 
     kind, module = "PolynomialRegressor", "models.polynomial_regressor"
     stage_kinds = "(transform )?polynomial( transform)?"
@@ -36,6 +43,8 @@ class PolynomialFindings(Findings):
     freedom: Annotated[float, Holds(low=1)]
     # The variance of a prediction is the noise's, times ‖terms · sensitivity‖².
     sensitivity: Annotated[Floats, Holds("terms directions")]
+    # Of each output on the training rows, in the polynomial's own units.
+    deviation: Annotated[Floats, Holds("outputs", low=0, finite=False)]
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)

@@ -114,10 +114,15 @@ def _polynomial(old: Object) -> Fitted:
     findings |= {"is_vector": not old.output_shape_, "letter": _LETTERS.get(old.family, "P")}
     findings["distributions"] = [
         {"low": low, "high": high, "is_uniform": is_uniform, "points": points, "masses": masses}
+        | {"is_whole": bool((points == np.rint(points)).all()), "stated": None}
         for (low, high), is_uniform, (points, masses) in inputs
     ]
     require(len(old.path_) + 1 == old.n_terms_, "the path misses terms")
     series = old.series_
+    # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
+    weights = np.column_stack([np.eye(len(series.weights))[0], series.weights])
+    coordinates = np.linalg.lstsq(old.sensitivity_, weights)[0]
+    findings["deviation"] = np.hypot.reduce(coordinates[1:, 1:] / coordinates[0, 0], initial=0.0)
     stage = pick(series, "terms input_limits weights output_limits")
     stage |= {"kind": "polynomial", "free_degrees": None}
     return findings, [stage | {"recurrences": old_stages.recurrences(series.recurrences)}]
