@@ -9,6 +9,7 @@ from pathlib import Path
 SUITES = [
     "reservoir",
     "polynomial",
+    "tables",
     "classification",
     "timeseries",
     "competitions",

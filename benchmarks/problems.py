@@ -1,11 +1,14 @@
 """Problems that both the benchmarks and the tests pose."""
 
+import math
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
-from orthoecho import Forecaster
+from orthoecho import Forecaster, nrmse
 from orthoecho.data.public import data_folder
 from orthoecho.forecast.backtests import spread_origins
 from orthoecho.tables.reading import read_table
@@ -119,3 +122,117 @@ def melbourne_errors():
         means = train.groupby(getattr(train.index, part)).mean()
         errors[name] = (means[getattr(test.index, part)].to_numpy() - test.to_numpy())[rows]
     return {name: float(np.sqrt(np.mean(values**2))) for name, values in errors.items()}
+
+
+def truss(e1, e2, a1, a2, *loads):
+    """The deflection at mid-span of a 23-bar truss under six loads."""
+    chords = np.dot([36, 100, 140, 140, 100, 36], loads) / (e1 * a1)
+    return chords + np.sqrt(2) * np.dot([2, 6, 10, 10, 6, 2], loads) / (e2 * a2)
+
+
+def oscillator(mass, mass2, spring, spring2, damping, damping2, noise, capacity):
+    """The margin of force in the secondary spring of two oscillators under white noise."""
+    first, second = np.sqrt(spring / mass), np.sqrt(spring2 / mass2)
+    frequency, mean_damping = (first + second) / 2, (damping + damping2) / 2
+    detuning = (first - second) / frequency
+    width = damping * damping2 * (4 * mean_damping**2 + detuning**2)
+    width += mass2 / mass * mean_damping**2
+    drive = (damping * first**3 + damping2 * second**3) * first / frequency**4
+    return capacity - 3 * spring2 * np.sqrt(np.pi * noise * drive / (16 * second**3 * width))
+
+
+def g_function(*x):
+    pairs = zip(x, (1, 2, 5, 10, 20, 50, 100, 500), strict=True)
+    return math.prod((np.abs(4 * own - 2) + calm) / (1 + calm) for own, calm in pairs)
+
+
+def morris(*x):
+    w = {i: 2 * (1.1 * v / (v + 0.1) if i in (3, 5, 7) else v) - 1 for i, v in enumerate(x, 1)}
+    y = sum((20 if i <= 10 else (-1) ** i) * w[i] for i in w)
+    y += sum((-15 if j <= 6 else (-1) ** (i + j)) * w[i] * w[j] for i, j in combinations(w, 2))
+    y -= sum(10 * w[i] * w[j] * w[k] for i, j, k in combinations(range(1, 6), 3))
+    return y + 5 * w[1] * w[2] * w[3] * w[4]
+
+
+def hundred(*inputs):
+    x = dict(enumerate(inputs, 1))
+    y = 3 + sum(i * (v**3 - 5 * v + np.log(v**2 + v**4) / 3) for i, v in x.items()) / 100
+    return y + x[1] * x[2] ** 2 + x[2] * x[4] - x[3] * x[5] + x[51] + x[50] * x[54] ** 2
+
+
+def _uniform(low, high):
+    return stats.uniform(low, high - low)
+
+
+def _lognormal(mean, variation):
+    spread = 1 + variation**2
+    return stats.lognorm(np.sqrt(np.log(spread)), scale=mean / np.sqrt(spread))
+
+
+def _gumbel(mean, deviation):
+    scale = deviation / stats.gumbel_r.std()
+    return stats.gumbel_r(mean - scale * stats.gumbel_r.mean(), scale)
+
+
+class Surrogate(NamedTuple):
+    """A costly model's stand-in: a function, its inputs' distributions, and the runs allowed."""
+
+    formula: object
+    distributions: list
+    n_runs: int
+
+    def at(self, shares):
+        columns = [own.ppf(u) for own, u in zip(self.distributions, shares.T, strict=True)]
+        return np.column_stack(columns), self.formula(*columns)
+
+    def sample(self, seed, n_runs=None):
+        """A Latin hypercube: each input has one run in each of its equally likely strata."""
+        rng, n_runs = np.random.default_rng(seed), n_runs or self.n_runs
+        strata = np.column_stack([rng.permutation(n_runs) for _ in self.distributions])
+        return self.at((strata + rng.random(strata.shape)) / n_runs)
+
+    def error(self, predict):
+        """RMSE over the deviation, on fresh points."""
+        X, y = self.at(np.random.default_rng(123456).random((10_000, len(self.distributions))))
+        return nrmse(y, predict(X))
+
+
+SURROGATES = {
+    "truss": Surrogate(truss, [
+        *(_lognormal(mean, 0.1) for mean in (2.1e11, 2.1e11, 2e-3, 1e-3)),
+        *[_gumbel(5e4, 7.5e3)] * 6,
+    ], 100),
+    "borehole": Surrogate(borehole, [
+        stats.norm(0.1, 0.0161812), stats.lognorm(1.0056, scale=np.exp(7.71)),
+        *(_uniform(*pair) for pair in FUNCTIONS["borehole"].bounds[2:]),
+    ], 200),
+    "oscillator": Surrogate(oscillator, [
+        _lognormal(1.5, 0.1), _lognormal(0.01, 0.1), _lognormal(1, 0.2), _lognormal(0.01, 0.2),
+        _lognormal(0.05, 0.4), _lognormal(0.02, 0.5), _lognormal(100, 0.1), _lognormal(15, 0.1),
+    ], 400),
+    "g-function": Surrogate(g_function, [_uniform(0, 1)] * 8, 400),
+    "Morris": Surrogate(morris, [_uniform(0, 1)] * 20, 400),
+    "hundred": Surrogate(hundred, [_uniform(1, 3 if i == 20 else 2) for i in range(1, 101)], 400),
+}  # fmt: skip
+
+REGRESSION_TABLES = """
+    abalone airfoil california concrete cpu_small energy kin8nm machine_cpu pendulum protein servo
+    tecator triazines wine_red yacht
+""".split()  # noqa: SIM905
+LABEL_TABLES = ["credit_g", "glass", "ionosphere", "segment", "spambase"]
+
+
+def load_frame(name):
+    """One of those tables: a DataFrame, with text as categories, and its last column."""
+    frame = pd.read_csv(
+        data_folder() / ("labels" if name in LABEL_TABLES else "tables") / f"{name}.csv"
+    )
+    X = frame.iloc[:, :-1]
+    texts = X.select_dtypes(exclude="number")
+    return X.astype(dict.fromkeys(texts, "category")), frame.iloc[:, -1].to_numpy()
+
+
+def worst_coverage(y, predicted, lower, upper):
+    """The least share of the targets within their intervals, over the predictions' fifths."""
+    is_covered = ((lower <= y) & (y <= upper))[np.argsort(predicted, kind="stable")]
+    return min(fifth.mean() for fifth in np.array_split(is_covered, 5))
