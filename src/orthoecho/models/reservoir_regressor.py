@@ -68,6 +68,9 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
     ----------
     reservoir_, readout_ : the fitted parts
     washout_, degree_ : int
+    validation_error_ : float or None
+        The readout's NMSE on held-out stretches, after the washout. None if it holds none out, as
+        with a given penalty.
     onset_ : LazyOnset
         Its ``n_rows`` rows after rest are corrected. It is fitted when it is first needed.
     state_ : dict
@@ -149,6 +152,12 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         if isinstance(self.readout_, RidgeReadout):
             self.readout_.compact()
         return self
+
+    @property
+    def validation_error_(self) -> float | None:
+        """The readout's held-out NMSE, or None if it held no rows out."""
+        self._require_fit()
+        return getattr(self.readout_, "validation_error_", None)  # It may be another library's.
 
     def predict(self, X: Data, warmup: Data = None) -> Floats | list[Floats]:
         """Predict rows that follow the training data, or that follow ``warmup``.

@@ -29,6 +29,7 @@ class Readout(Estimator[Found]):
     coef_: Floats
     intercept_: Floats | float
     _spread: Spread | None = None
+    _validation_error: float | None = None
 
     def fit_blocks(self, source: Source) -> Self:
         """Fit to checked blocks of rows, without holding them all.
@@ -68,6 +69,12 @@ class Readout(Estimator[Found]):
 
 class LinearReadout(RegressorMixin, Readout[FoundLinear]):
     """A readout that predicts numbers."""
+
+    @property
+    def validation_error_(self) -> float | None:
+        """The held-out NMSE, or None if the fit held no rows out."""
+        self._require_fit()
+        return self._validation_error
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:

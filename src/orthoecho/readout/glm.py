@@ -35,6 +35,8 @@ class GLMReadout(LinearReadout[GLMFindings]):
     intercept_ : float or ndarray of shape (n_outputs,)
     link_ : str
     alpha_, deviance_, n_iter_ : numbers, or one for each output
+    validation_error_ : None
+        The fit holds no rows out. Cross-validate instead.
 
     References
     ----------

@@ -51,6 +51,8 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
     coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
         Zero for the columns not selected.
     intercept_ : float or ndarray of shape (n_outputs,)
+    validation_error_ : None
+        The search sees every row, so its leave-one-out error flatters it. Cross-validate instead.
 
     References
     ----------

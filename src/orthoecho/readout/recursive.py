@@ -20,6 +20,7 @@ from orthoecho.stages import Stages
 from orthoecho.store.findings.readouts import RecursiveFindings
 
 _ROWS_A_CALL = 2048
+_SAME_WEIGHTS = 0.01
 
 
 @inline
@@ -83,6 +84,12 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
     forgetting : float
         λ. The memory is about 1 / (1 − λ) rows. With 1, the answer equals the batch fit.
 
+    Attributes
+    ----------
+    validation_error_ : float or None
+        ``RidgeReadout``'s held-out NMSE, for as long as the two are one model: with "auto", no
+        forgetting and no later rows. From then on, ``learn`` gives predictions to score.
+
     References
     ----------
     Gentleman (1973), "Least squares computations by Givens transformations without square roots",
@@ -104,9 +111,8 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
     def fit_blocks(self, source: Source) -> Self:
         check_number("alpha", self.alpha, 0, above=True, also=["auto"])
         check_number("forgetting", self.forgetting, 0, 1, above=True)
-        self.alpha_ = (
-            solve_ridge(source, None).alpha if isinstance(self.alpha, str) else float(self.alpha)
-        )
+        search = solve_ridge(source, None) if isinstance(self.alpha, str) else None
+        self.alpha_ = search.alpha if search else float(self.alpha)
         self._forgetting, self.n_rows_seen_ = float(self.forgetting), source.n_rows
         targets, weights = source.targets_and_weights()
         weights = weights * self._forgetting ** np.arange(len(weights))[::-1]
@@ -119,6 +125,11 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
             self._publish(
                 np.linalg.solve(*np.hsplit(self._triangle, [size])).T, source.output_shape
             )
+        if search and self._forgetting == 1:
+            # The search standardises columns in very different units, which this fit does not.
+            gap = np.linalg.norm(np.atleast_2d(self.coef_).T - search.weights)
+            if gap <= _SAME_WEIGHTS * np.linalg.norm(search.weights):
+                self._validation_error = search.validation_error
         return self
 
     @all_or_nothing
@@ -187,6 +198,7 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
             shift=self._shift,
             triangle=self._triangle,
             centred_weights=self._centred_weights,
+            validation_error=self._validation_error,
         )
 
     def _adopt(self, stages: Stages, findings: RecursiveFindings, parts: Sequence[object]) -> None:
@@ -194,8 +206,10 @@ class RecursiveReadout(LinearReadout[RecursiveFindings]):
         self.alpha_, self._forgetting = findings.alpha, findings.forgetting
         self.n_rows_seen_, self._shift = findings.n_rows_seen, findings.shift
         self._triangle, self._centred_weights = findings.triangle, findings.centred_weights
+        self._validation_error = findings.validation_error
 
     def _publish(self, weights: Floats, output_shape: tuple[int, ...]) -> None:
         self._centred_weights, slopes = weights, weights[:, 1:].T
+        self._validation_error = None
         shifts = np.split(self._shift, [len(slopes)])
         self._keep(slopes, weights[:, 0] + shifts[1] - shifts[0] @ slopes, output_shape)

@@ -36,8 +36,8 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
     intercept_ : float or ndarray of shape (n_outputs,)
     alpha_ : float
         The penalty in use.
-    validation_error_ : float
-        With "auto", the held-out NMSE at that penalty.
+    validation_error_ : float or None
+        With "auto", the held-out NMSE at that penalty. A given penalty holds no rows out.
 
     References
     ----------
@@ -101,7 +101,7 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
                 folds=tuple(summary.get("folds", ())),
                 triangle=summary.get("triangle"),
             )
-        error = vars(self).get("validation_error_")
+        error = self._validation_error
         return RidgeFindings(self._spread, self.coef_.ndim == 1, self.alpha_, error, sums)
 
     def _adopt(self, stages: Stages, findings: RidgeFindings, parts: Sequence[object]) -> None:
@@ -135,10 +135,7 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         return iter(())
 
     def _keep_search(self, alpha: float, validation_error: float | None, summary: Summary) -> None:
-        self.alpha_, self._summary = alpha, summary
-        self.__dict__.pop("validation_error_", None)
-        if validation_error is not None:
-            self.validation_error_ = validation_error
+        self.alpha_, self._validation_error, self._summary = alpha, validation_error, summary
 
     def _update(self, before: Summary | None, source: Source) -> Self:
         check_number("alpha", self.alpha, 0, also=["auto"])

@@ -113,6 +113,7 @@ class RecursiveFindings(LinearFindings):
     shift: Annotated[Floats, Holds("columns")]
     triangle: Annotated[Floats, Holds("inputs+1 columns+1")]
     centred_weights: Annotated[Floats, Holds("outputs inputs+1")]
+    validation_error: Annotated[float | None, Holds(finite=False)]
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)

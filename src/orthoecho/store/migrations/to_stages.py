@@ -186,7 +186,9 @@ _FITTED: dict[str, Callable[[Object], Fitted]] = {
     "OrthogonalLeastSquares": lambda old: _linear(old, **pick(old, "selected_ error_reduction_")),
     "GLMReadout": _glm,
     "RecursiveReadout": lambda old: _linear(
-        old, **pick(old, "alpha_ forgetting_ n_rows_seen_ shift_ triangle_ centred_weights_")
+        old,
+        validation_error=None,
+        **pick(old, "alpha_ forgetting_ n_rows_seen_ shift_ triangle_ centred_weights_"),
     ),
     "ClassifierReadout": _classifier_readout,
     "PolynomialRegressor": _polynomial,
