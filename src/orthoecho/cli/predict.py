@@ -28,6 +28,7 @@ def predict(
     keep: Columns = (),
     group: Columns = (),
     time: Time = (),
+    level: float | None = None,
     from_rest: bool = False,
     reading: Reading = AS_FOUND,
 ) -> None:
@@ -45,18 +46,24 @@ def predict(
         A column to copy in front of the predictions, such as an identifier. May be repeated.
     group
         A column that tells recordings apart, if it is not the one that `fit` was given.
+    level
+        Add each target's lower and upper bound, which hold with this probability, such as 0.9.
+        Only a polynomial regressor has them.
     from_rest
         Start a reservoir from rest, rather than where its training data ended.
     """
     from orthoecho.cli.steps.predicting import TablePredictor
+    from orthoecho.core.checks import check_number
     from orthoecho.core.files import check_destination
     from orthoecho.store import read
     from orthoecho.tables.reading import read_pieces
 
+    if level is not None:
+        check_number("--level", level, 0, 1, above=True)
     if output:
         check_destination(output, model, file)
     saved, notes = read(model)
-    predictor = TablePredictor(saved, notes, from_rest=from_rest)
+    predictor = TablePredictor(saved, notes, level=level, from_rest=from_rest)
     verbatim = *keep, *group, *predictor.encoding.group
     options = replace(reading, missing=(*reading.missing, *predictor.encoding.markers))
     pieces = read_pieces(file, options, predictor.encoding.wanted, verbatim)
@@ -71,3 +78,4 @@ def predict(
             yield frame
 
     write_csv(predictions(), output)
+    note(*predictor.closing_notes())

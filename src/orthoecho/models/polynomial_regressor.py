@@ -6,17 +6,16 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtrit
 from sklearn.base import RegressorMixin, clone
 from sklearn.utils import Tags
 
-from orthoecho.core.arrays import Data, Floats, Frame
-from orthoecho.core.blocks import Block, spans
+from orthoecho.core.arrays import Data, Flags, Floats, Frame
+from orthoecho.core.blocks import Block
 from orthoecho.core.checks import check_number, check_weights
 from orthoecho.core.distributions import is_distribution, tabulate
 from orthoecho.estimator.base import Estimator, all_or_nothing
 from orthoecho.estimator.targets import check_targets
-from orthoecho.polynomial import algebra
+from orthoecho.polynomial import algebra, intervals
 from orthoecho.polynomial.factors import stated_points, with_stated
 from orthoecho.polynomial.families import bounds_of_inputs
 from orthoecho.polynomial.powers import in_powers
@@ -163,14 +162,23 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         lower, upper : ndarrays shaped as ``predict``'s
         """
         check_number("level", level, 0, 1, above=True)
-        predicted, found = self._evaluate(X := self.encode(X)), self._found
-        leverages = [
-            np.square(self.series_.features(X[span]) @ found.sensitivity).sum(axis=1)
-            for span in spans(0, len(X), len(found.sensitivity))
-        ]
-        spread = np.outer(np.sqrt(1 + np.concatenate(leverages)), self.noise_)
-        half = stdtrit(found.freedom, (1 + level) / 2) * spread.reshape(predicted.shape)
-        return predicted - half, predicted + half
+        rows = self.encode(X)
+        lower, upper = intervals.interval(self._numeric_stages(), self._found, rows, level)
+        return (lower[:, 0], upper[:, 0]) if self._found.is_vector else (lower, upper)
+
+    def outside(self, X: Data) -> Flags:
+        """Which rows lie where the training data says little.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_columns)
+
+        Returns
+        -------
+        ndarray of bool, of shape (n_rows,)
+        """
+        rows = self.encode(X)
+        return intervals.outside(self._numeric_stages(), self._found, rows)
 
     def gradient(self, X: Data) -> Floats:
         """∂y/∂x at each row.
