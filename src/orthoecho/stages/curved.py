@@ -1,5 +1,7 @@
 """A polynomial with the transforms around it."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 from orthoecho.core.arrays import Floats
@@ -40,6 +42,14 @@ class CurvedPolynomial(NamedTuple):
     def output_curves(self) -> tuple[Curve, ...]:
         """A curve for each output, of which the model applies the inverse."""
         return self.after.curves if self.after else (IDENTITY,) * self.polynomial.n_outputs
+
+    def of_outputs(self, outputs: Iterable[int]) -> Self:
+        """The model of some of the outputs."""
+        which, whole, curves = list(outputs), self.polynomial, self.output_curves
+        limits = None if whole.output_limits is None else whole.output_limits[which]
+        part = replace(whole, weights=whole.weights[:, which], output_limits=limits)
+        after = Transform.of((curves[output] for output in which), is_inverse=True)
+        return type(self)(self.before, part, after)
 
     def inputs(self, rows: Floats) -> Floats:
         """What the polynomial takes for some encoded rows."""
