@@ -6,6 +6,7 @@ import pytest
 
 import orthoecho as oe
 from orthoecho.tables import text_tables
+from tests.polynomial.by_hand import curved_model
 
 
 @pytest.fixture
@@ -48,3 +49,14 @@ def test_a_level_needs_a_polynomial_regressor_and_a_probability(run, table):
     run("fit", "t.csv", "--target", "site", "--folds", "0", "-o", "labels")
     result = run("predict", "labels", "t.csv", "--level", "0.9", fails=True)
     assert (result.out, "no intervals" in result.err) == ("", True)
+
+
+def test_intervals_follow_the_outputs_curves_even_where_those_fall(run, rng):
+    model, X = curved_model(rng)
+    oe.save(model, "m")
+    pd.DataFrame(X).to_csv("new.csv", header=False, index=False)
+    found = pd.read_csv(io.StringIO(run("predict", "m", "new.csv", "--level", "0.5").out))
+    middle, lower, upper = found.to_numpy().reshape(len(X), 3, 3).transpose(2, 0, 1)
+    assert ((lower < middle) & (middle < upper)).all()
+    np.testing.assert_allclose([lower, upper], model.predict_interval(X, 0.5), rtol=1e-9)
+    assert lower[:, 0].min() > 0  # The first is a logarithm's inverse.

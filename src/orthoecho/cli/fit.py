@@ -1,5 +1,6 @@
 """``orthoecho fit``."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
@@ -32,6 +33,7 @@ def fit(
     model: Literal["polynomial", "reservoir"] = "polynomial",
     task: Literal["auto", "regress", "classify"] = "auto",
     output: Output = None,
+    plot: Path | None = None,
     ignore: Columns = (),
     categorical: Columns = (),
     group: Columns = (),
@@ -59,6 +61,9 @@ def fit(
         "auto" classifies if the target is text, two whole numbers, or a few named like labels.
     output
         Save the model to this file.
+    plot
+        Draw the first target in this file: a polynomial's effects, residuals and error against
+        size; a reservoir's predictions and residuals; or a classifier's confusion matrix.
     ignore
         A column that is not an input. May be repeated.
     categorical
@@ -75,6 +80,10 @@ def fit(
 
     if output:
         check_destination(output, file)
+    if plot:
+        from orthoecho.plots import check_figure_path
+
+        check_figure_path(plot, file, *filter(None, [output]))
     with working("Reading"):
         table = reading.read(file, [*target, *ignore, *categorical, *time], group)
         roles = posing.Roles(
@@ -87,14 +96,27 @@ def fit(
     note(*table.notes)
     estimator = apply_settings(problem.default_model(seed), settings)
     splits = fitting.plan_validation(problem, folds, seed)
+    if plot and not (splits or tune or problem.has_effects):
+        raise ValueError(
+            "The plot of this model shows held-out rows, and there are none: give --folds 2 or "
+            "more, or leave --plot out."
+        )
     if tune:
         estimator, splits = fitting.tune_on_part(problem, estimator, trials, seed)
     with working("Fitting") as tell:
-        figures = fitting.fit_and_validate(problem, estimator, splits, tell)
+        outcome = fitting.fit_and_validate(problem, estimator, splits, tell, with_sizes=bool(plot))
+    figures = outcome.figures
     if output:
         notes = {"targets": problem.targets, "figures": figures}
         save(estimator, output, notes=notes)
         note(f"Saved the model to {output}.")
+    if plot:
+        from orthoecho.cli.steps.drawing import draw
+        from orthoecho.plots import save_figure
+
+        save_figure(draw(problem, outcome), plot)
+        if len(problem.targets) > 1:
+            note(f"Drew the first of the {len(problem.targets):,} targets.")
     if as_json:
         print_json(figures)
     else:

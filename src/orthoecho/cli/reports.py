@@ -1,8 +1,13 @@
 """Print what was found of a model."""
 
+from itertools import islice
+from statistics import fmean
 from typing import Any
 
 from orthoecho.cli.output import print_table, say
+
+_MOST_LISTED = 12
+_STAND_INS_WIDTH = 50
 
 
 def print_figures(figures: dict[str, Any]) -> None:
@@ -12,25 +17,72 @@ def print_figures(figures: dict[str, Any]) -> None:
     if settings := figures.get("settings"):
         options = " ".join(f"--set {name}={value!r}" for name, value in settings.items())
         say("Tuned: " + options.replace(", ", ","))
-    for target, errors in figures.get("errors", {}).items():
-        say(f"\nError in {target}, over {figures['validation']}:")
-        print_table(["", "RMSE", "NMSE"], ([name, *e.values()] for name, e in errors.items()))
+    if "errors" in figures:
+        _print_errors(figures["errors"], figures["validation"])
     if "confusion" in figures:
         shares = ", ".join(f"{name} {share:.2%}" for name, share in figures["accuracy"].items())
         say(f"\nAccuracy over {figures['validation']}: {shares}\n")
         print_confusion(figures)
     if figures.get("terms"):
-        _print_terms(figures["terms"], figures["importance"])
-    for target, formula in figures.get("formula", {}).items():
-        say(f"\n{target} = {formula}")
+        _print_terms(figures["terms"])
+        _print_importance(figures)
+    if "terms" in figures:
+        _print_formulas(figures)
 
 
-def _print_terms(terms: dict[str, float], importance: dict[str, dict[str, float]]) -> None:
+def _print_errors(by_target: dict[str, Any], validation: str) -> None:
+    for target, errors in islice(by_target.items(), _MOST_LISTED):
+        say(f"\nError in {target}, over {validation}:")
+        print_table(["", "RMSE", "NMSE"], ([name, *e.values()] for name, e in errors.items()))
+    if len(by_target) > _MOST_LISTED:
+        say(f"\nMean over all {len(by_target):,} targets, each of which --json lists:")
+        means = ([name, fmean(own[name]["nmse"] for own in by_target.values())] for name in errors)
+        print_table(["", "NMSE"], means)
+
+
+def _print_terms(terms: dict[str, float]) -> None:
     say("\nLeading terms (Pn is an input's orthogonal polynomial of degree n):")
     print_table(["term", "explains"], ([term, f"{share:.2%}"] for term, share in terms.items()))
-    say("\nShare of the variance, if the inputs were independent:")
-    rows = ([name, f"{s['alone']:.1%}", f"{s['total']:.1%}"] for name, s in importance.items())
-    print_table(["input", "alone", "with interactions"], rows)
+
+
+def _print_importance(figures: dict[str, Any]) -> None:
+    shares = dict(islice(figures["importance"].items(), _MOST_LISTED))
+    if figures.get("correlated"):
+        say("\nThe inputs are correlated. Share of the predictions' variance that each one")
+        say("explains alone, and that is lost when the others are refitted without it:")
+        header = ["input", "alone", "lost without it"]
+    else:
+        say("\nShare of the variance, if the inputs were independent:")
+        header = ["input", "alone", "with interactions"]
+    print_table(
+        header, ([name, *(f"{s:.1%}" for s in own.values())] for name, own in shares.items())
+    )
+    if n_more := len(figures["importance"]) - len(shares):
+        say(f"  … and {n_more:,} more, in --json.")
+    if ties := {name: tie for name, tie in figures.get("stand_ins", {}).items() if name in shares}:
+        say("\nColumns that stand in for each, and how much of it they explain:")
+    for name, tie in ties.items():
+        first, *others = tie["columns"]
+        while others and len(first + others[0]) < _STAND_INS_WIDTH:
+            first += f", {others.pop(0)}"
+        say(f"  {name}: {tie['share']:.0%} by {first}" + f" and {len(others)} more" * bool(others))
+
+
+def _print_formulas(figures: dict[str, Any]) -> None:
+    whole, short = figures.get("formula", {}), figures.get("short_formula", {})
+    for target, formula in whole.items():
+        say(f"\nThe whole formula, rounded and without its limits:\n{target} = {formula}")
+    for target, own in short.items():
+        say(f"\nA short formula of {own['terms']} term(s), which stands for the model:")
+        say(f"{target} = {own['formula']}\n")
+        rows = [["on the training rows", own["training"]["rmse"], own["model_training"]["rmse"]]]
+        if "held_out" in own:
+            model = figures["errors"][target]["polynomial"]["rmse"]
+            rows.append(["held out, shortened anew in each fold", own["held_out"]["rmse"], model])
+        print_table(["RMSE", "short formula", "model"], rows)
+    if len(whole or short) < figures["outputs"] or not whole:
+        which = "the whole formula" if figures["outputs"] == 1 else "every target's whole formula"
+        say(f"\n`orthoecho show MODEL --formula` prints {which}.")
 
 
 def print_confusion(figures: dict[str, Any]) -> None:

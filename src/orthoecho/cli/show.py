@@ -22,10 +22,10 @@ def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> N
 
     saved, notes = read(model)
     if formula:
-        for target, text in formulas(saved, notes.get("targets"), None).items():
+        for target, text in formulas(saved, notes.get("targets")).items():
             say(f"{target} = {text}")
         return
-    figures = describe(saved, notes.get("targets")) | notes.get("figures", {})
+    figures = describe(saved, notes.get("targets"), notes.get("figures"))
     figures["stages"] = [stage.kind for stage in saved.stages]
     figures["parameters"] = as_call(saved)
     if as_json:

@@ -1,6 +1,7 @@
 """Figures. Each function takes results and optional axes, and returns Matplotlib axes."""
 
 from orthoecho.plots.canvas import check_figure_path, new_figure, save_figure
+from orthoecho.plots.fits import confusion, effect, error_against_size, residuals
 from orthoecho.plots.heartbeats import ecg_strip
 from orthoecho.plots.polynomials import orthogonality, selection_path
 from orthoecho.plots.reservoirs import (
@@ -20,8 +21,11 @@ __all__ = [
     "capacity_by_lag",
     "check_figure_path",
     "class_map",
+    "confusion",
     "curve",
     "ecg_strip",
+    "effect",
+    "error_against_size",
     "fixed_points",
     "forecast",
     "heat_map",
@@ -30,6 +34,7 @@ __all__ = [
     "new_figure",
     "orthogonality",
     "prediction",
+    "residuals",
     "save_figure",
     "selection_path",
 ]

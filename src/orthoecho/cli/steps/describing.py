@@ -6,6 +6,7 @@ import numpy as np
 
 from orthoecho.forecast.equation import difference_equation
 from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.shortening import MOST_CHARACTERS
 from orthoecho.stages import Classes, Lags, TrendSeason
 from orthoecho.stages.base import walk
 from orthoecho.stages.encode import encoding_of
@@ -16,11 +17,18 @@ from orthoecho.store.saved import Saved
 from orthoecho.store.values import FunctionName, Unfitted
 
 _LEADING_TERMS = 10
-_SHORT_FORMULA = 400
+MOST_FORMULAS = 3
+# More terms make no short formula, and are slow to multiply out.
+_MOST_TERMS_SPELLED = 60
 
 
-def describe(model: Saved, targets: list[str] | None = None) -> dict[str, Any]:
-    """Its kind and inputs; for a polynomial also its leading terms and each column's importance."""
+def describe(
+    model: Saved, targets: list[str] | None = None, found: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """Its kind and inputs; for a polynomial also its leading terms and each column's importance.
+
+    What was ``found`` from the training rows is added, and overrules what the model alone says.
+    """
     figures: dict[str, Any] = {"model": _title(model)}
     if isinstance(model.findings, ForecasterFindings):
         for reading in filter(None, map(PolynomialReading.of, model.parts)):
@@ -37,27 +45,45 @@ def describe(model: Saved, targets: list[str] | None = None) -> dict[str, Any]:
     if polynomial := PolynomialReading.of(model):
         shares = polynomial.findings.error_reduction[:_LEADING_TERMS]
         figures["terms"] = dict(zip(polynomial.path_names(), shares, strict=False))
-        indices = polynomial.sobol()
-        first, total = indices.first.mean(axis=0), indices.total.mean(axis=0)
-        figures["importance"] = {
-            indices.names[column]: {"alone": first[column], "total": total[column]}
-            for column in np.argsort(-total, kind="stable").tolist()
-        }
-        short = formulas(model, targets, digits=5)
-        if max(map(len, short.values())) <= _SHORT_FORMULA:
-            figures["formula"] = short
-    return figures
+        figures["outputs"] = polynomial.model.polynomial.n_outputs
+        if "importance" not in (found or {}):
+            figures["importance"] = _sobol_indices(polynomial)
+        if whole := whole_formulas(polynomial, targets):
+            figures["formula"] = whole
+    return figures | (found or {})
 
 
-def formulas(model: Saved, targets: list[str] | None, digits: int | None) -> dict[str, str]:
-    """A polynomial's expression for each target."""
+def _sobol_indices(polynomial: PolynomialReading) -> dict[str, dict[str, float]]:
+    indices = polynomial.sobol()
+    first, total = indices.first.mean(axis=0), indices.total.mean(axis=0)
+    return {
+        indices.names[column]: {"alone": first[column], "total": total[column]}
+        for column in np.argsort(-total, kind="stable").tolist()
+    }
+
+
+def whole_formulas(polynomial: PolynomialReading, targets: list[str] | None) -> dict[str, str]:
+    """The first targets' whole formulas, to five digits, if all of them are short."""
+    if len(polynomial.findings.path) > _MOST_TERMS_SPELLED:
+        return {}
+    names = _target_names(polynomial, targets)[:MOST_FORMULAS]
+    texts = polynomial._replace(model=polynomial.model.of_outputs(range(len(names)))).formulas(5)
+    is_short = max(map(len, texts)) <= MOST_CHARACTERS
+    return dict(zip(names, texts, strict=True)) if is_short else {}
+
+
+def formulas(model: Saved, targets: list[str] | None) -> dict[str, str]:
+    """A polynomial's whole expression for each target, with all its digits."""
     if (polynomial := PolynomialReading.of(model)) is None:
         raise ValueError(
             f"A {model.estimator} has no formula: only a fitted polynomial regressor has."
         )
-    texts = polynomial.formulas(digits)
-    names = targets or [f"y{index}" if len(texts) > 1 else "y" for index in range(len(texts))]
-    return dict(zip(names, texts, strict=True))
+    return dict(zip(_target_names(polynomial, targets), polynomial.formulas(None), strict=True))
+
+
+def _target_names(polynomial: PolynomialReading, targets: list[str] | None) -> list[str]:
+    count = polynomial.model.polynomial.n_outputs
+    return targets or [f"y{index}" if count > 1 else "y" for index in range(count)]
 
 
 def as_call(value: object) -> str:

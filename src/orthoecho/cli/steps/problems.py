@@ -42,6 +42,11 @@ class Regression:
     expansion: str
     in_time_order: bool  # Whether validation must keep it.
 
+    @property
+    def has_effects(self) -> bool:
+        """Whether its model is a polynomial regressor, whose inputs' effects can be drawn."""
+        return type(self) is Regression
+
     def default_model(self, seed: int) -> BaseEstimator:
         """The estimator for this problem."""
         return PolynomialRegressor()
@@ -83,8 +88,8 @@ class Regression:
         for column, name in enumerate(self.targets):
             true = truth[scored, column]
             errors[name] = {
-                self.expansion: _errors(true, ours[scored, column]),
-                "linear": _errors(true, linear[scored, column]),
+                self.expansion: errors_of(true, ours[scored, column]),
+                "linear": errors_of(true, linear[scored, column]),
             }
         return {"errors": errors}
 
@@ -185,5 +190,6 @@ class Classification(Regression):
         }
 
 
-def _errors(truth: Floats, predicted: Floats) -> dict[str, float]:
+def errors_of(truth: Floats, predicted: Floats) -> dict[str, float]:
+    """The RMSE and the NMSE of one target."""
     return {"rmse": root_mean_squared_error(truth, predicted), "nmse": nmse(truth, predicted)}
