@@ -47,7 +47,7 @@ def test_with_digits_it_shows_the_curves_and_no_limits(rng):
     assert "clip" not in "".join(texts)
     assert all(part in texts[1] for part in ("log(x0)", "arcsinh((3.0 - x2)/2.0)", "1.0/"))
     assert (np.abs(evaluated(model, X, digits=4) - model.predict(X)) < 5e-3).all()
-    with pytest.raises(ValueError, match="transform=False"):
+    with pytest.raises(ValueError, match="transforms=False"):
         model.power_coefficients()
 
 

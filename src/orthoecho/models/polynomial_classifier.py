@@ -15,7 +15,12 @@ from orthoecho.estimator.targets import check_labels
 from orthoecho.models.classifier_base import ExpandingClassifier
 from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.families import highest_degrees
-from orthoecho.polynomial.regression import DEFAULT_MEGABYTES, checked_request, fit_polynomial
+from orthoecho.polynomial.regression import (
+    DEFAULT_MEGABYTES,
+    Options,
+    checked_request,
+    fit_polynomial,
+)
 from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.stages import PolynomialTerms, Stages
 from orthoecho.stages.classes import MOST_CLASSES
@@ -92,7 +97,11 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
         check_number("The number of classes", len(classes), 1, MOST_CLASSES)
         indicators = np.eye(len(classes))[codes][:, int(len(classes) == 2) :]
         request = checked_request(self.degree, self.n_terms, DEFAULT_MEGABYTES, _MOST_TERMS)
-        chosen = fit_polynomial(Block(X, indicators, weights), self.family, request)[0]
+        chosen = fit_polynomial(
+            Block(X, indicators, weights),
+            request,
+            Options(self.family, transforms=False, is_robust=False),
+        )[0].polynomial
         terms = chosen.terms[1:]
         if self.n_terms == "auto" or len(terms) == 0:
             caps = highest_degrees(chosen.recurrences)

@@ -1,6 +1,7 @@
-"""A sparse orthogonal polynomial, for tables."""
+"""An orthogonal polynomial, for tables."""
 
 import pickle
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -13,46 +14,61 @@ from orthoecho.core.arrays import Data, Flags, Floats, Frame
 from orthoecho.core.blocks import Block
 from orthoecho.core.checks import check_number, check_weights
 from orthoecho.core.distributions import is_distribution, tabulate
+from orthoecho.core.records import declared_fields, to_fields
 from orthoecho.estimator.base import Estimator, all_or_nothing
 from orthoecho.estimator.targets import check_targets
 from orthoecho.polynomial import algebra, intervals
 from orthoecho.polynomial.factors import stated_points, with_stated
 from orthoecho.polynomial.families import bounds_of_inputs
+from orthoecho.polynomial.outliers import outliers_note
 from orthoecho.polynomial.powers import in_powers
 from orthoecho.polynomial.reading import PolynomialReading
-from orthoecho.polynomial.regression import DEFAULT_MEGABYTES, checked_request, fit_polynomial
+from orthoecho.polynomial.regression import (
+    DEFAULT_MEGABYTES,
+    Options,
+    checked_request,
+    fit_polynomial,
+)
 from orthoecho.polynomial.sobol import Moments, SobolIndices
 from orthoecho.stages import Stages
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.encode import CategoryColumn
-from orthoecho.store.findings.models import PolynomialFindings
+from orthoecho.store.findings.models import PolynomialFindings, Trial
 
 _MOST_AUTOMATIC_TERMS = 600
 
 
 class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
-    """y = Σ wₜ Πᵢ φ(xᵢ): a few products of orthogonal polynomials, chosen from the data.
+    """y = Σ wₜ Πᵢ φ(xᵢ): products of orthogonal polynomials, weighted by the data.
 
-    Choose it for a table whose target is a smooth function of its inputs. It needs no settings.
+    Choose it for a table. It needs no settings: it tries a linear model, a few selected terms, and
+    many terms that are each shrunk by a learned prior, and keeps the smallest that validates within
+    1% of the best.
 
     Parameters
     ----------
     family : {"auto", "data", "joint", "chebyshev", "legendre", "hermite"}
-        "auto" takes Legendre for an input that looks uniform, and builds the others from their
-        data. See ``PolynomialBasis`` for the rest.
+        "auto" suits the polynomials to each input and method. See ``PolynomialBasis`` for the rest.
     degree : int or "auto"
-        The highest total degree. "auto" grows terms for as long as they help.
+        The highest total degree. "auto" goes as high as helps.
     n_terms : int, "auto" or "all"
-        How many terms to keep, the constant included. "auto" stops by corrected leave-one-out
-        error. "all" fits every term of the given degree by plain least squares.
+        How many terms to select, the constant included. "auto" chooses the method too. "all"
+        fits every term of the given degree by plain least squares.
+    transforms : bool
+        Whether inputs and targets may go through a logarithm, a reciprocal or an arcsinh, where
+        that validates better. They never do if ``family``, ``degree`` or ``n_terms`` is given.
+    robust : bool
+        Whether to set aside, with a warning, a row that spoils the fit to all the others. None
+        is if ``n_terms`` is given.
     bounds : (low, high), or one pair for each column, optional
         The inputs' domain, if you know it. By default it is estimated from the rows.
     distributions : a SciPy distribution, or a list with one or None for each column, optional
-        The inputs' distributions, which ``sobol`` and ``moments`` then take by default. An array
-        with a point and its mass in each row serves too, and is what a model file keeps.
+        The inputs' distributions. They suggest transforms, and ``sobol`` and ``moments`` take them
+        by default. An array with a point and its mass in each row serves too, and is what a model
+        file keeps.
     extrapolate : bool
-        By default the polynomial holds somewhat past the domain and then levels off, and its
-        output is kept near the targets' range. True evaluates it as it is, everywhere.
+        Past the domain, by default, what the data has established goes on and the rest levels off.
+        True evaluates the polynomial as it is, everywhere.
     memory_budget : float
         Megabytes for the matrix of candidates. Past it, the search runs on a sample of the rows,
         and the final choice and the weights on all of them, in blocks.
@@ -63,7 +79,15 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
     series_ : Polynomial
         The stage that holds the terms, weights and limits, in the units of any transforms.
     noise_ : ndarray of shape (n_outputs,)
-        The estimated deviation of the targets about the polynomial.
+        The estimated deviation of the targets about the polynomial, in its units.
+    validation_error_ : float or None
+        The NMSE of rows left out one at a time, raised by what the search gained by luck, and
+        averaged over the outputs. None in a file of an earlier release.
+    candidates_ : DataFrame
+        The ``method``, ``is_transformed``, ``n_terms`` and ``error`` of each that was tried, and
+        which ``is_chosen``.
+    outliers_ : ndarray of int
+        The positions of the rows that were set aside.
 
     References
     ----------
@@ -72,6 +96,8 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
 
     Blatman and Sudret (2011), "Adaptive sparse polynomial chaos expansion based on least angle
     regression", Journal of Computational Physics 230, 2345.
+
+    MacKay (1992), "Bayesian interpolation", Neural Computation 4, 415.
 
     Examples
     --------
@@ -89,6 +115,8 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         degree: int | str = "auto",
         *,
         n_terms: int | str = "auto",
+        transforms: bool = True,
+        robust: bool = True,
         bounds: Data = None,
         distributions: object = None,
         extrapolate: bool = False,
@@ -97,6 +125,8 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         self.family = family
         self.degree = degree
         self.n_terms = n_terms
+        self.transforms = transforms
+        self.robust = robust
         self.bounds = bounds
         self.distributions = distributions
         self.extrapolate = extrapolate
@@ -104,7 +134,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
 
     @all_or_nothing
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
-        """Choose the terms and their weights. Several outputs share their terms.
+        """Choose the terms and their weights.
 
         Parameters
         ----------
@@ -123,11 +153,13 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
             self.degree, self.n_terms, self.memory_budget, _MOST_AUTOMATIC_TERMS
         )
         bounds = None if self.bounds is None else bounds_of_inputs(self.bounds, self.encoding)
-        stated_points(self.distributions, self.encoding)  # Refuse bad ones before the work.
-        polynomial, findings = fit_polynomial(
-            rows, self.family, request, bounds, extrapolate=self.extrapolate
+        stated = stated_points(self.distributions, self.encoding)
+        options = Options(
+            self.family, bounds, stated, self.transforms, self.robust, self.extrapolate
         )
-        model = CurvedPolynomial(None, polynomial, None)
+        model, findings = fit_polynomial(rows, request, options)
+        if findings.outliers:
+            warnings.warn(outliers_note(findings.outliers), stacklevel=3)
         findings = with_stated(findings, self.distributions, self.encoding, model)
         self._adopt(model.stages, findings, ())
         return self
@@ -148,8 +180,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
     def predict_interval(self, X: Data, level: float = 0.9) -> tuple[Floats, Floats]:
         """An interval that should hold a new target.
 
-        It counts the noise, taken as normal and of one size throughout, and the uncertainty of
-        the weights.
+        It follows the size and shape of the errors nearby, and widens outside the data.
 
         Parameters
         ----------
@@ -234,7 +265,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         if self._curved.before or self._curved.after:
             raise ValueError(
                 "The model transforms its inputs or its target, so it has no raw powers: "
-                "read formula(), or fit with transform=False."
+                "read formula(), or fit with transforms=False."
             )
         terms, weights = in_powers(self.series_)
         values = weights[:, 0].tolist() if self._found.is_vector else weights
@@ -312,6 +343,15 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         self.series_ = self._curved.polynomial
         self.n_terms_, self.noise_ = 1 + len(findings.path), findings.noise
         self.error_reduction_ = findings.error_reduction
+        self.validation_error_ = findings.validation_error
+        self.outliers_ = np.array(findings.outliers, dtype=np.int64)
+
+    @property
+    def candidates_(self) -> Frame:
+        import pandas as pd
+
+        self._require_fit()
+        return pd.DataFrame(map(to_fields, self._found.trials), columns=[*declared_fields(Trial)])
 
     def chooses_regularisation(self) -> bool:
         """Whether the number of terms is left to the fit.

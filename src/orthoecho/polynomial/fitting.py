@@ -1,22 +1,20 @@
-"""Fit a sparse polynomial to rows, within a memory budget."""
+"""Select a sparse polynomial for some rows, within a memory budget."""
 
+import math
 from contextlib import suppress
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers, Terms
-from orthoecho.core.blocks import Block, Source
+from orthoecho.core.blocks import Block
 from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.families import highest_degrees
+from orthoecho.polynomial.space import Space
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
-from orthoecho.solvers.shrinkage import Solution, finish
+from orthoecho.solvers.shrinkage import finish
 from orthoecho.solvers.subset import Subset
-from orthoecho.stages.kernels.polynomial import expand
-from orthoecho.stages.recurrence import Recurrence
 
 _FEWEST_CANDIDATES, _MOST_CANDIDATES = 1500, 12_000
 _RUNNERS_UP = 64
@@ -34,13 +32,21 @@ class Request(NamedTuple):
     most_terms: int  # Of an automatic choice.
 
 
-class Fitted(NamedTuple):
-    """A solution on terms that begin with the constant, and the order in which they matter."""
+class Path(NamedTuple):
+    """The terms after the constant, in the order in which they matter."""
 
     terms: Terms
-    solution: Solution
-    path: Terms
     reductions: Floats  # Of the variance, averaged over the outputs.
+
+
+class Fitted(NamedTuple):
+    """Terms that begin with the constant, their weights, and the errors to expect of them."""
+
+    terms: Terms
+    weights: Floats
+    # The residuals of the rows, each left out and raised by the search's luck.
+    left_out: Floats | None
+    path: Path | None = None
 
 
 def sample(data: Block, n_rows: int) -> Block:
@@ -52,22 +58,26 @@ def sample(data: Block, n_rows: int) -> Block:
     return data.rows(rows)
 
 
-def pose(recurrences: list[Recurrence], terms: Terms, data: Block, budget: int) -> Problem:
+def pose(space: Space, terms: Terms, data: Block, budget: int) -> Problem:
     """The problem on all the rows: as they are if the budget allows, else compressed by blocks."""
-    X, y, weights = data
-    if len(X) * len(terms) * _COPIES <= budget or len(X) <= len(terms):
-        return Problem.of(expand(recurrences, terms, X), y, weights, True)
-
-    if len(terms) ** 2 > budget:
-        raise ValueError(
-            f"{len(terms):,} terms on {len(X):,} rows are over the memory budget: "
-            "lower degree or n_terms, or raise memory_budget."
-        )
-    return Problem.compressed(_expanded(recurrences, terms, data), True)
+    n_rows = len(data.features)
+    if len(terms) > _most_terms(n_rows, budget):
+        raise _over_budget(f"{len(terms):,}", n_rows)
+    if n_rows * len(terms) * _COPIES <= budget or n_rows <= len(terms):
+        return Problem.of(*space.expanded(terms, data), True)
+    return Problem.compressed(space.source(terms, data), True)
 
 
-def _expanded(recurrences: list[Recurrence], terms: Terms, data: Block) -> Source:
-    return Source.of(*data).map(partial(expand, recurrences, terms), len(terms))
+def _most_terms(n_rows: int, budget: int) -> int:
+    """As many as can be solved for, on the rows themselves or on their triangular factor."""
+    return max(budget // (n_rows * _COPIES), math.isqrt(budget))
+
+
+def _over_budget(count: str, n_rows: int) -> ValueError:
+    return ValueError(
+        f"{count} terms on {n_rows:,} rows are over the memory budget: "
+        "lower degree or n_terms, or raise memory_budget."
+    )
 
 
 def take(subset: Subset, n_terms: int | str) -> None:
@@ -86,14 +96,12 @@ def take(subset: Subset, n_terms: int | str) -> None:
 def solved(problem: Problem, subset: Subset, pool: Terms, *, shrinks: bool) -> Fitted:
     """Solve for the chosen terms of a pool, and put them in greedy order."""
     order, reductions = selection.rank_chosen(subset)
-    solution = finish(problem, subset, shrinks=shrinks)
+    weights, left_out = finish(problem, subset, shrinks=shrinks)
     places = {column: place for place, column in enumerate(subset.chosen, 1)}
     ranks = [0, *(places.pop(column) for column in order), *places.values()]
     terms = np.vstack([np.zeros((1, pool.shape[1]), np.int16), pool[subset.chosen]])[ranks]
-    ranked = solution._replace(
-        weights=solution.weights[ranks], sensitivity=solution.sensitivity[ranks]
-    )
-    return Fitted(terms, ranked, pool[order], reductions / len(subset.targets))
+    path = Path(pool[order], reductions / len(subset.targets))
+    return Fitted(terms, weights[ranks], left_out, path)
 
 
 def _tall_set(caps: Integers, request: Request, n_rows: int) -> Terms | None:
@@ -112,16 +120,23 @@ class _Shortlist(NamedTuple):
     terms: Terms
     n_chosen: int = 0  # The first so many are chosen already.
     is_from_sample: bool = False
+    luck: float = 1.0
 
 
-def _shortlist(recurrences: list[Recurrence], data: Block, request: Request) -> _Shortlist:
-    caps = highest_degrees(recurrences)
+def _every_term(space: Space, n_rows: int, budget: int) -> Terms:
+    most = min(_most_terms(n_rows, budget), budget // len(space.caps))
+    try:
+        return sets.term_set(space.caps, space.degree or 0, most=most)[1:]
+    except sets.TooManyTermsError:
+        raise _over_budget(f"More than {min(most, sets.MOST_TERMS):,}", n_rows) from None
+
+
+def _shortlist(space: Space, data: Block, request: Request, rival: float) -> _Shortlist:
+    caps = space.caps
     if request.n_terms == "all" or request.degree == 0:
-        return _Shortlist(sets.term_set(caps, request.degree or 0)[1:])
+        return _Shortlist(_every_term(space, len(data.features), request.budget))
     if (tall := _tall_set(caps, request, len(data.features))) is not None:
-        subset = Problem.compressed(
-            _expanded(recurrences, tall, data), True, is_rough=True
-        ).subset()
+        subset = Problem.compressed(space.source(tall, data), True, is_rough=True).subset()
         take(subset, request.n_terms)
         return _Shortlist(tall[subset.chosen])
 
@@ -129,21 +144,22 @@ def _shortlist(recurrences: list[Recurrence], data: Block, request: Request) -> 
     rows = sample(data, request.budget // n_candidates)
     most = request.most_terms if request.n_terms == "auto" else int(request.n_terms) - 1
     n_candidates = min(_MOST_CANDIDATES, request.budget // len(rows.features))
-    chosen, others = growth.search(
-        recurrences, rows, growth.Scope(request.degree, most, n_candidates)
-    )
+    chosen, others, luck = growth.search(space, rows, growth.Scope(most, n_candidates, rival))
     terms = chosen
     if request.n_terms != "auto":
         terms = sets.distinct(chosen, others[: 4 * most + _RUNNERS_UP])
     elif rows is not data:  # An input that varies only in rare rows may have been missed.
         terms = sets.distinct(chosen, sets.term_set(caps, 1)[1:], others[:_RUNNERS_UP])
-    return _Shortlist(terms, len(chosen), rows is not data)
+    return _Shortlist(terms, len(chosen), rows is not data, luck)
 
 
-def fit_sparse(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
-    """Search on as many rows as the budget allows, then settle the choice on all of them."""
-    pool, n_chosen, is_from_sample = _shortlist(recurrences, data, request)
-    problem = pose(recurrences, pool, data, request.budget)
+def fit_sparse(space: Space, data: Block, request: Request, rival: float = math.inf) -> Fitted:
+    """Search on as many rows as the budget allows, then settle the choice on all of them.
+
+    The search gives up if it is unlikely to leave less of the variance than a ``rival`` does.
+    """
+    pool, n_chosen, is_from_sample, luck = _shortlist(space, data, request, rival)
+    problem = pose(space, pool, data, request.budget)
     subset = problem.subset(range(n_chosen))
     if request.n_terms != "auto":
         take(subset, request.n_terms)
@@ -153,4 +169,7 @@ def fit_sparse(recurrences: list[Recurrence], data: Block, request: Request) -> 
             selection.refine(subset, criterion, request.most_terms, is_quick=True)
         # Terms that fit rounding alone.
         selection.prune(subset, np.full(len(subset.chosen), growth.negligible(subset)))
-    return solved(problem, subset, pool, shrinks=request.n_terms == "auto")
+    fitted = solved(problem, subset, pool, shrinks=request.n_terms == "auto")
+    if fitted.left_out is None:
+        return fitted
+    return fitted._replace(left_out=fitted.left_out * math.sqrt(luck))

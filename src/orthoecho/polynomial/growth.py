@@ -7,30 +7,30 @@ of low degree.
 """
 
 import math
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers, Terms
-from orthoecho.core.blocks import Block
+from orthoecho.core.blocks import Block, spans
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.families import highest_degrees
+from orthoecho.polynomial.space import Space
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.subset import Subset
 from orthoecho.stages.kernels.polynomial import expand
-from orthoecho.stages.recurrence import Recurrence
 
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
-_MOST_IMPROBABLE = 300
+_MOST_IMPROBABLE, _MOST_PAIRS = 300, 100
 _MOST_ROUNDS = 40
 _HANDFUL = 40
 # Candidates are compared as if their weights were at most about a tenth of the target's deviation.
 _DAMPING = 100.0
 # Growth ends after this many rounds that each lower the criterion by less than this.
 _STALLS, _PROGRESS = 2, 0.05
+# It ends too if this many rounds as good as the last would not catch up with a rival.
+_HOPE = 3
 # A smaller share of the variance is not worth a term.
 _NEGLIGIBLE = 1e-24
 # A model with more terms than this share of the rows cannot be judged by them.
@@ -40,9 +40,9 @@ _MOST_SHARE = 0.75
 class Scope(NamedTuple):
     """The limits of a search."""
 
-    degree: int | None  # The highest total degree, if there is one.
     most_terms: int
     most_candidates: int
+    rival: float = math.inf  # Another method's share of the variance, unexplained.
 
 
 class Found(NamedTuple):
@@ -50,6 +50,7 @@ class Found(NamedTuple):
 
     chosen: Terms
     runners_up: Terms
+    luck: float = 1.0  # The error on new rows, over the leave-one-out error.
 
 
 def negligible(subset: Subset) -> float:
@@ -57,12 +58,12 @@ def negligible(subset: Subset) -> float:
     return max(_NEGLIGIBLE, 100 * selection.rounding_floor(subset))
 
 
-def broad_start(caps: Integers, scope: Scope) -> Terms:
+def broad_start(space: Space, most: int) -> Terms:
     """Every term of the given degree if they fit; else each input alone, and the low degrees."""
-    most, top = scope.most_candidates, scope.degree or _START_DEGREE
+    caps, top = space.caps, space.degree or _START_DEGREE
     with suppress(sets.TooManyTermsError):
-        if scope.degree is not None:
-            return sets.term_set(caps, scope.degree, most=most)[1:]
+        if space.degree is not None:
+            return sets.term_set(caps, space.degree, most=most)[1:]
     terms = sets.term_set(caps, 1)
     with suppress(sets.TooManyTermsError):
         terms = sets.term_set(caps, min(top, _START_SOLO_DEGREE), interactions=1, most=most)
@@ -112,56 +113,44 @@ def prices(candidates: Terms, chosen: Terms, n_rows: float) -> Floats:
     return (1 + 2 * np.log1p(odds))[tiers] + curvature * np.log(candidates.sum(axis=1))
 
 
-def _next_pool(chosen: Terms, sizes: Floats, start: Terms, caps: Integers, scope: Scope) -> Terms:
+def _next_pool(chosen: Terms, sizes: Floats, start: Terms, space: Space, most: int) -> Terms:
     """The chosen terms, all their probable neighbours, some others, and the start."""
-    grown = sets.distinct(neighbours(chosen[np.argsort(-sizes)], caps))
-    grown = grown[~sets.among(grown, chosen) & (grown.sum(axis=1) <= (scope.degree or np.inf))]
+    grown = sets.distinct(neighbours(chosen[np.argsort(-sizes)], space.caps))
+    grown = grown[~sets.among(grown, chosen) & (grown.sum(axis=1) <= (space.degree or np.inf))]
     is_probable = _tiers(grown, chosen) == 0
-    others = grown[~is_probable][: max(_MOST_IMPROBABLE, 5 * len(caps))]
+    others = grown[~is_probable][: max(_MOST_IMPROBABLE, 5 * len(space.caps))]
     pool = sets.distinct(chosen, grown[is_probable], others, start)
-    return pool[: max(scope.most_candidates, len(start))]
+    return space.allowed(pool[: max(most, len(start))])
 
 
-def _rival_inputs(X: Floats, caps: Integers) -> np.ndarray | None:
-    """1 for each pair of two-valued inputs that lacks one of its four combinations, if any does.
-
-    Such are the indicators of one column's categories. Their product is a sum of the two, which
-    would pass for an interaction.
-    """
-    if len(binary := np.flatnonzero(caps == 1)) < 2:
-        return None
-    is_high, is_low = (
-        X[:, binary] == X[:, binary].max(axis=0),
-        X[:, binary] == X[:, binary].min(axis=0),
-    )
-    sides = np.hstack([is_high, is_low]).astype(np.float32)
-    is_absent = (sides.T @ sides == 0).reshape(2, len(binary), 2, -1).any(axis=(0, 2))
-    is_two_valued = (is_high | is_low).all(axis=0)
-    rivals = np.zeros((len(caps), len(caps)), dtype=np.float32)
-    rivals[np.ix_(binary, binary)] = np.triu(is_absent, 1) * np.outer(is_two_valued, is_two_valued)
-    return rivals
+def _promising_pairs(space: Space, X: Floats, residual: Floats) -> Terms:
+    """The products of two inputs that go best with the residual, from one matrix product."""
+    singles = sets.term_set(space.caps, 1)[1:]
+    values = expand(space.recurrences, singles, X)
+    best, scores = np.empty(0, dtype=np.int64), np.empty(0)
+    for span in spans(0, len(singles), len(singles)):
+        products = sum(np.square(values[:, span].T * part @ values) for part in residual[:4])
+        scores = np.append(scores, upper := np.triu(products, span.start + 1))
+        best = np.append(best, span.start * len(singles) + np.arange(upper.size))
+        kept = np.argpartition(scores, -min(_MOST_PAIRS, len(scores)))[-_MOST_PAIRS:]
+        best, scores = best[kept], scores[kept]
+    return singles[np.array(np.divmod(best[scores > 0], len(singles)))].sum(axis=0, dtype=np.int16)
 
 
-def _without_rivals(terms: Terms, rivals: np.ndarray | None) -> Terms:
-    if rivals is None:
-        return terms
-    holds = (terms > 0).astype(np.float32)
-    return terms[~(holds @ rivals * holds).any(axis=1)]
-
-
-def search(recurrences: Sequence[Recurrence], data: Block, scope: Scope) -> Found:
-    """Select the terms that explain these rows."""
-    (X, y, weights), caps = data, highest_degrees(recurrences)
-    rivals = _rival_inputs(X, caps)
-    start = _without_rivals(broad_start(caps, scope), rivals)
+def search(space: Space, data: Block, scope: Scope) -> Found:
+    """Select the terms that explain these rows. Give up if the rival seems out of reach."""
+    X, y, weights = data
+    start = broad_start(space, scope.most_candidates)
+    lacks_pairs = space.degree != 1 and np.count_nonzero(start, axis=1).max(initial=2) < 2
+    start = space.allowed(start)
     # Low degrees go first: where inputs have long tails, a high one can mimic them on the rows.
     pool = start[start.sum(axis=1) <= 2]
     chosen = start[:0]
     best, found, n_stalls = math.inf, Found(chosen, chosen), 0
     # Only the part that is written takes memory.
-    room = np.empty(len(X) * max(scope.most_candidates, len(start)))
+    room = np.empty(len(X) * max(scope.most_candidates, len(start) + _MOST_PAIRS * lacks_pairs))
     for round_number in range(_MOST_ROUNDS if len(start) else 0):
-        problem = Problem.of(expand(recurrences, pool, X, room=room), y, weights, True)
+        problem = Problem.of(expand(space.recurrences, pool, X, room=room), y, weights, True)
         subset = problem.subset(range(len(chosen)))
         damping_share = _DAMPING * float(np.median(subset.norms)) / problem.n_rows
         criterion = problem.criterion(
@@ -171,15 +160,20 @@ def search(recurrences: Sequence[Recurrence], data: Block, scope: Scope) -> Foun
         selection.grow_while_better(subset, criterion, most)
         selection.refine(subset, criterion, most, is_quick=True)
         previous, chosen = chosen, pool[subset.chosen]
-        value = problem.criterion(prices(pool, chosen, problem.n_rows))(subset)
-        n_stalls = 0 if value < best - _PROGRESS else n_stalls + 1
-        if value < best:
+        settled = problem.criterion(prices(pool, chosen, problem.n_rows))
+        progress = best - (value := settled(subset))
+        n_stalls = 0 if progress > _PROGRESS else n_stalls + 1
+        if progress > 0:
             order = np.argsort(criterion.charges(subset) - subset.gains(), kind="stable")
-            best, found = value, Found(chosen, pool[order[np.isfinite(subset.remaining[order])]])
+            others = pool[order[np.isfinite(subset.remaining[order])]]
+            best, found = value, Found(chosen, others, settled.luck(subset))
         is_settled = round_number > 0 and set(sets.keys(previous)) == set(sets.keys(chosen))
         is_exact = subset.error <= 10 * negligible(subset)
-        if is_settled or is_exact or n_stalls >= _STALLS:
+        error = selection.press(subset.residual, subset.leverage) * found.luck / y.shape[1]
+        is_hopeless = error > scope.rival * math.exp(min(_HOPE * max(progress, 0), 99))
+        if is_settled or is_exact or is_hopeless or n_stalls >= _STALLS:
             break
         sizes = np.square(subset.inverse() @ subset.coordinates()).sum(axis=1)
-        pool = _without_rivals(_next_pool(chosen, sizes, start, caps, scope), rivals)
+        pairs = _promising_pairs(space, X, subset.residual) if lacks_pairs else start[:0]
+        pool = _next_pool(chosen, sizes, np.vstack([pairs, start]), space, scope.most_candidates)
     return found

@@ -5,34 +5,96 @@ from scipy.special import stdtrit
 
 from orthoecho.core.arrays import Flags, Floats
 from orthoecho.core.blocks import spans
-from orthoecho.stages import Stages
+from orthoecho.stages import Polynomial, Stages
 from orthoecho.stages.curved import CurvedPolynomial
-from orthoecho.store.findings.models import PolynomialFindings
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.store.findings.models import LocalNoise, PolynomialFindings
+
+# A tail with so many of the errors in it counts as much as Student's t does.
+_TRUSTED_ERRORS = 3.0
+# A row may pass the domain by this share of its width, as new rows of the same kind do.
+_MARGIN = 0.02
 
 
 def interval(
     stages: Stages, findings: PolynomialFindings, X: Floats, level: float
 ) -> tuple[Floats, Floats]:
     """Bounds of shape (n_rows, n_outputs) that hold a new target with the probability ``level``."""
-    model, leverages = CurvedPolynomial.of(stages), np.empty(len(X))
-    polynomial, rows = model.polynomial, model.inputs(X)
-    for span in spans(0, len(X), len(findings.sensitivity)):
-        leverages[span] = np.square(polynomial.features(rows[span]) @ findings.sensitivity).sum(
-            axis=1
-        )
-    spread = np.outer(np.sqrt(1 + leverages), findings.noise)
-    values, half = (
-        polynomial.compile().apply(rows),
-        stdtrit(findings.freedom, (1 + level) / 2) * spread,
-    )
-    ends = model.outputs(values - half), model.outputs(values + half)
+    model = CurvedPolynomial.of(stages)
+    rows, tail = model.inputs(X), (1 - level) / 2
+    values, usual = model.polynomial.compile().apply(rows), -stdtrit(findings.freedom, tail)
+    sizes = np.tile(findings.noise, (len(X), 1))
+    multiples = np.outer([-usual, usual], np.ones(len(findings.noise)))
+    for output, noise in enumerate(findings.local_noise):
+        seen = np.column_stack([rows, ranks(values[:, output], noise.knots)])
+        sizes[:, output] = np.exp(noise.size.compile().apply(seen)[:, 0])
+        multiples[:, output] = _quantiles(noise, tail, usual, findings.freedom)
+    sizes *= np.sqrt(1 + _leverages(model.polynomial, findings, rows))[:, None]
+    held = usual * _held_back(model, findings, rows)
+    ends = [
+        model.outputs(values + side * np.hypot(sizes * multiple, held))
+        for side, multiple in zip((-1, 1), multiples, strict=True)
+    ]
     return np.minimum(*ends), np.maximum(*ends)  # An output's curve may fall.
 
 
 def outside(stages: Stages, findings: PolynomialFindings, X: Floats) -> Flags:
-    """For each row, whether an input that the polynomial uses lies beyond its domain."""
-    is_outside = np.zeros(len(X), dtype=bool)
-    for column in CurvedPolynomial.of(stages).polynomial.inputs_used():
-        domain = findings.distributions[column]
-        is_outside |= (X[:, column] < domain.low) | (X[:, column] > domain.high)
-    return is_outside
+    """For each row, whether it is past the domain, or far less certain than any training row."""
+    model, (low, high) = CurvedPolynomial.of(stages), _domain(findings)
+    margin = _MARGIN * (high - low)
+    is_past = ((low - margin > X) | (high + margin < X)).any(axis=1)
+    if findings.most_leverage == np.inf:
+        return is_past
+    leverages = _leverages(model.polynomial, findings, model.inputs(X))
+    return is_past | (leverages > findings.most_leverage)
+
+
+def ranks(values: Floats, knots: Floats) -> Floats:
+    """Where values stand among evenly spaced quantiles, from 0 to 1."""
+    return np.interp(values, knots, np.linspace(0, 1, len(knots)))
+
+
+def _domain(findings: PolynomialFindings) -> Floats:
+    """The inputs' low ends, and their high ends."""
+    return np.transpose([(one.low, one.high) for one in findings.distributions])
+
+
+def _quantiles(noise: LocalNoise, tail: float, usual: float, n_rows: float) -> Floats:
+    """The errors' own quantiles, giving way to Student's t in a tail that they hardly reach."""
+    known = noise.quantiles
+    places = np.linspace(1, n_rows, len(known)) / (n_rows + 1)
+    own = np.interp([tail, 1 - tail], places, known)
+    trust = 1 - 1 / (1 + min(n_rows, 5 * len(known)) * tail / _TRUSTED_ERRORS)
+    normal = usual * np.sqrt(np.square(known).mean()) * np.array([-1, 1])
+    return (trust * own + (1 - trust) * normal).clip([-np.inf, 0], [0, np.inf])
+
+
+def _leverages(polynomial: Polynomial, findings: PolynomialFindings, rows: Floats) -> Floats:
+    """The variance that the leading weights' uncertainty gives each row, over the noise's."""
+    leading, leverages = polynomial.terms[: len(findings.sensitivity)], np.empty(len(rows))
+    limits, free = polynomial.input_limits, polynomial.free_degrees
+    for span in spans(0, len(rows), len(leading)):
+        values = expand(polynomial.recurrences, leading, rows[span], limits, free_degrees=free)
+        with np.errstate(over="ignore", invalid="ignore"):
+            leverages[span] = np.square(values @ findings.sensitivity).sum(axis=1)
+    return np.nan_to_num(leverages, nan=np.inf, posinf=np.inf)
+
+
+def _held_back(model: CurvedPolynomial, findings: PolynomialFindings, rows: Floats) -> Floats:
+    """The deviation of what is not established, had it gone on as it varies within the domain."""
+    polynomial = model.polynomial
+    if polynomial.free_degrees is None:
+        return np.zeros((len(rows), polynomial.n_outputs))
+    low, high = np.sort(model.inputs(_domain(findings)), axis=0)
+    half = np.where(high > low, high / 2 - low / 2, np.inf)
+    distances = (np.maximum(low - rows, rows - high).clip(0) / half).clip(max=1e100)
+    scales = np.where(findings.deviation > 0, findings.deviation, 1.0)
+    is_held = polynomial.terms > polynomial.free_degrees
+    energies = is_held.T @ np.square(polynomial.weights / scales)
+    # A held curve is known as well as the noise allows for as long as it has not met its limit.
+    if polynomial.input_limits is not None:
+        first, last = polynomial.input_limits.T
+        reach = np.where(rows < low, low - first, last - high).clip(1e-300) / half
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            distances *= np.nan_to_num(distances / reach).clip(max=1) ** 2
+    return scales * np.sqrt(np.square(distances) @ energies)

@@ -7,15 +7,14 @@ import numpy as np
 
 from orthoecho.core.arrays import Integers, Terms
 from orthoecho.core.blocks import Block
-from orthoecho.polynomial.families import highest_degrees
 from orthoecho.polynomial.fitting import Fitted, Request, pose, sample, solved, take
 from orthoecho.polynomial.joint import MOST_JOINT_TERMS, joint_terms
+from orthoecho.polynomial.space import Space
 from orthoecho.polynomial.terms import TooManyTermsError, term_set
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.shrinkage import finish
 from orthoecho.stages.kernels.polynomial import expand
-from orthoecho.stages.recurrence import Recurrence
 
 _MOST_CANDIDATES = 300
 
@@ -30,9 +29,9 @@ def _candidates(caps: Integers, degree: int | None, n_rows: int) -> Terms:
     return terms
 
 
-def fit_joint(recurrences: list[Recurrence], data: Block, request: Request) -> Fitted:
+def fit_joint(space: Space, data: Block, request: Request) -> Fitted:
     """Select on as many rows as the budget allows, and solve on all of them."""
-    terms = _candidates(highest_degrees(recurrences), request.degree, len(data.features))
+    terms = _candidates(space.caps, request.degree, len(data.features))
     X, y, weights = sample(data, request.budget // (3 * len(terms)))
     basis = joint_terms(X, weights, terms)
     values, pool = basis.apply(X), basis.terms[1:]
@@ -49,12 +48,9 @@ def fit_joint(recurrences: list[Recurrence], data: Block, request: Request) -> F
     # Each joint polynomial is a combination of the products up to its leading term.
     products = basis.terms[: max(subset.chosen, default=-1) + 2]
     chosen = values[:, [0, *(column + 1 for column in subset.chosen)]]
-    mixes = np.linalg.lstsq(expand(recurrences, products, X), chosen)[0]
-    whole = pose(recurrences, products[1:], data, request.budget)
+    mixes = np.linalg.lstsq(expand(space.recurrences, products, X), chosen)[0]
+    whole = pose(space, products[1:], data, request.budget)
     whole = replace(whole, matrix=whole.matrix @ mixes[1:, 1:])
     solution = finish(whole, whole.subset(range(len(subset.chosen))), shrinks=False)
     mixes[0, 1:], mixes[:, 0] = 0.0, np.eye(len(mixes))[0]
-    solution = solution._replace(
-        weights=mixes @ solution.weights, sensitivity=mixes @ solution.sensitivity
-    )
-    return path._replace(terms=products, solution=solution)
+    return Fitted(products, mixes @ solution.weights, solution.left_out, path.path)

@@ -1,73 +1,98 @@
-"""Keep a fitted polynomial modest outside its data."""
+"""Outside the data, let what it has established go on, and hold the rest."""
 
-from dataclasses import replace
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats
-from orthoecho.core.blocks import Block, column_scaling
-from orthoecho.stages import Polynomial
+from orthoecho.core.arrays import Floats, Integers, Terms
+from orthoecho.polynomial.marginals import Marginal
+from orthoecho.polynomial.shrinking import NEEDLESS
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.recurrence import Recurrence
 
-# Outside its range an input runs on until the polynomial has grown this many times.
-_GROWTH = 3.0
-_REACHES = np.geomspace(0.002, 1.0, 28)
-# A target has a long tail if its range is this many times that of its middle 80%.
-_LONG_TAIL, _FURTHEST_TAIL = 3.0, 10.0
+# In widths of the domain.
+_REACHES = np.append(0.0, np.geomspace(0.002, 10.0, 39))
+# A degree is established if it outweighs all above it this many times, in variance.
+_LINE_GAP, _CURVE_GAP = 10.0, 1000.0
+# An input runs on while its change is this many times the doubt of it, in variance.
+_CLARITY = 4.0
+# However well a degree is known within the data, this share of it is in doubt outside.
+_LEAST_DOUBT = 0.05
 
 
-def with_limits(polynomial: Polynomial, data: Block, domain: Floats, noise: Floats) -> Polynomial:
-    """Clip the inputs and the outputs. ``domain`` has each input's low and high end."""
-    X, y = data.features, data.targets
-    ranges = np.column_stack([
-        np.minimum(domain[:, 0], X.min(axis=0)),
-        np.maximum(domain[:, 1], X.max(axis=0)),
-    ])  # fmt: skip
-    # A close fit whose weights do not cancel is trusted further beyond the targets seen.
-    deviation = np.maximum(column_scaling(y)[1], 1e-30 * np.abs(y).max(axis=0) + 1e-300)
-    is_trusted = noise <= 0.02 * deviation
-    is_trusted &= np.linalg.norm(polynomial.weights[1:] / deviation, axis=0) <= 3
-    inputs, margins = _safe_inputs(polynomial, ranges), np.where(is_trusted, 3.0, 0.5)
+class Limits(NamedTuple):
+    """The fields of a polynomial stage that act outside its data."""
 
-    # New rows of a long tail fall far outside the old, where a straight line still holds.
-    is_curved, energy = (
-        polynomial.terms.sum(axis=1) > 1,
-        np.square(polynomial.weights[1:] / deviation),
+    input_limits: Floats
+    free_degrees: Integers
+
+
+def limits_of(
+    recurrences: Sequence[Recurrence],
+    terms: Terms,
+    energies: Floats,
+    error: float,
+    marginals: Sequence[Marginal],
+    n_rows: int,
+) -> Limits:
+    """Each term's squared weight and the squared error are given as shares of the variance.
+
+    The degrees up to a gap in an input's weights are established, and go on for ever. The others
+    go on while the doubtful part of their change stays below the rest of it.
+    """
+    degrees, (rows, columns) = terms.max(axis=0).astype(np.int64), np.nonzero(terms)
+    spectra = np.zeros((len(degrees), degrees.max() + 1))  # Column k has the degree k + 1.
+    np.add.at(spectra, (columns, terms[rows, columns] - 1), energies[rows])
+    unseen = error * max(NEEDLESS, 4 / n_rows) + 1e-32  # What a degree that was left out may hold.
+    free = _established(spectra, unseen)
+    limits = np.tile([-np.inf, np.inf], (len(degrees), 1))
+    if len(held := np.flatnonzero(free < degrees)):
+        ends = np.array([
+            (min(m.low, m.points[0]), max(m.high, m.points[-1])) for m in map(marginals.__getitem__, held)
+        ])  # fmt: skip
+        doubts = np.clip(error, _LEAST_DOUBT * spectra[held], spectra[held])
+        doubts[np.arange(len(held)), degrees[held]] = unseen
+        longer = [_one_degree_more(recurrences[j], degrees[j]) for j in held]
+        limits[held] = _reach(longer, ends, spectra[held], doubts, error)
+    return Limits(limits, free)
+
+
+def _established(spectra: Floats, unseen: float) -> Integers:
+    """Each input's highest degree after which the weights end, and do not merely fade."""
+    above = np.cumsum(spectra[:, ::-1], axis=1)[:, ::-1]
+    above = np.pad(above[:, 1:], [(0, 0), (0, 1)])
+    above[:, 1:] += unseen
+    gaps = np.where(np.arange(spectra.shape[1]) == 0, _LINE_GAP, _CURVE_GAP)
+    # A series that fades fast has wide gaps too, so the gap must also pass its fall so far.
+    is_end = np.square(spectra) > gaps * above * np.cumsum(spectra, axis=1)
+    return (is_end * np.arange(1, spectra.shape[1] + 1)).max(axis=1)
+
+
+def _one_degree_more(recurrence: Recurrence, degree: int) -> Recurrence:
+    shifts, links = recurrence.shifts[:degree], recurrence.links[: degree + 1]
+    longer = (np.append(part, part[-1]) for part in (shifts, links))
+    return Recurrence(recurrence.centre, recurrence.scale, *longer)
+
+
+def _reach(
+    recurrences: list[Recurrence], ends: Floats, spectra: Floats, doubts: Floats, error: float
+) -> Floats:
+    """Each input's low and high limit."""
+    places = ends.T[:, None] + np.outer([-1, 1], _REACHES)[:, :, None] * np.ptp(ends, axis=1)
+    tops = np.array([recurrence.degree for recurrence in recurrences])
+    inputs, powers = np.nonzero(np.arange(tops.max()) < tops[:, None])
+    singles = np.zeros((len(inputs), len(ends)), dtype=np.int16)
+    singles[np.arange(len(inputs)), inputs] = powers + 1
+    values = expand(recurrences, singles, places.reshape(-1, len(ends))).reshape(
+        2, len(_REACHES), -1
     )
-    is_straight = energy[is_curved[1:]].sum(axis=0) < 0.1 * energy.sum(axis=0)
-    if (is_straight & (noise <= 0.3 * deviation)).all() and (reach := _tail_reach(y)).all():
-        is_linear = ~polynomial.terms[is_curved].any(axis=0)
-        inputs[is_linear] = _widened(ranges[is_linear], _FURTHEST_TAIL)
-        margins = reach
-    outputs = _widened(np.column_stack([y.min(axis=0), y.max(axis=0)]), margins)
-    return replace(polynomial, input_limits=inputs, output_limits=outputs)
-
-
-def _widened(ranges: Floats, widths: Floats | float) -> Floats:
-    return ranges + np.outer(widths * (ranges[:, 1] - ranges[:, 0]), [-1, 1])
-
-
-def _tail_reach(columns: Floats) -> Floats:
-    """How many ranges' widths past its ends a new value may fall; 0 without a long tail."""
-    low, high = np.quantile(columns[:: len(columns) // 5000 + 1], [0.1, 0.9], axis=0)
-    span = np.ptp(columns, axis=0)
-    ratio = span / np.maximum(high - low, span / _FURTHEST_TAIL + 1e-300)
-    return np.where(ratio > _LONG_TAIL, ratio, 0.0)
-
-
-def _safe_inputs(polynomial: Polynomial, ranges: Floats) -> Floats:
-    """How far past each input's range, by at most its width, the polynomial stays modest."""
-    limits = _widened(ranges, 1.0)
-    energy = np.square(
-        polynomial.weights[1:] / np.abs(polynomial.weights[1:]).max(axis=0, initial=1e-300)
-    )
-    for column in polynomial.inputs_used():
-        recurrence, (low, high) = polynomial.recurrences[column], ranges[column]
-        reaches = (high - low) * _REACHES
-        x = np.concatenate([np.linspace(low, high, 33), low - reaches, high + reaches])
-        by_degree = np.bincount(polynomial.terms[1:, column], energy.sum(axis=1))
-        with np.errstate(over="ignore", invalid="ignore"):
-            sizes = np.square(recurrence.values_at(x)[:, : len(by_degree)]) @ by_degree
-        is_modest = sizes[33:].reshape(2, -1) <= _GROWTH**2 * sizes[:33].max()
-        steps = np.logical_and.accumulate(is_modest, axis=1).sum(axis=1)
-        limits[column] = ranges[column] + np.append(0.0, reaches)[steps] * [-1, 1]
-    return limits
+    with np.errstate(over="ignore", invalid="ignore"):
+        changes, starts = np.square(values - values[:, :1]), np.cumsum(tops) - tops
+        change, doubt = (
+            np.add.reduceat(changes * sizes[inputs, powers], starts, axis=2)
+            for sizes in (spectra, doubts)
+        )
+    is_clear = doubt <= np.clip(change / _CLARITY, min(error, 1.0), 1.0)
+    steps = np.logical_and.accumulate(is_clear[:, 1:], axis=1).sum(axis=1)
+    return np.take_along_axis(places, steps[:, None], axis=1)[:, 0].T

@@ -14,6 +14,7 @@ from orthoecho.polynomial.families import (
     uniform_points,
 )
 from orthoecho.stages.recurrence import Recurrence
+from orthoecho.stages.transform import Curve
 from orthoecho.store.findings.models import InputDistribution
 
 # The Kolmogorov-Smirnov statistic that a uniform sample exceeds once in 100,000.
@@ -79,6 +80,31 @@ def describe(column: Floats, weights: Floats | None, bounds: Floats | None) -> M
         masses = np.bincount(groups, masses).astype(np.float64)
         points = points[0] + offsets / masses
     return Marginal(low, high, points, masses, is_uniform, is_whole)
+
+
+def curved(marginal: Marginal, curve: Curve) -> Marginal:
+    """The marginal of a column that has gone through a curve."""
+    if curve.is_identity:
+        return marginal
+    points, ends = (
+        curve.apply(marginal.points),
+        curve.apply(np.array([marginal.low, marginal.high])),
+    )
+    step = 1 if ends[0] < ends[1] else -1
+    return Marginal(*ends[::step].tolist(), points[::step], marginal.masses[::step], False)
+
+
+def bounded_polynomials(marginal: Marginal, degree: int) -> Recurrence:
+    """Chebyshev's, which are of one size all over the range, in its gaps too.
+
+    A prior on their weights then says the same of every part. Two values get a line that is zero
+    nearer the common one.
+    """
+    points, masses = marginal.points, marginal.masses
+    if len(points) == 2:
+        return from_points(points, masses + 0.5, min(degree, 1))
+    low, high = min(marginal.low, points[0]), max(marginal.high, points[-1])
+    return classical("chebyshev", low, high, min(degree, len(points) - 1))
 
 
 def polynomials_for(marginal: Marginal, family: str, degree: int, is_bounded: bool) -> Recurrence:

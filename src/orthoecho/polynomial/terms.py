@@ -81,6 +81,12 @@ def among(terms: Terms, others: Terms) -> Flags:
     return np.isin(keys(terms), keys(others))
 
 
+def places(terms: Terms, others: Terms) -> Integers:
+    """Where each term stands in ``others``, which has them all."""
+    order = np.argsort(known := keys(others))
+    return order[np.searchsorted(known, keys(terms), sorter=order)]
+
+
 def stepped(terms: Terms, rows: Integers, columns: Integers, step: int) -> Terms:
     """Copies of ``terms[rows]``, each with the degree in its one of ``columns`` changed."""
     moved = terms[rows]

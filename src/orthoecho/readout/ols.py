@@ -14,7 +14,7 @@ from orthoecho.estimator.base import all_or_nothing
 from orthoecho.estimator.targets import check_targets
 from orthoecho.readout.base import LinearReadout
 from orthoecho.solvers import selection
-from orthoecho.solvers.problem import Problem, merge_repeats
+from orthoecho.solvers.problem import Problem, first_copies, merge_repeats
 from orthoecho.solvers.subset import Subset
 from orthoecho.stages import Stages
 from orthoecho.store.findings.readouts import SelectionFindings
@@ -100,7 +100,7 @@ class OrthogonalLeastSquares(SelectorMixin, LinearReadout[SelectionFindings]):
         X = self._learn_inputs(X, finite=False)
         y, weights = check_targets(y, len(X)), check_weights(sample_weight, len(X))
         if self.n_terms == "auto" and self.tol is None:
-            weights = merge_repeats(X, y, weights)
+            weights = merge_repeats(first_copies(X, y), weights)
         try:
             self._search(Problem.of(X, y, weights, self.fit_intercept), y.shape[1:])
         except OverflowError as error:  # The search's first pass serves as the check for NaN.

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.blocks import Source, spans
 from orthoecho.core.threads import serial_blas
 from orthoecho.solvers.selection import Criterion
@@ -85,11 +85,18 @@ class Problem:
         return weights[subset.n_fixed :], weights[: subset.n_fixed].sum(axis=0)
 
 
-def merge_repeats(X: Floats, y: Floats, weights: Floats | None) -> Floats | None:
-    """Move the weight of equal rows onto the first of them.
+def merge_repeats(firsts: Integers | None, weights: Floats | None) -> Floats | None:
+    """Move the weight of equal rows onto the first of them, as ``first_copies`` gives it.
 
     A copy of a row is no new evidence, and leaving a row out proves nothing while its copy stays.
     """
+    if firsts is None:
+        return weights
+    return np.bincount(firsts, weights, len(firsts)).astype(np.float64)
+
+
+def first_copies(X: Floats, y: Floats) -> Integers | None:
+    """For each row, the first that equals it; or None, if all differ."""
     width = X.shape[1] + y.size // len(y)
     multipliers = 2 * np.random.default_rng(0).integers(2**62, size=width) + 1
     keys = np.empty(len(X), dtype=np.int64)
@@ -97,9 +104,9 @@ def merge_repeats(X: Floats, y: Floats, weights: Floats | None) -> Floats | None
         bits = np.column_stack([X[span], y[span]]).view(np.int64)
         keys[span] = (bits + bits.byteswap()) @ multipliers
     if np.diff(np.sort(keys)).all():
-        return weights
+        return None
     _, firsts, places = np.unique(keys, return_index=True, return_inverse=True)
-    return np.bincount(firsts[places], weights, len(X)).astype(np.float64)
+    return firsts[places]
 
 
 def _norms(targets: Floats, roots: Floats | None, constant: Floats | None) -> Floats:

@@ -15,6 +15,7 @@ _PATIENCE = 6
 _WORTHWHILE_SWAP = 1e-9
 _MOST_SWAPS_A_TERM = 4
 _QUICK_SWAP, _QUICK_WEAKEST = 0.02, 16
+_DOUBT, _LUCK_ROUNDS = 3.0, 8
 _EPSILON = np.finfo(float).eps
 
 
@@ -45,11 +46,34 @@ class Criterion:
             return math.log(subset.error + floor) + size * math.log(self.n_rows) / self.n_rows
         if size >= self.n_rows and subset.chosen:
             return math.inf
-        crowding = -math.log(max(1 - size / self.n_rows, _EPSILON))
+        crowding = self._crowding(subset)
         surcharge = float(np.sum(self.prices[subset.chosen] - 2)) * crowding / max(size, 1)
         if not self.leaves_one_out:
             return math.log(subset.error + floor) + 2 * crowding + surcharge
         return math.log(press(subset.residual, subset.leverage) + floor) + surcharge
+
+    def _crowding(self, subset: Subset) -> float:
+        return -math.log(max(1 - len(subset.basis) / self.n_rows, _EPSILON))
+
+    def luck(self, subset: Subset) -> float:
+        """The error on new rows, over the leave-one-out error of columns picked on these.
+
+        A column pays its price as far as it may be there by luck: wholly if its gain is near the
+        price, and hardly if far above. Gains count in units of the error that this gives.
+        """
+        if not subset.chosen:
+            return 1.0
+        inverse, prices = subset.inverse(), self.prices[subset.chosen].clip(2)
+        gains = np.square(inverse @ subset.coordinates()).sum(axis=1) / np.square(inverse).sum(
+            axis=1
+        )
+        noise = (press(subset.residual, subset.leverage) + rounding_floor(subset)) / self.n_rows
+        charges = prices * self._crowding(subset) / len(subset.basis) / len(subset.targets)
+        luck = float(charges.sum())
+        for _ in range(_LUCK_ROUNDS):
+            doubts = _DOUBT * prices * noise * math.exp(min(luck, 99)) / gains.clip(1e-200)
+            luck = float(charges @ doubts.clip(max=1))
+        return math.exp(min(luck, 99))
 
     def damping(self, subset: Subset) -> float:
         """The ridge penalty under which candidates are compared."""
@@ -61,9 +85,14 @@ class Criterion:
         return -np.expm1(-self.prices / freedom) * (subset.error + rounding_floor(subset))
 
 
+def leave_out(residual: Floats, leverage: Floats) -> Floats:
+    """Each row's residual under a fit to the others."""
+    return residual / np.maximum(1 - leverage, 1e-9)
+
+
 def press(residual: Floats, leverage: Floats) -> float:
     """The sum of the squared leave-one-out residuals."""
-    left_out = residual / np.maximum(1 - leverage, 1e-9)
+    left_out = leave_out(residual, leverage)
     return float(np.vdot(left_out, left_out))
 
 

@@ -1,4 +1,4 @@
-"""Finish a subset's fit: shrink what the rows do not support, and say how uncertain it is."""
+"""Finish a subset's fit: shrink what the rows do not support."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.solvers.problem import Problem
-from orthoecho.solvers.selection import press
+from orthoecho.solvers.selection import leave_out, press
 from orthoecho.solvers.subset import Subset
 
 # Relative to the noise variance over the target's variance.
@@ -20,10 +20,7 @@ class Solution(NamedTuple):
     """Weights on the constant and then the chosen columns."""
 
     weights: Floats  # (1 + n_chosen, n_outputs)
-    noise: Floats  # Each output's deviation about the fit, for a row of average weight.
-    freedom: float
-    # The variance of the fit at a row p, over that of the noise, is ‖p · sensitivity‖².
-    sensitivity: Floats
+    left_out: Floats | None  # Each row's residual under a fit to the others, if it has own rows.
 
 
 def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
@@ -33,10 +30,11 @@ def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
     else. A small ridge penalty removes that, and leave-one-out says how much is free.
     """
     slopes, intercepts = problem.solve(subset)
-    weights, residual = np.vstack([intercepts, slopes]), subset.residual
-    system = subset.basis @ problem.design(subset).T
-    sensitivity = np.linalg.inv(system)
-    if shrinks and subset.chosen and problem.has_own_rows and subset.error > _NOISELESS:
+    weights, residual, leverage = np.vstack([intercepts, slopes]), subset.residual, subset.leverage
+    if not problem.has_own_rows:
+        return Solution(weights, None)
+    if shrinks and subset.chosen and subset.error > _NOISELESS:
+        system = subset.basis @ problem.design(subset).T
         left, values, right = np.linalg.svd(system[1:, 1:])
         vectors, shares = left.T @ subset.basis[1:], left.T @ subset.coordinates()
         squares = np.square(vectors)
@@ -48,12 +46,6 @@ def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
         choice = np.flatnonzero(errors <= _TOLERANCE * errors.min())[-1]
         change = right.T @ (shares * (losses[choice] / values)[:, None]) * problem.scales
         weights += np.vstack([system[0, 1:] @ change / system[0, 0], -change])
-        residual = residuals[choice]
-    # Picking terms uses up as much freedom as fitting them.
-    n_fitted = len(weights) + (len(subset.chosen) if shrinks else 0)
-    freedom = max(problem.n_rows - n_fitted, min(problem.n_rows - len(weights), 1))
-    mean_weight = system[0, 0] ** 2 / problem.n_rows
-    noise = np.full(len(residual), np.inf)
-    if freedom > 0:
-        noise = np.linalg.norm(residual, axis=1) * problem.scales / np.sqrt(freedom * mean_weight)
-    return Solution(weights, noise, max(freedom, 1), sensitivity * np.sqrt(mean_weight))
+        residual, leverage = residuals[choice], leverages[choice]
+    roots = 1.0 if problem.roots is None else problem.roots
+    return Solution(weights, (leave_out(residual, leverage) / roots).T * problem.scales)

@@ -1,10 +1,11 @@
 """The findings of regressors and classifiers."""
 
+import math
 from typing import Annotated
 
 from orthoecho.core.arrays import Floats, Terms
 from orthoecho.core.records import Holds, Record, require
-from orthoecho.stages import Beats, Classes, Pool, Stages, State, Transform
+from orthoecho.stages import Beats, Classes, Polynomial, Pool, Stages, State, Transform
 from orthoecho.stages.base import check_state, has_memory
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.onset import split_onset
@@ -29,6 +30,29 @@ class InputDistribution(Record):
             require(masses.sum() > 0 and masses.min() >= 0, "the masses are no probabilities")
 
 
+class LocalNoise(Record):
+    """How an output's errors vary in size, and how they are distributed at any one size."""
+
+    knots: Annotated[Floats, Holds("knots")]  # Evenly spaced quantiles of the polynomial's values.
+    # The logarithm of the size, of the polynomial's inputs and its value's rank from 0 to 1.
+    size: Polynomial
+    quantiles: Annotated[Floats, Holds("quantiles")]  # Of errors over their sizes, evenly spaced.
+
+    def check(self) -> None:
+        require(len(self.knots) and len(self.quantiles), "it lacks quantiles")
+        require(self.size.n_outputs == 1, "the size has several outputs")
+
+
+class Trial(Record):
+    """A candidate of the fit, and how it did."""
+
+    method: str
+    is_transformed: bool
+    n_terms: int
+    error: Annotated[float, Holds(finite=False)]  # As ``validation_error``.
+    is_chosen: bool
+
+
 class PolynomialFindings(Findings):
     """What intervals, formulas, Sobol indices and the selection path need."""
 
@@ -41,19 +65,27 @@ class PolynomialFindings(Findings):
     error_reduction: Annotated[Floats, Holds("chosen", finite=False)]
     noise: Annotated[Floats, Holds("outputs", low=0, finite=False)]
     freedom: Annotated[float, Holds(low=1)]
-    # The variance of a prediction is the noise's, times ‖terms · sensitivity‖².
+    # The variance of a prediction is the noise's, times ‖the first terms · sensitivity‖².
     sensitivity: Annotated[Floats, Holds("terms directions")]
     # Of each output on the training rows, in the polynomial's own units.
     deviation: Annotated[Floats, Holds("outputs", low=0, finite=False)]
+    # Past this multiple of the noise's variance, a prediction's marks a row unlike any known.
+    most_leverage: Annotated[float, Holds(finite=False)] = math.inf
+    local_noise: tuple[LocalNoise, ...] = ()  # For each output, or for none.
+    validation_error: Annotated[float | None, Holds(finite=False)] = None
+    trials: tuple[Trial, ...] = ()
+    outliers: tuple[int, ...] = ()
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)
         stage = CurvedPolynomial.of(stages).polynomial
-        found = len(self.distributions), self.path.shape[1], len(self.sensitivity), len(self.noise)
-        needed = stage.n_inputs, stage.n_inputs, len(stage.terms), stage.n_outputs
+        found = len(self.distributions), self.path.shape[1], len(self.noise)
+        needed = stage.n_inputs, stage.n_inputs, stage.n_outputs
         require(found == needed, "the findings are another polynomial's")
-        is_whole = len(self.path) < self.sensitivity.shape[1] <= len(stage.terms)
-        require(is_whole, "the sensitivity misses terms")
+        fits = 0 < self.sensitivity.shape[1] <= len(self.sensitivity) <= len(stage.terms)
+        require(fits and len(self.path) < len(stage.terms), "the findings have other terms")
+        widths = [noise.size.n_inputs - 1 for noise in self.local_noise]
+        require(widths in ([], [stage.n_inputs] * stage.n_outputs), "the noise is another's")
         require(not self.is_vector or stage.n_outputs == 1, "a vector has several outputs")
 
 

@@ -117,7 +117,10 @@ def _polynomial(old: Object) -> Fitted:
         | {"is_whole": bool((points == np.rint(points)).all()), "stated": None}
         for (low, high), is_uniform, (points, masses) in inputs
     ]
+    findings |= {"most_leverage": np.inf, "validation_error": None}
+    findings |= {"local_noise": [], "trials": [], "outliers": []}
     require(len(old.path_) + 1 == old.n_terms_, "the path misses terms")
+    require(len(old.sensitivity_) == len(old.series_.terms), "the sensitivity misses terms")
     series = old.series_
     # The sensitivity turns coordinates that are orthonormal on the training rows into weights.
     weights = np.column_stack([np.eye(len(series.weights))[0], series.weights])

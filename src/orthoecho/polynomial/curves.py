@@ -1,0 +1,111 @@
+"""Monotone curves that may suit a column. Validation decides whether they do."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats
+from orthoecho.stages.transform import IDENTITY, Curve
+
+# An arcsinh bends within these shares of the range from its centre.
+_BENDS = np.array([0.1, 0.02, 0.005, 0.001])
+_MOST_POINTS = 200
+# A logarithm goes on for this far below the least value.
+_FLOOR = 0.1
+# In log likelihood: an arcsinh has a centre and a scale to fit by luck.
+_ARCSINH_PRICE = 3.0
+# The share of its range that an arcsinh must fill better, as a logarithm.
+_EVENING = 0.1
+
+
+class Choices(NamedTuple):
+    """A column's curves: none; any logarithm and reciprocal; an arcsinh at each end and between."""
+
+    plain: list[Curve]
+    shifts: Floats
+    scales: Floats
+    points: Floats
+    masses: Floats
+
+    @classmethod
+    def of(cls, points: Floats, masses: Floats, low: float, high: float) -> Self:
+        """For a column with these rising values, which lie from ``low`` to ``high``."""
+        plain = [IDENTITY]
+        if len(points) <= 3:
+            return cls(plain, np.empty(0), np.empty(0), points, masses)
+        if low > 0 or high < 0:
+            sign, floor = float(np.sign(low)), _FLOOR * min(abs(low), abs(high))
+            plain += [Curve(name, 0.0, sign, floor) for name in ("log", "reciprocal")]
+        median = points[np.searchsorted(np.cumsum(masses), masses.sum() / 2)]
+        shifts = np.repeat([points[0], median, points[-1]], len(_BENDS))
+        scales = np.tile(_BENDS * (points[-1] - points[0]), 3)
+        if len(points) > _MOST_POINTS:
+            starts = np.linspace(0, len(points) - 1, _MOST_POINTS).round().astype(int)
+            points, masses = (
+                points[starts],
+                np.add.reduceat(masses, np.r_[0, (starts[1:] + starts[:-1] + 1) // 2]),
+            )
+        return cls(plain, shifts, scales, points, masses / masses.sum())
+
+    def curve(self, index: int) -> Curve:
+        """One of them."""
+        if (place := index - len(self.plain)) < 0:
+            return self.plain[index]
+        return Curve("arcsinh", float(self.shifts[place]), float(self.scales[place]))
+
+    def values(self, x: Floats) -> Floats:
+        """Each curve at each x, in a row for each curve."""
+        bent = np.arcsinh((x - self.shifts[:, None]) / self.scales[:, None])
+        return np.vstack([*(curve.apply(x) for curve in self.plain), bent])
+
+    def _spread_out(self) -> tuple[Floats, Floats]:
+        """The curves at the points, on a range of 1, and the logarithms of their slopes there."""
+        x, values = self.points, self.values(self.points)
+        bent = 1 / np.hypot(x - self.shifts[:, None], self.scales[:, None])
+        slopes = np.vstack([*(curve.slope(x) for curve in self.plain), bent])
+        spans = values[:, -1:] - values[:, :1]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return (values - values[:, :1]) / spans, np.log(slopes / spans)
+
+    def _best(self, scores: Floats, *, may_be_straight: bool = True) -> Curve:
+        scores[2 : len(self.plain)] = -np.inf  # A reciprocal needs the target's word.
+        scores[0] = scores[0] if may_be_straight else -np.inf
+        return self.curve(int(np.nan_to_num(scores, nan=-np.inf).argmax()))
+
+    def normalising(self, n_rows: int, *, may_be_straight: bool = True) -> Curve:
+        """The curve that makes the column likeliest to be normal (Box and Cox)."""
+        if not len(self.shifts):
+            return IDENTITY
+        values, slopes = self._spread_out()
+        variances = np.square(values) @ self.masses - np.square(values @ self.masses)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scores = slopes @ self.masses - np.log(variances) / 2
+        scores[len(self.plain) :] -= _ARCSINH_PRICE / min(n_rows, _MOST_POINTS)
+        return self._best(scores, may_be_straight=may_be_straight)
+
+    def evening(self) -> Curve:
+        """The curve that spreads the column's different values most evenly over their range."""
+        if not len(self.shifts):
+            return IDENTITY
+        scores = self._spread_out()[1].mean(axis=1)
+        scores[0] += _EVENING
+        return self._best(scores)
+
+    def straightening(
+        self, x: Floats, effect: Floats, weights: Floats | None, noise: float, otherwise: Curve
+    ) -> Curve:
+        """The curve of x that is nearest to a line in its effect (Box and Tidwell), if any is.
+
+        ``effect`` is what the other inputs leave of the target, and ``noise`` its variance.
+        """
+        if not len(self.shifts):
+            return IDENTITY
+        values = np.vstack([self.values(x), otherwise.apply(x)])
+        masses = np.ones(len(x)) if weights is None else weights
+        values -= (values @ masses / masses.sum())[:, None]
+        values /= np.abs(values).max(axis=1, keepdims=True).clip(1e-300)
+        gains = np.square(values @ (masses * effect)) / (np.square(values) @ masses).clip(1e-300)
+        gains[len(self.plain) : -1] -= 2 * _ARCSINH_PRICE * noise
+        gains[-1] += 2 * _ARCSINH_PRICE * noise
+        best = int(np.nan_to_num(gains).argmax())
+        return otherwise if best == len(gains) - 1 else self.curve(best)

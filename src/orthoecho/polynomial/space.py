@@ -1,0 +1,57 @@
+"""The terms that a fit may use."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from orthoecho.core.arrays import Flags, Floats, Integers, Terms
+from orthoecho.core.blocks import Block, Source
+from orthoecho.polynomial.families import highest_degrees
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.recurrence import Recurrence
+
+
+@dataclass(frozen=True)
+class Space:
+    """Products of each input's polynomials, up to a total degree if there is one."""
+
+    recurrences: list[Recurrence]
+    degree: int | None
+    rivals: Flags | None = None  # As ``rival_inputs`` gives them.
+
+    @cached_property
+    def caps(self) -> Integers:
+        """Each input's highest degree."""
+        return highest_degrees(self.recurrences).clip(max=self.degree)
+
+    def allowed(self, terms: Terms) -> Terms:
+        """Those of the terms that multiply no rivals."""
+        if self.rivals is None:
+            return terms
+        holds = (terms > 0).astype(np.float32)
+        return terms[~(holds @ self.rivals * holds).any(axis=1)]
+
+    def expanded(self, terms: Terms, rows: Block) -> Block:
+        """The rows, with the terms in place of the inputs."""
+        return rows._replace(features=expand(self.recurrences, terms, rows.features))
+
+    def source(self, terms: Terms, rows: Block) -> Source:
+        """The same, a block at a time."""
+        return Source.of(*rows).map(partial(expand, self.recurrences, terms), len(terms))
+
+
+def rival_inputs(X: Floats, is_two_valued: Flags) -> Flags | None:
+    """For each pair of two-valued inputs, whether it lacks one of its four combinations.
+
+    Such are the indicators of one column's categories. Their product is a sum of the two, which
+    would pass for an interaction. None stands for no such pair.
+    """
+    if len(binary := np.flatnonzero(is_two_valued)) < 2:
+        return None
+    is_high = X[:, binary] == X[:, binary].max(axis=0)
+    sides = np.hstack([is_high, ~is_high]).astype(np.float32)
+    is_absent = (sides.T @ sides == 0).reshape(2, len(binary), 2, -1).any(axis=(0, 2))
+    rivals = np.zeros((X.shape[1],) * 2, dtype=bool)
+    rivals[np.ix_(binary, binary)] = np.triu(is_absent, 1)
+    return rivals if rivals.any() else None

@@ -1,0 +1,108 @@
+"""Choose curves for the inputs and the targets, by small fits to each choice."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats
+from orthoecho.polynomial.candidates import Methods
+from orthoecho.polynomial.curves import Choices
+from orthoecho.polynomial.families import distinct_points
+from orthoecho.polynomial.inputs import Inputs
+from orthoecho.polynomial.marginals import Marginal
+from orthoecho.polynomial.responses import Responses
+from orthoecho.polynomial.shrinking import Belief
+from orthoecho.polynomial.validation import Candidate
+from orthoecho.stages.kernels.polynomial import expand
+from orthoecho.stages.transform import Curve
+
+_TERMS, _FIRST_ROUNDS, _LATER_ROUNDS = 150, 4, 2
+
+# An input's distribution as the user stated it: points and their masses.
+Stated = tuple[Floats, Floats] | None
+
+
+class Pilot(NamedTuple):
+    """A small fit, and what it learned."""
+
+    candidate: Candidate
+    beliefs: list[Belief]
+
+
+def first_pilot(methods: Methods, inputs: Inputs, responses: Responses) -> Pilot:
+    """With no curves."""
+    space = inputs.for_shrinking()
+    beliefs = [Belief.start(space)] * len(responses.groups)
+    return Pilot(*methods.shrunk(inputs, responses, beliefs, [(_TERMS, _FIRST_ROUNDS)], space))
+
+
+def best_pilot(methods: Methods, plain: Pilot, stated: Sequence[Stated]) -> Pilot:
+    """Try curves that even out the inputs, that make them normal, and that straighten them."""
+    rows, inputs, straight = methods.trial, plain.candidate.inputs, plain.candidate.responses
+    choices, tried = list(map(_choices, inputs.raw, stated)), set()
+    pilots: list[Pilot] = []
+
+    def attempt(curves: Sequence[Curve], responses: Responses) -> None:
+        if (key := _key(curves, responses)) not in tried:
+            tried.add(key)
+            curved, schedule = inputs.with_curves(tuple(curves)), [(_TERMS, _LATER_ROUNDS)]
+            found = methods.shrunk(
+                curved, responses, plain.beliefs, schedule, curved.for_shrinking()
+            )
+            pilots.append(Pilot(*found))
+
+    def best() -> Pilot:
+        return min(pilots, key=lambda pilot: pilot.candidate.score)
+
+    normal = [one.normalising(len(rows.features)) for one in choices]
+    attempt(inputs.curves, straight)
+    attempt([one.evening() for one in choices], straight)
+    attempt(normal, straight)
+    if not straight.are_components:
+        bent = Responses.of(rows, tuple(_target_curve(y, methods) for y in methods.data.targets.T))
+        attempt(best().candidate.inputs.curves, bent)
+        attempt(normal, bent)
+    attempt(_straightening(best().candidate, choices), best().candidate.responses)
+    return best() if best().candidate.beats(pilots[0].candidate) else pilots[0]
+
+
+def _key(curves: Sequence[Curve], responses: Responses) -> tuple[object, ...]:
+    return tuple((one.function, one.shift, one.scale) for one in (*curves, *responses.curves))
+
+
+def _choices(marginal: Marginal, stated: Stated) -> Choices:
+    points, masses = marginal.points, marginal.masses
+    low, high = min(marginal.low, points[0]), max(marginal.high, points[-1])
+    if marginal.is_uniform:  # Its domain is a guess, which may pass zero where no value does.
+        low, high = points[0], points[-1]
+    if stated is not None:
+        order = np.argsort(stated[0])
+        is_likely = (stated[0][order] >= low) & (stated[0][order] <= high)
+        if np.count_nonzero(is_likely) > 3:
+            points, masses = stated[0][order], stated[1][order]
+            shares = np.cumsum(masses) / masses.sum()
+            is_likely = (shares > 1e-4) & (shares - masses / masses.sum() < 1 - 1e-4)
+            points, masses = points[is_likely], masses[is_likely]
+            low, high = min(low, points[0]), max(high, points[-1])
+    return Choices.of(points, masses, low, high)
+
+
+def _target_curve(y: Floats, methods: Methods) -> Curve:
+    points, masses = distinct_points(y, methods.data.weights)
+    choices = Choices.of(points, masses, points[0], points[-1])
+    return choices.normalising(len(y), may_be_straight=False)
+
+
+def _straightening(pilot: Candidate, choices: list[Choices]) -> list[Curve]:
+    """For each input, the curve that best straightens its own effect on the first response."""
+    X, (terms, weights, left_out, _) = pilot.rows.features, pilot.fitted
+    weights, left_out = (part @ pilot.responses.unmixing[:, 0] for part in (weights, left_out))
+    is_alone = np.count_nonzero(terms, axis=1) == 1
+    values = expand(pilot.space.recurrences, terms[is_alone], pilot.inputs.apply(X))
+    effects = left_out + (values @ ((terms[is_alone] > 0) * weights[is_alone, None])).T
+    noise = float(np.average(np.square(left_out), weights=pilot.rows.weights))
+    return [
+        one.straightening(x, effect, pilot.rows.weights, noise, curve)
+        for one, x, effect, curve in zip(choices, X.T, effects, pilot.inputs.curves, strict=True)
+    ]

@@ -1,0 +1,146 @@
+"""The one way in which polynomials are compared: by rows left out, in the targets' own units."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.blocks import Block, column_scaling
+from orthoecho.polynomial.fitting import Fitted
+from orthoecho.polynomial.inputs import Inputs
+from orthoecho.polynomial.responses import Responses
+from orthoecho.polynomial.shrinking import NEEDLESS
+from orthoecho.polynomial.space import Space
+from orthoecho.stages.transform import Curve
+
+# Errors below this share of the variance are all rounding, and tie.
+EXACT = 1e-22
+# A lead counts once it passes this many of its standard errors.
+_DOUBT, _CLEAR = 0.5, 3.0
+_N_FOLDS, _FEWEST_HELD, _MOST_HELD = 5, 15, 300
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A fitted polynomial, and the rows by which it is judged."""
+
+    method: str
+    inputs: Inputs
+    responses: Responses
+    space: Space
+    fitted: Fitted  # Of the curved targets.
+    rows: Block
+    # Makes the most of all the rows, where this is a trial on fewer rows or terms.
+    complete: Callable[[], "Candidate"] | None = None
+
+    @property
+    def is_transformed(self) -> bool:
+        """Whether it has any curve."""
+        return not all(curve.is_identity for curve in self.inputs.curves + self.responses.curves)
+
+    @cached_property
+    def output_curves(self) -> tuple[Curve, ...]:
+        """Those whose inverses give its predictions."""
+        return self.responses.unbiased(self.rows, self.fitted.left_out)
+
+    @cached_property
+    def values(self) -> Floats:
+        """The polynomial at each row, when that row is left out."""
+        return self.responses.curved(self.rows.targets) - self.fitted.left_out
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Each row's, in the targets' units."""
+        errors = self.fitted.left_out.copy()
+        for output, curve in enumerate(self.output_curves):
+            if not curve.is_identity:
+                errors[:, output] = self.rows.targets[:, output] - curve.invert(
+                    self.values[:, output]
+                )
+        return errors
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Each row's and output's weighted squared error, over the output's variance."""
+        deviation = column_scaling(self.rows.targets, self.rows.weights)[1]
+        weights = 1.0 if self.rows.weights is None else self.rows.weights / self.rows.weights.mean()
+        with np.errstate(over="ignore"):
+            relative = self.errors / np.where(deviation > 0, deviation, np.inf)
+        return (np.square(relative.clip(-1e100, 1e100)).T * weights).T
+
+    @property
+    def error(self) -> float:
+        """The NMSE, averaged over the outputs."""
+        return float(self.losses.mean())
+
+    @cached_property
+    def score(self) -> float:
+        """The logarithm of the NMSE. Each output counts alike, however well it is fitted."""
+        return float(np.log(self.losses.mean(axis=0) + EXACT).mean())
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's part in the score, about 1 on average."""
+        return ((self.losses + EXACT) / (self.losses.mean(axis=0) + EXACT)).mean(axis=1)
+
+    def lead(self, other: "Candidate") -> tuple[float, float]:
+        """By how much its score is the lower, and the standard error of that."""
+        doubt = np.std(self.shares - other.shares) / np.sqrt(len(self.shares))
+        return other.score - self.score, float(doubt)
+
+    def beats(self, plainer: "Candidate") -> bool:
+        """Whether it is ahead by more than 1%, and by more than the rows' chance."""
+        lead, doubt = self.lead(plainer)
+        return lead > max(NEEDLESS, _DOUBT * doubt)
+
+    def on(self, rows: Integers, left_out: Floats | None = None) -> "Candidate":
+        """As judged by some of the rows, with these residuals if they are given."""
+        left_out = self.fitted.left_out[rows] if left_out is None else left_out
+        return replace(
+            self, fitted=self.fitted._replace(left_out=left_out), rows=self.rows.rows(rows)
+        )
+
+
+def cross_validated(
+    claim: Candidate, rival: Candidate, residuals: Callable[[Integers, Integers], Floats]
+) -> Candidate:
+    """Run a whole search again without each fifth of the rows, until it is clear who leads.
+
+    Terms picked from a crowd flatter even the rows that are left out of their weights.
+    ``residuals(seen, held)`` gives those of the held rows. The other rows' grow as theirs did.
+    """
+    X, y, _ = claim.rows
+    folds = np.lexsort([*X.T, *y.T]).argsort() % _N_FOLDS  # Whatever the order of the rows.
+    left_out = claim.fitted.left_out.copy()
+    for fold in np.argsort(np.abs(np.arange(_N_FOLDS) - _N_FOLDS // 2), kind="stable")[: len(y)]:
+        is_new = folds == fold
+        if is_new.any():
+            left_out[is_new] = residuals(np.flatnonzero(~is_new), np.flatnonzero(is_new))
+        held = np.flatnonzero(np.any(left_out != claim.fitted.left_out, axis=1))
+        if len(held) < _FEWEST_HELD:
+            continue
+        lead, doubt = claim.on(held, left_out[held]).lead(rival.on(held))
+        if lead < -doubt or lead > _CLEAR * doubt or len(held) >= _MOST_HELD:
+            break
+    sizes = [
+        np.square(part[held] / scales).sum(axis=0)
+        for scales in [np.abs(left_out).max(axis=0) + 1e-300]
+        for part in (left_out, claim.fitted.left_out)
+    ]
+    growth = np.sqrt(sizes[0] / sizes[1].clip(1e-300)).clip(1)
+    others = np.setdiff1d(np.arange(len(y)), held)
+    left_out[others] *= growth
+    return replace(claim, fitted=claim.fitted._replace(left_out=left_out))
+
+
+def plainest_of_the_best(candidates: Sequence[Candidate]) -> Candidate:
+    """The first, or else the smallest, that the best does not beat."""
+    best, first = min(candidates, key=lambda candidate: candidate.score), candidates[0]
+    if best.error <= EXACT:  # The shrinkage of an exact fit would show in its last digits.
+        candidates = candidates[::-1]
+    elif not best.beats(first):
+        return first
+    good = (candidate for candidate in candidates if not best.beats(candidate))
+    return min(good, key=lambda candidate: len(candidate.fitted.terms) + candidate.is_transformed)
