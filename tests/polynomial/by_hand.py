@@ -42,11 +42,12 @@ def random_polynomial(rng, U, n_terms, degree, n_outputs=1, order=3):
 
 
 def curved_model(rng, n_terms=25, degree=4, after=(LOG, IDENTITY, CURVES[2]), limits=(-1.0, 1.5)):
-    """A model with every curve, free degrees and limits, and its rows."""
+    """A model with every curve, free terms and limits, and its rows."""
     X, before = rng.uniform(0.5, 4, (300, 4)), Transform(CURVES)
+    polynomial = random_polynomial(rng, before.apply(X), n_terms, degree, len(after))
     polynomial = replace(
-        random_polynomial(rng, before.apply(X), n_terms, degree, len(after)),
-        free_degrees=np.array([1, 2, 0, 1]),
+        polynomial,
+        is_free=(polynomial.terms <= [1, 2, 0, 1]).all(axis=1),
         output_limits=limits and np.tile(limits, (len(after), 1)),
     )
     return holding(CurvedPolynomial(before, polynomial, Transform.of(after, is_inverse=True)), X), X

@@ -51,10 +51,10 @@ def test_with_digits_it_shows_the_curves_and_no_limits(rng):
         model.power_coefficients()
 
 
-def test_free_degrees_need_no_limits(rng):
+def test_free_terms_need_no_limits(rng):
     X = rng.uniform(-1, 1, (50, 2))
     fitted = PolynomialRegressor().fit(X, 2 * X[:, 0] ** 2 - X[:, 1]).series_
-    free = replace(fitted, free_degrees=np.array([2, 1]), output_limits=None)
+    free = replace(fitted, is_free=np.ones(len(fitted.terms), bool), output_limits=None)
     model = holding(CurvedPolynomial(None, free, None), X)
     assert "(" not in model.formula()
     assert model.formula(3) == "-1*x1 + 2*x0**2"
@@ -112,7 +112,7 @@ def test_terms_that_cancel_get_more_digits(gap, offset, rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_gradients_follow_curves_free_degrees_and_limits(seed):
+def test_gradients_follow_curves_free_terms_and_limits(seed):
     model, X = curved_model(rng := np.random.default_rng(seed))
     rows = np.vstack([X[:10] * 0.9 + 0.2, rng.normal(2, 2, (40, 4))])
     steps = [model.predict(rows + h) - model.predict(rows - h) for h in 1e-6 * np.eye(4)]

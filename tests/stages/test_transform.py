@@ -69,25 +69,25 @@ def test_a_file_may_hold_no_unsound_curve(stage):
         from_fields(Stage, to_fields(stage))
 
 
-def test_only_degrees_above_the_free_ones_are_held(rng):
-    terms, free = rng.integers(0, 4, (30, 4)).astype(np.int16), np.array([0, 1, 2, 9])
+def test_only_terms_that_are_not_free_are_held(rng):
+    terms, free = rng.integers(0, 4, (30, 4)).astype(np.int16), rng.random(30) < 0.4
     shared = (classical("legendre", -1, 1, 3),) * 4, terms, np.tile([-1.0, 1.0], (4, 1))
     X, weights = rng.uniform(-3, 3, (37, 4)), rng.normal(size=(30, 2))
     expected = np.ones((37, 30))
     for (term, column), degree in np.ndenumerate(terms):
-        x = X[:, column] if degree <= free[column] else X[:, column].clip(-1, 1)
+        x = X[:, column] if free[term] else X[:, column].clip(-1, 1)
         expected[:, term] *= legval(x, np.eye(4)[degree]) * np.sqrt(2 * int(degree) + 1)
-    stage = PolynomialTerms(*shared, free_degrees=free)
+    stage = PolynomialTerms(*shared, is_free=free)
     np.testing.assert_allclose(stage.apply(X), expected, rtol=1e-11)
     np.testing.assert_allclose(stage.compile(0).apply(X), expected, rtol=1e-11)
-    summed = Polynomial(*shared, weights, free_degrees=free).compile().apply(X)
+    summed = Polynomial(*shared, weights, is_free=free).compile().apply(X)
     np.testing.assert_allclose(summed, expected @ weights, rtol=1e-10)
 
     X[21] = 1e300
     for run in (
         stage.start(0),
         stage.compile(0),
-        replace(Polynomial(*shared, weights), free_degrees=free).compile(),
+        replace(Polynomial(*shared, weights), is_free=free).compile(),
     ):
         with pytest.raises(ValueError, match=r"row 21.*extreme inputs"):
             run.apply(X)

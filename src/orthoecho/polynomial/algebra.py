@@ -1,7 +1,6 @@
 """Rewrite and differentiate a polynomial."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -81,24 +80,34 @@ def change_basis(
     return SparseTerms(terms.columns[sources], degrees), matrix
 
 
+def factor_numbers(polynomial: Polynomial, columns: int | list[int]) -> Terms:
+    """Which column of ``factor_values`` each term has in some inputs: 0 if it lacks the input."""
+    degrees = polynomial.terms[:, columns]
+    if polynomial.is_free is None:
+        return degrees
+    return degrees + ((degrees.T > 0) & polynomial.is_free).T * degrees.max(axis=0)
+
+
 def factor_values(
     polynomial: Polynomial, column: int, u: Floats, *, slopes: bool = False
 ) -> Floats:
-    """One input's polynomials as the stage has them, free or held: shape (len(u), degree + 1)."""
+    """One input's polynomials at each u: from degree 0 held, and then from degree 1 free."""
     recurrence = polynomial.recurrences[column].up_to(polynomial.terms[:, column].max())
 
-    def table(own: Recurrence, at: Floats) -> Floats:
-        return own.values_at(at) @ _derivatives(own).T if slopes else own.values_at(at)
+    def table(at: Floats) -> Floats:
+        values = recurrence.values_at(at)
+        return values @ _derivatives(recurrence).T if slopes else values
 
     if polynomial.input_limits is None:
-        return table(recurrence, u)
-    values = table(recurrence, held := u.clip(*polynomial.input_limits[column]))
+        return np.hstack([values := table(u), values[:, 1:]])
+    values = table(held := u.clip(*polynomial.input_limits[column]))
     if slopes:
         values[held != u] = 0
-    if polynomial.free_degrees is not None:
-        free = recurrence.up_to(polynomial.free_degrees[column])
-        values[:, : free.degree + 1] = table(free, u)
-    return values
+    if polynomial.is_free is None:
+        return values
+    # Far out, a high degree would overflow, and spoil the slopes of the low ones.
+    recurrence = recurrence.up_to(polynomial.terms[polynomial.is_free, column].max(initial=0))
+    return np.hstack([values, table(u)[:, 1:]])
 
 
 def gradient(model: CurvedPolynomial, X: Floats) -> Floats:
@@ -109,8 +118,8 @@ def gradient(model: CurvedPolynomial, X: Floats) -> Floats:
     with np.errstate(over="ignore", invalid="ignore"):
         for column in polynomial.inputs_used():
             holders = np.flatnonzero(polynomial.terms[:, column])
-            others = replace(polynomial, terms=polynomial.terms[holders])
-            degrees, weights = polynomial.terms[holders, column], polynomial.weights[holders]
+            others = polynomial.of_terms(holders)
+            degrees, weights = factor_numbers(polynomial, column)[holders], others.weights
             others.terms[:, column] = 0
             own = factor_values(polynomial, column, U[:, column], slopes=True)
             for span in spans(0, len(X), len(holders)):

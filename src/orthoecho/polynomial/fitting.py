@@ -44,8 +44,9 @@ class Fitted(NamedTuple):
 
     terms: Terms
     weights: Floats
-    # The residuals of the rows, each left out and raised by the search's luck.
-    left_out: Floats | None
+    # The residuals of the rows, each left out and raised by the search's luck. Rows that were
+    # compressed have none.
+    left_out: Floats
     path: Path | None = None
 
 
@@ -170,6 +171,4 @@ def fit_sparse(space: Space, data: Block, request: Request, rival: float = math.
         # Terms that fit rounding alone.
         selection.prune(subset, np.full(len(subset.chosen), growth.negligible(subset)))
     fitted = solved(problem, subset, pool, shrinks=request.n_terms == "auto")
-    if fitted.left_out is None:
-        return fitted
     return fitted._replace(left_out=fitted.left_out * math.sqrt(luck))

@@ -94,8 +94,9 @@ def _in_variables(polynomial: Polynomial, inputs: Sequence[Input], has_limits: b
     if has_limits and polynomial.input_limits is not None:
         is_number = np.array([not one.is_test for one in inputs])
         can_be_held = is_number & np.isfinite(polynomial.input_limits).any(axis=1)
-        free = 0 if polynomial.free_degrees is None else polynomial.free_degrees[columns]
-        is_held = can_be_held[columns] & (degrees > free)
+        is_held = can_be_held[columns] & (degrees > 0)
+        if polynomial.is_free is not None:
+            is_held[polynomial.is_free] = False
     return SparseTerms(2 * columns + is_held, degrees)
 
 

@@ -13,24 +13,25 @@ from typing import NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers, Terms
-from orthoecho.core.blocks import Block, spans
+from orthoecho.core.blocks import Block
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.space import Space
+from orthoecho.polynomial.space import MOST_PAIRS, Space
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.subset import Subset
 from orthoecho.stages.kernels.polynomial import expand
 
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
-_MOST_IMPROBABLE, _MOST_PAIRS = 300, 100
+_MOST_IMPROBABLE = 300
 _MOST_ROUNDS = 40
 _HANDFUL = 40
 # Candidates are compared as if their weights were at most about a tenth of the target's deviation.
 _DAMPING = 100.0
 # Growth ends after this many rounds that each lower the criterion by less than this.
 _STALLS, _PROGRESS = 2, 0.05
-# It ends too if this many rounds as good as the last would not catch up with a rival.
-_HOPE = 3
+# Against a rival, a round's progress counts this much, and that of a probe's last steps less.
+_HOPE = 0.8
+_PROBE_STEPS, _PROBE_PRICE, _PROBE_HOPE, _PROBE_SLACK = 24, 5.0, 0.2, 1.05
 # A smaller share of the variance is not worth a term.
 _NEGLIGIBLE = 1e-24
 # A model with more terms than this share of the rows cannot be judged by them.
@@ -123,32 +124,45 @@ def _next_pool(chosen: Terms, sizes: Floats, start: Terms, space: Space, most: i
     return space.allowed(pool[: max(most, len(start))])
 
 
-def _promising_pairs(space: Space, X: Floats, residual: Floats) -> Terms:
-    """The products of two inputs that go best with the residual, from one matrix product."""
-    singles = sets.term_set(space.caps, 1)[1:]
-    values = expand(space.recurrences, singles, X)
-    best, scores = np.empty(0, dtype=np.int64), np.empty(0)
-    for span in spans(0, len(singles), len(singles)):
-        products = sum(np.square(values[:, span].T * part @ values) for part in residual[:4])
-        scores = np.append(scores, upper := np.triu(products, span.start + 1))
-        best = np.append(best, span.start * len(singles) + np.arange(upper.size))
-        kept = np.argpartition(scores, -min(_MOST_PAIRS, len(scores)))[-_MOST_PAIRS:]
-        best, scores = best[kept], scores[kept]
-    return singles[np.array(np.divmod(best[scores > 0], len(singles)))].sum(axis=0, dtype=np.int16)
+def _may_reach(rival: float, value: float, progress: float) -> bool:
+    """Whether the logarithm of an error would fall to a rival's, at this rate.
+
+    The closer the fit, the more terms a search can tell from luck, and the longer it goes on.
+    """
+    goal = math.log(rival + 1e-300)
+    return value - max(progress, 0) * max(-goal, 1) <= goal
+
+
+def is_promising(space: Space, terms: Terms, data: Block, rival: float) -> bool:
+    """Whether a few greedy steps among another method's terms are on course to match its error."""
+    problem = Problem.of(*space.expanded(terms, data), True)
+    subset, criterion = problem.subset(), problem.criterion(np.full(len(terms), _PROBE_PRICE))
+    values = [criterion(subset)]
+
+    def is_enough() -> bool:
+        values.append(criterion(subset))
+        return len(subset.chosen) >= _PROBE_STEPS
+
+    selection.grow(subset, is_enough)
+    # The second half of the steps doubled the terms. So would each later round.
+    best, progress = min(values), min(values[: len(values) // 2 + 1]) - min(values)
+    return _may_reach(
+        _PROBE_SLACK * rival, best - math.log(len(subset.targets)), _PROBE_HOPE * progress
+    )
 
 
 def search(space: Space, data: Block, scope: Scope) -> Found:
     """Select the terms that explain these rows. Give up if the rival seems out of reach."""
     X, y, weights = data
     start = broad_start(space, scope.most_candidates)
-    lacks_pairs = space.degree != 1 and np.count_nonzero(start, axis=1).max(initial=2) < 2
+    lacks_pairs = np.count_nonzero(start, axis=1).max(initial=0) == 1 < len(space.caps)
     start = space.allowed(start)
     # Low degrees go first: where inputs have long tails, a high one can mimic them on the rows.
     pool = start[start.sum(axis=1) <= 2]
     chosen = start[:0]
     best, found, n_stalls = math.inf, Found(chosen, chosen), 0
     # Only the part that is written takes memory.
-    room = np.empty(len(X) * max(scope.most_candidates, len(start) + _MOST_PAIRS * lacks_pairs))
+    room = np.empty(len(X) * max(scope.most_candidates, len(start) + MOST_PAIRS * lacks_pairs))
     for round_number in range(_MOST_ROUNDS if len(start) else 0):
         problem = Problem.of(expand(space.recurrences, pool, X, room=room), y, weights, True)
         subset = problem.subset(range(len(chosen)))
@@ -170,10 +184,12 @@ def search(space: Space, data: Block, scope: Scope) -> Found:
         is_settled = round_number > 0 and set(sets.keys(previous)) == set(sets.keys(chosen))
         is_exact = subset.error <= 10 * negligible(subset)
         error = selection.press(subset.residual, subset.leverage) * found.luck / y.shape[1]
-        is_hopeless = error > scope.rival * math.exp(min(_HOPE * max(progress, 0), 99))
+        is_hopeless = scope.rival < math.inf and not _may_reach(
+            scope.rival, math.log(error + 1e-300), _HOPE * progress
+        )
         if is_settled or is_exact or is_hopeless or n_stalls >= _STALLS:
             break
         sizes = np.square(subset.inverse() @ subset.coordinates()).sum(axis=1)
-        pairs = _promising_pairs(space, X, subset.residual) if lacks_pairs else start[:0]
+        pairs = space.promising_pairs(X, subset.residual) if lacks_pairs else start[:0]
         pool = _next_pool(chosen, sizes, np.vstack([pairs, start]), space, scope.most_candidates)
     return found

@@ -5,7 +5,6 @@ is lost without it. For independent columns these are Sobol's first and total in
 expectations are estimated by regression.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ import numpy as np
 from orthoecho.core.arrays import Flags, Floats, Integers, Terms
 from orthoecho.polynomial.dependence import Curves, Dependence, regress, unexplained
 from orthoecho.stages.curved import CurvedPolynomial
+from orthoecho.stages.kernels.polynomial import expand
 
 _MOST_COLUMNS = 24
 _MOST_TERMS = 200
@@ -52,7 +52,7 @@ def where_dependent(
     if not (varies := np.ptp(predicted, axis=0) > 0).any():
         return {}
     predicted, peaks = predicted[:, varies], np.abs(predicted[:, varies]).max(axis=0)
-    terms = replace(model.polynomial, terms=leading).features(model.inputs(X))
+    terms = expand(model.polynomial.recurrences, leading, model.inputs(X))
 
     def left_by(*features: Floats, price: float | None = None) -> float:
         return unexplained(regress(np.hstack(features), predicted, price=price)[1]).mean()

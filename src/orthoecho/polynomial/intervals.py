@@ -7,7 +7,6 @@ from orthoecho.core.arrays import Flags, Floats
 from orthoecho.core.blocks import spans
 from orthoecho.stages import Polynomial, Stages
 from orthoecho.stages.curved import CurvedPolynomial
-from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.store.findings.models import LocalNoise, PolynomialFindings
 
 # A tail with so many of the errors in it counts as much as Student's t does.
@@ -71,10 +70,9 @@ def _quantiles(noise: LocalNoise, tail: float, usual: float, n_rows: float) -> F
 
 def _leverages(polynomial: Polynomial, findings: PolynomialFindings, rows: Floats) -> Floats:
     """The variance that the leading weights' uncertainty gives each row, over the noise's."""
-    leading, leverages = polynomial.terms[: len(findings.sensitivity)], np.empty(len(rows))
-    limits, free = polynomial.input_limits, polynomial.free_degrees
-    for span in spans(0, len(rows), len(leading)):
-        values = expand(polynomial.recurrences, leading, rows[span], limits, free_degrees=free)
+    leading, leverages = polynomial.of_terms(slice(len(findings.sensitivity))), np.empty(len(rows))
+    for span in spans(0, len(rows), len(leading.terms)):
+        values = leading.features(rows[span])
         with np.errstate(over="ignore", invalid="ignore"):
             leverages[span] = np.square(values @ findings.sensitivity).sum(axis=1)
     return np.nan_to_num(leverages, nan=np.inf, posinf=np.inf)
@@ -83,18 +81,16 @@ def _leverages(polynomial: Polynomial, findings: PolynomialFindings, rows: Float
 def _held_back(model: CurvedPolynomial, findings: PolynomialFindings, rows: Floats) -> Floats:
     """The deviation of what is not established, had it gone on as it varies within the domain."""
     polynomial = model.polynomial
-    if polynomial.free_degrees is None:
+    if polynomial.is_free is None or polynomial.input_limits is None:
         return np.zeros((len(rows), polynomial.n_outputs))
     low, high = np.sort(model.inputs(_domain(findings)), axis=0)
     half = np.where(high > low, high / 2 - low / 2, np.inf)
     distances = (np.maximum(low - rows, rows - high).clip(0) / half).clip(max=1e100)
     scales = np.where(findings.deviation > 0, findings.deviation, 1.0)
-    is_held = polynomial.terms > polynomial.free_degrees
+    is_held = (polynomial.terms > 0) & ~polynomial.is_free[:, None]
     energies = is_held.T @ np.square(polynomial.weights / scales)
-    # A held curve is known as well as the noise allows for as long as it has not met its limit.
-    if polynomial.input_limits is not None:
-        first, last = polynomial.input_limits.T
-        reach = np.where(rows < low, low - first, last - high).clip(1e-300) / half
-        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-            distances *= np.nan_to_num(distances / reach).clip(max=1) ** 2
+    # Doubt sets in as an input nears its limit.
+    first, last = polynomial.input_limits.T
+    reaches = np.where(rows < low, low - first, last - high) / half
+    distances *= np.square(distances / np.maximum(reaches, distances).clip(1e-300))
     return scales * np.sqrt(np.square(distances) @ energies)

@@ -47,6 +47,11 @@ class Marginal:
     is_uniform: bool
     is_whole: bool = False
 
+    @property
+    def span(self) -> tuple[float, float]:
+        """The range, widened to any values that lie outside stated bounds."""
+        return min(self.low, float(self.points[0])), max(self.high, float(self.points[-1]))
+
 
 def describe(column: Floats, weights: Floats | None, bounds: Floats | None) -> Marginal:
     """Summarise a column, recognising one that is uniform on an interval."""
@@ -91,7 +96,8 @@ def curved(marginal: Marginal, curve: Curve) -> Marginal:
         curve.apply(np.array([marginal.low, marginal.high])),
     )
     step = 1 if ends[0] < ends[1] else -1
-    return Marginal(*ends[::step].tolist(), points[::step], marginal.masses[::step], False)
+    low, high = ends[::step].tolist()
+    return Marginal(low, high, points[::step], marginal.masses[::step], False)
 
 
 def bounded_polynomials(marginal: Marginal, degree: int) -> Recurrence:
@@ -103,8 +109,7 @@ def bounded_polynomials(marginal: Marginal, degree: int) -> Recurrence:
     points, masses = marginal.points, marginal.masses
     if len(points) == 2:
         return from_points(points, masses + 0.5, min(degree, 1))
-    low, high = min(marginal.low, points[0]), max(marginal.high, points[-1])
-    return classical("chebyshev", low, high, min(degree, len(points) - 1))
+    return classical("chebyshev", *marginal.span, min(degree, len(points) - 1))
 
 
 def polynomials_for(marginal: Marginal, family: str, degree: int, is_bounded: bool) -> Recurrence:

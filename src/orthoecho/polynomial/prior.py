@@ -16,12 +16,14 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.compiled.jit import kernel
+from orthoecho.core.compiled.machine import dot
 
 LEVEL, ORDER, SMOOTHNESS, DECAY, ALONE, LINEAR = range(_N_SHARED := 6)
 # Of the shared numbers; then of each input's importance, smoothness and share alone.
-_CENTRES = np.array([-1.2, 0.0, 2.5, 0.7, 0.0, 0.0])
-_SPREADS, _OWN_SPREADS = np.array([5.0, 2.0, 0.5, 0.5, 1.0, 2.0]), np.array([1.0, 0.7, 1.0])
-_SWEEPS = 12
+_CENTRES = np.array([-1.2, -1.5, 3.0, 0.4, 0.0, 0.0])
+_SPREADS, _OWN_SPREADS = np.array([5.0, 2.0, 0.5, 0.5, 1.0, 2.0]), np.array([1.3, 0.9, 1.1])
+_NEWTON_STEPS, _LONGEST_STEP = 3, 2.0
+_MOST_ITERATIONS, _CONVERGED = 30, 1e-2
 _LOG_LIMITS = -70.0, 25.0
 
 
@@ -29,9 +31,15 @@ class Coefficients(NamedTuple):
     """The sparse matrix that turns a prior's numbers into some terms' log variances."""
 
     terms: Integers
-    numbers: Integers  # Rising.
+    numbers: Integers
     values: Floats
     n_terms: int
+
+    def times(self, numbers: Floats) -> Floats:
+        """A value for each term."""
+        return np.bincount(self.terms, self.values * numbers[self.numbers], self.n_terms).astype(
+            float
+        )
 
 
 def coefficients(terms: Terms) -> Coefficients:
@@ -67,6 +75,11 @@ class Prior:
         centres[LEVEL] += np.log(variance)
         return cls(centres, centres, np.append(_SPREADS, _OWN_SPREADS.repeat(n_inputs)) ** -2)
 
+    def leaning(self, hints: Floats) -> Self:
+        """Begin a little toward some inputs, so that their order settles no tie between terms."""
+        own = np.concatenate([hints, -np.sqrt(hints), 0 * hints]) / 100
+        return replace(self, numbers=self.numbers + np.pad(own, (_N_SHARED, 0)))
+
     def favouring(self, column: int) -> Self:
         """Expect one input to matter as much as all the others."""
         centres = self.centres.copy()
@@ -75,8 +88,7 @@ class Prior:
 
     def variances(self, of: Coefficients) -> Floats:
         """Each term's."""
-        logs = np.bincount(of.terms, of.values * self.numbers[of.numbers], of.n_terms)
-        return np.exp(logs.clip(*_LOG_LIMITS))
+        return np.exp(of.times(self.numbers).clip(*_LOG_LIMITS))
 
     def updated(self, of: Coefficients, squares: Floats, determined: Floats) -> Self:
         """MacKay's step toward the evidence's peak, given the weights' posterior.
@@ -84,12 +96,20 @@ class Prior:
         ``squares`` has the squared weights, and ``determined`` how far the rows fix each. Both are
         summed over any outputs that share the prior. The step is a gamma regression.
         """
-        numbers, excess = self.numbers.copy(), squares / self.variances(of)
-        starts = np.searchsorted(of.numbers, np.arange(len(numbers) + 1))
-        freedom = _descend(
-            of.terms, of.values, starts, self.centres, self.precisions, determined, excess, numbers
-        )
-        return replace(self, numbers=numbers, freedom=freedom)
+        numbers, count, room = self.numbers, len(self.numbers), np.empty(of.n_terms)
+        excess = squares / self.variances(of)
+        for _ in range(_NEWTON_STEPS):
+            masses, work = (excess + determined) / 4, np.zeros((4, count))
+            work[0] = (
+                np.bincount(of.numbers, of.values * (excess - determined)[of.terms], count) / 2
+            )
+            work[0] -= self.precisions * (numbers - self.centres)
+            curvatures = np.bincount(of.numbers, np.square(of.values) * masses[of.terms], count)
+            diagonal = curvatures + self.precisions
+            _conjugate_gradients(of, masses, self.precisions, diagonal, work, room)
+            step = work[1] / max(1.0, float(np.abs(work[1]).max()) / _LONGEST_STEP)
+            numbers, excess = numbers + step, excess * np.exp(-of.times(step))
+        return replace(self, numbers=numbers, freedom=float((curvatures / diagonal).sum()))
 
     def likeliest(self, caps: Integers, count: int, degree: int | None = None) -> Terms:
         """The ``count`` terms of largest variance, and every linear one, but no constant.
@@ -104,7 +124,7 @@ class Prior:
         count = max(count, n_linear + min(n_linear, count) + count // 3)
         products, scores = _best_products(gains, count, degree)
         alone = gains + shared[ALONE] + own[2]
-        alone[caps > 0, :1] = np.inf
+        alone[:, :2] += np.array([1e6, 1e3])[: len(k)]  # A prior that is wrong must not hide these.
         scores = np.append(scores, alone)
         best = np.argsort(-scores, kind="stable")[: min(count, np.count_nonzero(scores > -np.inf))]
         inputs, powers = np.divmod(best[best >= len(products)] - len(products), len(k))
@@ -118,7 +138,7 @@ def _best_products(gains: Floats, count: int, degree: int | None) -> tuple[Terms
 
     The best terms in the first j inputs extend the best in the first j − 1.
     """
-    count += min(count, np.count_nonzero(gains > -np.inf) // 4)  # Some will have a lone input.
+    count += min(count, int(np.isfinite(gains).sum()) // 4)  # Some will have a lone input.
     scores, totals, least, steps = np.zeros(1), np.zeros(1, dtype=np.int64), -np.inf, []
     for column in np.argsort(-gains.max(axis=1), kind="stable").tolist():
         powers = np.flatnonzero(gains[column] + scores.max() > least) + 1
@@ -143,33 +163,37 @@ def _best_products(gains: Floats, count: int, degree: int | None) -> tuple[Terms
 
 
 @kernel
-def _descend(
-    terms: Integers,
-    values: Floats,
-    starts: Integers,
-    centres: Floats,
+def _conjugate_gradients(
+    of: Coefficients,
+    masses: Floats,
     precisions: Floats,
-    determined: Floats,
-    excess: Floats,
-    numbers: Floats,
-) -> float:
-    """Newton's steps on one number at a time. ``excess`` is each squared weight over its prior."""
-    freedom = 0.0
-    for _ in range(_SWEEPS):
-        freedom = 0.0
-        for number in range(len(numbers)):
-            slope = curvature = 0.0
-            for at in range(starts[number], starts[number + 1]):
-                term, value = terms[at], values[at]
-                slope += value * (excess[term] - determined[term]) / 2
-                curvature += value * value * (excess[term] + determined[term]) / 4
-            slope -= precisions[number] * (numbers[number] - centres[number])
-            step = min(max(slope / (curvature + precisions[number]), -0.5), 0.5)
-            numbers[number] += step
-            freedom += curvature / (curvature + precisions[number])
-            last, factor = 0.0, 1.0
-            for at in range(starts[number], starts[number + 1]):
-                if values[at] != last:
-                    last, factor = values[at], np.exp(-step * values[at])
-                excess[terms[at]] *= factor
-    return freedom
+    diagonal: Floats,
+    work: Floats,
+    logs: Floats,
+) -> None:
+    """Solve (Cᵀ diag(masses) C + diag(precisions)) step = work[0], into work[1]."""
+    residual, step, direction, image = work[0], work[1], work[2], work[3]
+    size = 0.0
+    for _ in range(_MOST_ITERATIONS):
+        before, size = size, 0.0
+        for i in range(len(step)):
+            size += residual[i] ** 2 / diagonal[i]
+        if size < _CONVERGED:
+            return
+        for i in range(len(step)):
+            direction[i] = residual[i] / diagonal[i] + (
+                size / before * direction[i] if before else 0.0
+            )
+            image[i] = precisions[i] * direction[i]
+        for term in range(len(logs)):
+            logs[term] = 0.0
+        for at in range(len(of.terms)):
+            logs[np.uint64(of.terms[at])] += of.values[at] * direction[np.uint64(of.numbers[at])]
+        for term in range(len(logs)):
+            logs[term] *= masses[term]
+        for at in range(len(of.terms)):
+            image[np.uint64(of.numbers[at])] += of.values[at] * logs[np.uint64(of.terms[at])]
+        length = size / dot(direction, 0, image, 0, len(step))
+        for i in range(len(step)):
+            step[i] += length * direction[i]
+            residual[i] -= length * image[i]

@@ -1,6 +1,7 @@
 """From rows to a polynomial: try the candidates, keep one, and say what was found."""
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,15 +11,15 @@ from orthoecho.core.blocks import Block, column_scaling
 from orthoecho.core.checks import check_choice, check_number
 from orthoecho.core.threads import serial_blas
 from orthoecho.polynomial import families, marginals, outliers
-from orthoecho.polynomial.candidates import SCHEDULE, Methods
+from orthoecho.polynomial.candidates import Methods
 from orthoecho.polynomial.fitting import Request, sample
 from orthoecho.polynomial.inputs import Inputs
-from orthoecho.polynomial.limits import limits_of
+from orthoecho.polynomial.limits import limits_of, output_limits_of
 from orthoecho.polynomial.responses import Responses
 from orthoecho.polynomial.terms import LETTERS
 from orthoecho.polynomial.transforming import Stated, best_pilot, first_pilot
 from orthoecho.polynomial.uncertainty import uncertainty_of
-from orthoecho.polynomial.validation import EXACT, Candidate, plainest_of_the_best
+from orthoecho.polynomial.validation import EXACT, Candidate, choose
 from orthoecho.solvers.problem import first_copies, merge_repeats
 from orthoecho.stages import Polynomial, Transform
 from orthoecho.stages.curved import CurvedPolynomial
@@ -30,7 +31,7 @@ MOST_INPUTS = 5000
 DEFAULT_MEGABYTES = 256
 # The candidates are fitted and compared on so many rows, and the one that is kept on all.
 _TRIAL_ROWS = 2500
-_FEWEST_ROWS = 4
+_FEWEST_ROWS, _FEWEST_TO_SPARE = 4, 15
 
 
 class Options(NamedTuple):
@@ -71,7 +72,7 @@ def fit_polynomial(
     check_number("The number of inputs", rows.features.shape[1], 1, MOST_INPUTS)
     data, places = distinct_rows(rows)
     choice, dropped = _choose(data, request, options), np.empty(0, dtype=np.int64)
-    if options.is_robust and request.n_terms == "auto":
+    if options.is_robust and request.n_terms == "auto" and len(data.features) >= _FEWEST_TO_SPARE:
         choice, dropped = _without_outliers(choice, request, options)
     model = _stages(choice, options)
     (kept, trials, data), n_rows = choice, len(choice.data.features)
@@ -119,13 +120,22 @@ def _choose(data: Block, request: Request, options: Options) -> _Choice:
     if is_open and varies and len(data.features) >= _FEWEST_ROWS:
         with serial_blas():
             tried = _candidates(methods, inputs, options)
-        best = plainest_of_the_best(tried)
+        # More rows settle a close race.
+        leader = choose(tried)
+        is_close = [
+            trial is not data and one.method == "selection" and not leader.beats(one)
+            for one in tried
+        ]
+        is_final = [one is leader or close for one, close in zip(tried, is_close, strict=True)]
+        tried = [
+            one.completed() if final else one for one, final in zip(tried, is_final, strict=True)
+        ]
+        kept = choose([*compress(tried, is_final)])
     else:
-        tried = [best := methods.as_requested(inputs)]
-    kept = best.complete() if best.complete else best
+        tried = [kept := methods.as_requested(inputs)]
     trials = (
         Trial(one.method, one.is_transformed, len(one.fitted.terms), one.error, one is kept)
-        for one in (kept if one is best else one for one in tried)
+        for one in tried
     )
     return _Choice(kept, tuple(trials), data)
 
@@ -133,49 +143,52 @@ def _choose(data: Block, request: Request, options: Options) -> _Choice:
 def _candidates(methods: Methods, inputs: Inputs, options: Options) -> list[Candidate]:
     """A linear model, shrinkage after the best curves, and selection with and without them."""
     responses = Responses.of(methods.trial)
-    tried = [methods.linear(inputs, responses)]
-    if inputs.degree != 1 and tried[0].error > EXACT:
+    linear = methods.linear(inputs, responses)
+    tried, guides = [methods.constant(linear), linear], [linear]
+    if inputs.degree != 1 and linear.error > EXACT:
         pilot = first_pilot(methods, inputs, responses)
+        plain = pilot.candidate
         if options.transforms and inputs.family == "auto" and inputs.degree is None:
             pilot = best_pilot(methods, pilot, options.stated or [None] * len(inputs.raw))
-        curved, bent, space = (
-            pilot.candidate.inputs,
-            pilot.candidate.responses,
-            pilot.candidate.space,
-        )
-        tried.append(methods.shrunk(curved, bent, pilot.beliefs, SCHEDULE, space)[0])
-    views = [(inputs, responses)] + [(c.inputs, c.responses) for c in tried if c.is_transformed]
-    for view in views:
-        if (best := min(tried, key=lambda one: one.score)).error > EXACT or best.method == "linear":
-            tried.append(methods.selected(*view, best))
+        tried.append(methods.shrunk(pilot))
+        guides = [plain, tried[-1]] if tried[-1].is_transformed else [tried[-1]]
+    for guide in guides:
+        if (best := choose(tried)).error > EXACT or best.method != "selection":
+            tried += filter(None, [methods.selected(guide, best)])
     return tried
 
 
 def _without_outliers(
     choice: _Choice, request: Request, options: Options
 ) -> tuple[_Choice, Integers]:
-    """Fit again without the suspect rows, and keep that if the others gain enough by it."""
-    data, losses = choice.data, _losses(choice, options)
-    suspects = outliers.suspects(losses)
-    if len(suspects) and losses.mean() > EXACT:
-        others = np.delete(np.arange(len(losses)), suspects)
-        second = _choose(_evenly_weighted(data.rows(others)), request, options)
-        scale = np.square(
-            np.std(second.data.targets, axis=0) / np.std(data.targets, axis=0).clip(1e-300)
-        )
-        if outliers.RELIEF * _losses(second, options).mean() * scale.mean() < losses[others].mean():
-            return second, suspects
-    return choice, suspects[:0]
+    data, everyone = choice.data, np.arange(len(choice.data.features))
+    # One wild target inflates the deviation, and would make the rest look well fitted.
+    middle = np.subtract(
+        *np.quantile(data.targets[:: len(everyone) // 5000 + 1], [0.95, 0.05], axis=0)
+    )
+    deviation = column_scaling(data.targets)[1]
+    scales = np.where(
+        middle > 0, np.minimum(middle, deviation), np.where(deviation, deviation, np.inf)
+    )
 
+    def refit(aside: Integers) -> _Choice:
+        return _choose(_evenly_weighted(data.rows(np.delete(everyone, aside))), request, options)
 
-def _losses(choice: _Choice, options: Options) -> Floats:
-    """Each row's squared error over the variance. Among very many, none needs leaving out."""
-    kept, (X, y, _) = choice.kept, choice.data
-    if kept.rows is choice.data:
-        return kept.losses.mean(axis=1)
-    deviation = column_scaling(y)[1]
-    errors = (y - _stages(choice, options).predict(X)) / np.where(deviation > 0, deviation, np.inf)
-    return np.square(errors).mean(axis=1)
+    def losses(fit: _Choice, aside: Integers) -> Floats:
+        errors, unknown = np.empty_like(data.targets), aside
+        if fit.kept.rows is fit.data:
+            errors[np.delete(everyone, aside)] = fit.kept.errors
+        else:  # Among so many rows, none needs leaving out.
+            unknown = everyone
+        if len(unknown):
+            X = data.features if unknown is everyone else data.features[unknown]
+            errors[unknown] = data.targets[unknown] - _stages(fit, options).predict(X)
+        return np.square((errors / scales).clip(-1e100, 1e100)).mean(axis=1)
+
+    suspects = outliers.suspects_of(
+        losses(choice, everyone[:0]), data.features, choice.kept.inputs.raw
+    )
+    return outliers.without_outliers(choice, suspects, refit, losses)
 
 
 def _stages(choice: _Choice, options: Options) -> CurvedPolynomial:
@@ -184,19 +197,21 @@ def _stages(choice: _Choice, options: Options) -> CurvedPolynomial:
     recurrences = tuple(
         map(Recurrence.up_to, kept.space.recurrences, terms.max(axis=0).clip(1).tolist())
     )
-    limits = free = None
+    polynomial = Polynomial(recurrences, terms, None, weights)
     if not options.extrapolates:
-        deviation = column_scaling(kept.values + left_out)[1]
+        targets = kept.responses.curved(choice.data.targets)
+        deviation = column_scaling(targets)[1]
         scales = np.where(deviation > 0, deviation, np.inf)
-        energies, error = (
-            np.square(weights / scales).mean(axis=1),
-            np.square(left_out / scales).mean(),
+        energies, error = np.square(weights / scales), float(np.square(left_out / scales).mean())
+        limits, is_free = limits_of(
+            recurrences, terms, energies.mean(axis=1), error, kept.inputs.marginals, n_rows
         )
-        limits, free = limits_of(recurrences, terms, energies, error, kept.inputs.marginals, n_rows)
-    pairs = zip(kept.inputs.curves, terms.any(axis=0), strict=True)
+        outputs = output_limits_of(energies[~is_free].sum(axis=0), targets)
+        polynomial = Polynomial(recurrences, terms, limits, weights, outputs, is_free=is_free)
+    pairs = zip(kept.inputs.curves, np.any(terms, axis=0), strict=True)
     return CurvedPolynomial(
         Transform.of(curve if is_used else IDENTITY for curve, is_used in pairs),
-        Polynomial(recurrences, terms, limits, weights, free_degrees=free),
+        polynomial,
         Transform.of(kept.output_curves, is_inverse=True),
     )
 

@@ -26,6 +26,7 @@ class Responses(NamedTuple):
     unmixing: Floats
     mixing: Floats
     offsets: Floats
+    shares: Floats  # Each response's, of the outputs' variance.
 
     @classmethod
     def of(cls, rows: Block, curves: tuple[Curve, ...] | None = None) -> Self:
@@ -35,20 +36,28 @@ class Responses(NamedTuple):
         mean, deviation = column_scaling(targets, rows.weights)
         scales = np.where(deviation > 0, deviation, np.abs(mean) + (mean == 0))
         if len(curves) <= FEW_OUTPUTS or not deviation.any():
-            return cls(curves, np.diag(1 / scales), np.diag(scales), 0 * mean)
+            return cls(curves, np.diag(1 / scales), np.diag(scales), 0 * mean, np.ones(len(mean)))
         masses = np.ones(len(targets)) if rows.weights is None else rows.weights
         standard = (targets - mean) / scales * np.sqrt(masses / masses.sum())[:, None]
         sizes, axes = np.linalg.svd(standard, full_matrices=False)[1:]
         sizes = sizes[sizes > _ROUNDING * sizes[0], None]
         axes = axes[: len(sizes)]
         unmixing, mixing = (axes / sizes / scales).T, axes * sizes * scales
-        return cls(curves, unmixing, mixing, mean - mean @ unmixing @ mixing)
+        return cls(
+            curves, unmixing, mixing, mean - mean @ unmixing @ mixing, np.square(sizes[:, 0])
+        )
 
     @classmethod
     def none(cls, rows: Block) -> Self:
         """For a fit to the targets as they are, which needs no mixing."""
         count = rows.targets.shape[1]
-        return cls((IDENTITY,) * count, np.empty((count, 0)), np.empty((0, count)), np.zeros(count))
+        return cls(
+            (IDENTITY,) * count,
+            np.empty((count, 0)),
+            np.empty((0, count)),
+            np.zeros(count),
+            np.empty(0),
+        )
 
     @property
     def are_components(self) -> bool:
@@ -80,9 +89,7 @@ class Responses(NamedTuple):
             weights[sets.places(part.terms, terms), columns] = part.weights
         order = np.arange(len(terms))
         if len(parts) > 1:
-            sizes = np.square(self.mixing * np.abs(self.unmixing).max(axis=1)).sum(axis=1)
-            sizes = sizes if self.are_components else np.ones(len(sizes))
-            order[1:] = 1 + np.argsort(-np.square(weights[1:]) @ sizes, kind="stable")
+            order[1:] = 1 + np.argsort(-np.square(weights[1:]) @ self.shares, kind="stable")
         weights = weights[order] @ self.mixing
         weights[0] += self.offsets
         left_out = np.hstack([part.left_out for part in parts]) @ self.mixing

@@ -120,7 +120,7 @@ class Sampler:
         polynomial = self._model.polynomial
         if not (holds := np.logical_and.reduce([self._holds[place] for place in places])).any():
             return 0.0
-        part = replace(polynomial, terms=polynomial.terms[holds], weights=polynomial.weights[holds])
+        part = polynomial.of_terms(holds)
 
         def difference(left: list[int]) -> Floats:
             if not left:

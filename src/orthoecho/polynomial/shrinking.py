@@ -1,40 +1,74 @@
 """Keep many terms, and shrink each by how plausible it is.
 
 With every term this would be a Gaussian process. With the likeliest it is ridge regression, linear
-in the rows, and still a plain polynomial.
+in the rows, and still a plain polynomial. A term that the rows single out gets a variance of its
+own on top of the prior's, so a few large ones need not widen the prior of all their kind.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Terms
+from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block
+from orthoecho.polynomial import terms as sets
 from orthoecho.polynomial.fitting import Fitted
-from orthoecho.polynomial.prior import Prior, coefficients
+from orthoecho.polynomial.prior import Coefficients, Prior, coefficients
 from orthoecho.polynomial.space import Space
 from orthoecho.solvers.evidence import Posterior, Regression
 
-# Terms, and rounds on them. They are chosen afresh for each pair.
-Schedule = Sequence[tuple[int, int]]
 # Terms are dropped until they would add this share to the squared error.
 NEEDLESS = 0.01
+# Rounds end once the logarithm of the evidence moves less than this for each row.
+_PROGRESS = 0.01
+_RAISE, _MOST_RAISES = 4.0, 3
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-28
-# What each number of the prior that the rows fix takes off their leave-one-out error, in rows.
-_LUCK = 1.0
+# So many terms are screened, weighed exactly, and at most singled out at a time.
+_SCREENED, _WEIGHED, _MOST_SINGLED = 2000, 40, 10
+# What a term that was singled out takes off the leave-one-out error, in rows.
+_LUCK = 3.0
 
 
 class Belief(NamedTuple):
     """What has been learned of some targets of variance 1."""
 
     prior: Prior
+    singled: Terms
+    own_variances: Floats
     noise: float = _FIRST_NOISE  # A variance.
 
     @classmethod
-    def start(cls, space: Space, *, is_linear: bool = False) -> "Belief":
+    def start(cls, space: Space, prior: Prior | None = None) -> Self:
         """Before any rows."""
-        return cls(Prior.start(len(space.caps), int(np.count_nonzero(space.caps))))
+        prior = prior or Prior.start(len(space.caps), int(np.count_nonzero(space.caps)))
+        return cls(prior, np.empty((0, len(space.caps)), dtype=np.int16), np.empty(0))
+
+    def terms(self, space: Space, count: int) -> Terms:
+        """Those singled out, and then about ``count`` of the likeliest."""
+        likely = likeliest(space, self.prior, count)
+        return sets.distinct(self.singled, likely) if len(self.singled) else likely
+
+    def variances(self, of: Coefficients) -> Floats:
+        """Of terms that begin with those singled out."""
+        variances = self.prior.variances(of)
+        variances[: len(self.singled)] += self.own_variances
+        return variances
+
+
+class Solved(NamedTuple):
+    """The posterior of some terms' weights under a belief."""
+
+    belief: Belief
+    terms: Terms
+    regression: Regression
+    posterior: Posterior
+
+    @classmethod
+    def of(cls, belief: Belief, terms: Terms, regression: Regression) -> Self:
+        """Solve."""
+        ratios = belief.variances(coefficients(terms)) / belief.noise
+        return cls(belief, terms, regression, regression.solve(ratios))
 
 
 def likeliest(space: Space, prior: Prior, count: int) -> Terms:
@@ -42,38 +76,90 @@ def likeliest(space: Space, prior: Prior, count: int) -> Terms:
     return space.allowed(prior.likeliest(space.caps, count, space.degree))
 
 
-def learn(
-    space: Space, rows: Block, belief: Belief, schedule: Schedule
-) -> tuple[Belief, Terms, Regression]:
-    """Raise the evidence. The last terms and their regression come back too."""
-    (prior, noise), (n_rows, n_outputs) = belief, rows.targets.shape
-    for count, n_rounds in schedule:
-        terms = likeliest(space, prior, count)
-        regression, of = Regression.of(space.expanded(terms, rows)), coefficients(terms)
-        for _ in range(n_rounds):
-            posterior = regression.solve(prior.variances(of) / noise)
-            determined = regression.determined(posterior)
-            freedom = max(n_rows - 1 - determined.sum(), 1e-3) * n_outputs
-            noise = max(float(np.square(posterior.residuals).sum()) / freedom, _LEAST_NOISE)
-            squares = np.square(posterior.weights).sum(axis=1)
-            prior = prior.updated(of, squares, n_outputs * determined)
-    return Belief(prior, noise), terms, regression
+def learn(space: Space, rows: Block, belief: Belief, count: int, n_rounds: int) -> Solved:
+    """Raise the evidence on the likeliest ``count`` terms, in at most ``n_rounds``."""
+    terms = belief.terms(space, count)
+    regression, of = Regression.of(space.expanded(terms, rows)), coefficients(terms)
+    evidence = -np.inf
+    for round_number in range(n_rounds + 1):
+        posterior = regression.solve(belief.variances(of) / belief.noise)
+        before, evidence = evidence, regression.evidence(posterior)
+        if round_number == n_rounds or abs(evidence - before) < _PROGRESS:
+            break
+        belief = _updated(belief, of, posterior, regression.determined(posterior))
+    return Solved(belief, terms, regression, posterior)
 
 
-def solve(belief: Belief, terms: Terms, regression: Regression) -> Fitted:
+def _updated(belief: Belief, of: Coefficients, posterior: Posterior, determined: Floats) -> Belief:
+    """MacKay's step. A weight that was singled out is split as its variance is."""
+    (n_rows, n_outputs), count = posterior.residuals.shape, len(belief.singled)
+    freedom = max(n_rows - 1 - determined.sum(), 1e-3) * n_outputs
+    noise = max(float(np.square(posterior.residuals).sum()) / freedom, _LEAST_NOISE)
+    squares, determined = np.square(posterior.weights).sum(axis=1), n_outputs * determined
+    shares = belief.prior.variances(of) / belief.variances(of)
+    own = (1 - shares[:count]) * squares[:count] / determined[:count].clip(1e-12)
+    prior = belief.prior.updated(of, shares**2 * squares, shares * determined)
+    return Belief(prior, belief.singled, own, noise)
+
+
+def singling_out(space: Space, rows: Block, solved: Solved) -> Belief:
+    """Give their own variance to the terms that raise the evidence past all luck (Tipping)."""
+    belief, _, regression, posterior = solved
+    residuals = posterior.residuals * regression.row_roots[:, None]
+    pairs = space.promising_pairs(rows.features, residuals.T)
+    terms = sets.distinct(belief.terms(space, _SCREENED), pairs)[len(belief.singled) :]
+    values = space.expanded(terms, rows).features
+    price = 2 * math.log(len(terms) + len(space.caps) ** 2 / 2 + 10)
+    best = np.argsort(-np.square(values.T @ residuals).sum(axis=1), kind="stable")[:_WEIGHED]
+    columns, new = regression.unexplained(posterior, values[:, best])
+    sizes = np.einsum("ij,ij->j", columns, new).clip(1e-300)
+    gains = np.square(columns.T @ posterior.residuals).mean(axis=1) / sizes
+    # Where the noise is uneven, a few rows can fake a gain.
+    local = np.square(posterior.residuals).mean(axis=1)
+    uneven = local @ np.square(new) / (local.mean() * np.square(new).sum(axis=0)).clip(1e-300)
+    scores = gains / belief.noise / uneven.clip(1)
+    chosen = np.argsort(-scores, kind="stable")[: min(_MOST_SINGLED, np.sum(scores > price))]
+    return belief._replace(
+        singled=np.concatenate([belief.singled, terms[best[chosen]]]),
+        own_variances=np.append(
+            belief.own_variances, (gains / sizes)[chosen] / max(len(chosen), 1)
+        ),
+    )
+
+
+def restrained(solved: Solved) -> tuple[Belief, Fitted]:
+    """``finish``, with the noise raised for as long as the rows left out gain by it.
+
+    The evidence forgives a wild prediction wherever the model doubts itself. A user does not.
+    """
+    (belief, terms, regression, _), fitted = solved, finish(solved)
+    for _ in range(_MOST_RAISES):
+        noisier = belief._replace(noise=_RAISE * belief.noise)
+        other = finish(Solved.of(noisier, terms, regression))
+        errors = [np.linalg.norm(one.left_out.T * regression.row_roots) for one in (other, fitted)]
+        if errors[0] >= errors[1]:
+            break
+        belief, fitted = noisier, other
+    return belief, fitted
+
+
+def finish(solved: Solved) -> Fitted:
     """The posterior mean, less the terms that it can do without."""
-    posterior = regression.solve(belief.prior.variances(coefficients(terms)) / belief.noise)
+    belief, terms, regression, posterior = solved
     left_out = regression.left_out(posterior)
     error = np.square(left_out.T * regression.row_roots).sum() / len(left_out)
     kept, dropped = _needed(regression, posterior, NEEDLESS * error)
     slopes = posterior.weights[kept]
     weights = np.vstack([regression.levels - regression.means[kept] @ slopes, slopes])
-    # The dropped part is the fit's own estimate of what is lost with it.
-    luck = _LUCK * belief.prior.freedom / left_out.size + np.log1p(dropped / max(error, 1e-300))
-    return Fitted(np.pad(terms[kept], [(1, 0), (0, 0)]), weights, left_out * np.exp(luck / 2))
+    # The prior has seen the rows that are left out. And what is dropped is lost.
+    luck = (belief.prior.freedom + _LUCK * len(belief.singled)) / left_out.size
+    growth = math.exp(luck) * (1 + dropped / max(error, 1e-300))
+    return Fitted(np.pad(terms[kept], [(1, 0), (0, 0)]), weights, left_out * math.sqrt(growth))
 
 
-def _needed(regression: Regression, posterior: Posterior, allowance: float) -> tuple[Floats, float]:
+def _needed(
+    regression: Regression, posterior: Posterior, allowance: float
+) -> tuple[Integers, float]:
     """The columns to keep, the largest first, and the mean square of the others' sum."""
     sizes = np.square(posterior.weights).sum(axis=1) * regression.norms / regression.total_weight
     order = np.argsort(sizes, kind="stable")
@@ -86,14 +172,15 @@ def _needed(regression: Regression, posterior: Posterior, allowance: float) -> t
         together = np.square(regression.columns @ part).sum() / len(regression.columns)
         if together <= allowance or count == 0:
             return order[count:][::-1], float(together)
-        count = int(np.searchsorted(apart, 0.8 * apart[count] * allowance / together)) - 1
-        count = max(count, 0)
+        count = max(int(np.searchsorted(apart, 0.8 * apart[count] * allowance / together)) - 1, 0)
 
 
-def solve_on_all(space: Space, belief: Belief, count: int, data: Block, some: Block) -> Fitted:
-    """``solve`` on the likeliest ``count`` terms, with residuals for ``some`` of the rows."""
-    terms = likeliest(space, belief.prior, count)
+def finish_on_all(space: Space, belief: Belief, count: int, data: Block, some: Block) -> Fitted:
+    """``finish`` on the likeliest ``count`` terms, with residuals for ``some`` of the rows."""
+    terms = belief.terms(space, count)
     at_hand = space.expanded(terms, some)
     if len(some.features) == len(data.features):
-        return solve(belief, terms, Regression.of(at_hand))
-    return solve(belief, terms, Regression.of_blocks(space.source(terms, data), at_hand))
+        return finish(Solved.of(belief, terms, Regression.of(at_hand)))
+    return finish(
+        Solved.of(belief, terms, Regression.of_blocks(space.source(terms, data), at_hand))
+    )

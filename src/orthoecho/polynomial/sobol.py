@@ -7,12 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from orthoecho.core.arrays import Flags, Floats
+from orthoecho.core.arrays import Floats
 from orthoecho.polynomial.factors import Factor
 from orthoecho.polynomial.sampling import Sampler, bending, pilot_values
 from orthoecho.polynomial.terms import TooManyTermsError
 from orthoecho.polynomial.variances import Orthonormal, Variances
-from orthoecho.stages import Transform
 from orthoecho.stages.curved import CurvedPolynomial
 
 # Output limits do not act if what they cut off has less than this share of the variance.
@@ -117,7 +116,9 @@ class Analysis:
         units, own_units = _sizes(predicted), self._units[bent]
         covariance = np.mean(predicted / units * (values / own_units), axis=0)
         self._slopes = is_covered[bent] * covariance / variance[bent].clip(1e-300)
-        self._sampler = Sampler(_only(model, bent), factors, centres, np.append(units, own_units))
+        self._sampler = Sampler(
+            model.of_outputs(np.flatnonzero(bent)), factors, centres, np.append(units, own_units)
+        )
         sampled, (centre, own_centre) = self._sampler.variances(), np.split(centres, 2)
         mean, own_mean = np.split(sampled.mean, 2)
         mean += self._slopes * ((self._means[bent] - own_centre) / own_units - own_mean)
@@ -149,15 +150,3 @@ def _sizes(columns: Floats) -> Floats:
     """Each column's largest size, or 1 for a column of zeros."""
     sizes = np.abs(columns).max(axis=0, initial=0.0)
     return np.where(sizes > 0, sizes, 1.0)
-
-
-def _only(model: CurvedPolynomial, outputs: Flags) -> CurvedPolynomial:
-    """The model for some of its outputs."""
-    polynomial, limits = model.polynomial, model.polynomial.output_limits
-    part = replace(
-        polynomial,
-        weights=polynomial.weights[:, outputs],
-        output_limits=None if limits is None else limits[outputs],
-    )
-    curves = (curve for curve, is_kept in zip(model.output_curves, outputs, strict=True) if is_kept)
-    return CurvedPolynomial(model.before, part, Transform.of(curves, is_inverse=True))

@@ -6,10 +6,12 @@ from functools import cached_property, partial
 import numpy as np
 
 from orthoecho.core.arrays import Flags, Floats, Integers, Terms
-from orthoecho.core.blocks import Block, Source
+from orthoecho.core.blocks import Block, Source, spans
 from orthoecho.polynomial.families import highest_degrees
 from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.recurrence import Recurrence
+
+MOST_PAIRS = 100
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,8 @@ class Space:
     @cached_property
     def caps(self) -> Integers:
         """Each input's highest degree."""
-        return highest_degrees(self.recurrences).clip(max=self.degree)
+        caps = highest_degrees(self.recurrences)
+        return caps if self.degree is None else caps.clip(max=self.degree)
 
     def allowed(self, terms: Terms) -> Terms:
         """Those of the terms that multiply no rivals."""
@@ -39,6 +42,22 @@ class Space:
     def source(self, terms: Terms, rows: Block) -> Source:
         """The same, a block at a time."""
         return Source.of(*rows).map(partial(expand, self.recurrences, terms), len(terms))
+
+    def promising_pairs(self, X: Floats, residuals: Floats) -> Terms:
+        """The products of two inputs that go best with some residuals, each given as a row."""
+        singles = np.eye(len(self.caps), dtype=np.int16)[self.caps > 0]
+        if self.degree == 1 or len(singles) < 2:
+            return singles[:0]
+        values = expand(self.recurrences, singles, X)
+        best, scores = np.empty(0, dtype=np.int64), np.empty(0)
+        for span in spans(0, len(singles), len(singles)):
+            products = sum(np.square(values[:, span].T * part @ values) for part in residuals[:4])
+            scores = np.append(scores, upper := np.triu(products, span.start + 1))
+            best = np.append(best, span.start * len(singles) + np.arange(upper.size))
+            kept = np.argpartition(scores, -min(MOST_PAIRS, len(scores)))[-MOST_PAIRS:]
+            best, scores = best[kept], scores[kept]
+        first, second = np.divmod(best[scores > 0], len(singles))
+        return self.allowed(singles[first] + singles[second])
 
 
 def rival_inputs(X: Floats, is_two_valued: Flags) -> Flags | None:

@@ -1,12 +1,12 @@
 """Choose curves for the inputs and the targets, by small fits to each choice."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.polynomial.candidates import Methods
+from orthoecho.core.blocks import column_scaling
+from orthoecho.polynomial.candidates import Methods, Pilot
 from orthoecho.polynomial.curves import Choices
 from orthoecho.polynomial.families import distinct_points
 from orthoecho.polynomial.inputs import Inputs
@@ -17,24 +17,25 @@ from orthoecho.polynomial.validation import Candidate
 from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.transform import Curve
 
-_TERMS, _FIRST_ROUNDS, _LATER_ROUNDS = 150, 4, 2
+_FIRST_ROUNDS, _LATER_ROUNDS = 4, 2
+# A stated distribution counts without this much of each tail.
+_TAIL = 1e-4
 
 # An input's distribution as the user stated it: points and their masses.
 Stated = tuple[Floats, Floats] | None
 
 
-class Pilot(NamedTuple):
-    """A small fit, and what it learned."""
-
-    candidate: Candidate
-    beliefs: list[Belief]
-
-
 def first_pilot(methods: Methods, inputs: Inputs, responses: Responses) -> Pilot:
     """With no curves."""
     space = inputs.for_shrinking()
-    beliefs = [Belief.start(space)] * len(responses.groups)
-    return Pilot(*methods.shrunk(inputs, responses, beliefs, [(_TERMS, _FIRST_ROUNDS)], space))
+    (X, y, weights), prior = methods.trial, Belief.start(space).prior
+    mean, deviation = column_scaling(X, weights)
+    standard = (X - mean) / np.where(deviation > 0, deviation, np.inf)
+    first = responses.apply(y)[:, 0] * (1 if weights is None else weights)
+    beliefs = [Belief.start(space, prior.leaning(np.abs(first @ standard) / len(X)))] * len(
+        responses.groups
+    )
+    return methods.pilot(inputs, responses, beliefs, _FIRST_ROUNDS, space)
 
 
 def best_pilot(methods: Methods, plain: Pilot, stated: Sequence[Stated]) -> Pilot:
@@ -46,11 +47,8 @@ def best_pilot(methods: Methods, plain: Pilot, stated: Sequence[Stated]) -> Pilo
     def attempt(curves: Sequence[Curve], responses: Responses) -> None:
         if (key := _key(curves, responses)) not in tried:
             tried.add(key)
-            curved, schedule = inputs.with_curves(tuple(curves)), [(_TERMS, _LATER_ROUNDS)]
-            found = methods.shrunk(
-                curved, responses, plain.beliefs, schedule, curved.for_shrinking()
-            )
-            pilots.append(Pilot(*found))
+            curved = inputs.with_curves(tuple(curves))
+            pilots.append(methods.pilot(curved, responses, plain.beliefs, _LATER_ROUNDS))
 
     def best() -> Pilot:
         return min(pilots, key=lambda pilot: pilot.candidate.score)
@@ -73,18 +71,14 @@ def _key(curves: Sequence[Curve], responses: Responses) -> tuple[object, ...]:
 
 def _choices(marginal: Marginal, stated: Stated) -> Choices:
     points, masses = marginal.points, marginal.masses
-    low, high = min(marginal.low, points[0]), max(marginal.high, points[-1])
-    if marginal.is_uniform:  # Its domain is a guess, which may pass zero where no value does.
-        low, high = points[0], points[-1]
+    # A uniform input's domain is a guess, which may pass zero where no value does.
+    low, high = (points[0], points[-1]) if marginal.is_uniform else marginal.span
     if stated is not None:
-        order = np.argsort(stated[0])
-        is_likely = (stated[0][order] >= low) & (stated[0][order] <= high)
-        if np.count_nonzero(is_likely) > 3:
-            points, masses = stated[0][order], stated[1][order]
-            shares = np.cumsum(masses) / masses.sum()
-            is_likely = (shares > 1e-4) & (shares - masses / masses.sum() < 1 - 1e-4)
-            points, masses = points[is_likely], masses[is_likely]
-            low, high = min(low, points[0]), max(high, points[-1])
+        points, masses = (part[np.argsort(stated[0])] for part in stated)
+        shares = np.cumsum(masses) / masses.sum()
+        is_likely = (shares > _TAIL) & (shares - masses / masses.sum() < 1 - _TAIL)
+        points, masses = points[is_likely], masses[is_likely]
+        low, high = min(low, points[0]), max(high, points[-1])
     return Choices.of(points, masses, low, high)
 
 

@@ -22,7 +22,7 @@ from orthoecho.store.findings.models import LocalNoise
 # The uncertainty of so many weights is kept. The rest's counts as noise.
 _LEADING = 100
 _KNOTS, _QUANTILES = 17, 201
-_NOISE_DEGREE, _NOISE_SCHEDULE = 6, ((50, 4),)
+_NOISE_DEGREE, _NOISE_TERMS, _NOISE_ROUNDS = 6, 50, 4
 _FEWEST_FOR_LOCAL_NOISE = 20
 # Errors below this share of the typical one are all alike to the logarithm.
 _SMALL = 0.2
@@ -89,7 +89,7 @@ def _root_mean_square(values: Floats, masses: Floats) -> Floats:
 
 def _local_noise(candidate: Candidate, rows: Block, values: Floats) -> LocalNoise:
     """Fit the logarithm of the errors' size by the same shrinkage, with the prediction an input."""
-    errors, is_used = rows.targets, candidate.fitted.terms.any(axis=0)
+    errors, is_used = rows.targets, np.any(candidate.fitted.terms, axis=0)
     knots = np.quantile(values, np.linspace(0, 1, _KNOTS))
     inputs = np.column_stack([rows.features, ranks(values, knots)])
     pairs = zip(candidate.inputs.marginals, is_used, strict=True)
@@ -98,11 +98,9 @@ def _local_noise(candidate: Candidate, rows: Block, values: Floats) -> LocalNois
     unit = float(np.abs(errors).mean())
     logs = np.log(np.abs(errors) / unit + _SMALL * np.median(np.abs(errors)) / unit + 1e-3)
     seen = Block(inputs, logs[:, None], rows.weights)
-    belief = Belief.start(space)
-    belief = belief._replace(prior=belief.prior.favouring(len(recurrences)), noise=0.5)
-    terms, weights, left_out, _ = shrinking.solve(
-        *shrinking.learn(space, seen, belief, _NOISE_SCHEDULE)
-    )
+    belief = Belief.start(space, Belief.start(space).prior.favouring(len(recurrences)))
+    solved = shrinking.learn(space, seen, belief._replace(noise=0.5), _NOISE_TERMS, _NOISE_ROUNDS)
+    terms, weights, left_out, _ = shrinking.finish(solved)
     weights[0] += np.log(unit)
     ends = np.column_stack([inputs.min(axis=0), inputs.max(axis=0)])
     standard = errors / unit / np.exp(logs - left_out[:, 0])

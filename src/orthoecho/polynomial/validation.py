@@ -16,9 +16,9 @@ from orthoecho.polynomial.space import Space
 from orthoecho.stages.transform import Curve
 
 # Errors below this share of the variance are all rounding, and tie.
-EXACT = 1e-22
+EXACT = 1e-20
 # A lead counts once it passes this many of its standard errors.
-_DOUBT, _CLEAR = 0.5, 3.0
+_DOUBT, _SURE, _CLEAR = 0.5, 1.0, 3.0
 _N_FOLDS, _FEWEST_HELD, _MOST_HELD = 5, 15, 300
 
 
@@ -34,6 +34,10 @@ class Candidate:
     rows: Block
     # Makes the most of all the rows, where this is a trial on fewer rows or terms.
     complete: Callable[[], "Candidate"] | None = None
+
+    def completed(self) -> "Candidate":
+        """At its best."""
+        return self.complete() if self.complete else self
 
     @property
     def is_transformed(self) -> bool:
@@ -52,14 +56,15 @@ class Candidate:
 
     @cached_property
     def errors(self) -> Floats:
-        """Each row's, in the targets' units."""
+        """Each row's, in the targets' units. Limits would have cut the wildest short."""
         errors = self.fitted.left_out.copy()
         for output, curve in enumerate(self.output_curves):
             if not curve.is_identity:
                 errors[:, output] = self.rows.targets[:, output] - curve.invert(
                     self.values[:, output]
                 )
-        return errors
+        y, reach = self.rows.targets, np.ptp(self.rows.targets, axis=0)
+        return errors.clip(y - y.max(axis=0) - reach, y - y.min(axis=0) + reach)
 
     @cached_property
     def losses(self) -> Floats:
@@ -95,6 +100,11 @@ class Candidate:
         lead, doubt = self.lead(plainer)
         return lead > max(NEEDLESS, _DOUBT * doubt)
 
+    def matches(self, rival: "Candidate") -> bool:
+        """Whether it is within 1% of the other, even if the rows' chance was on its side."""
+        lead, doubt = self.lead(rival)
+        return lead > _SURE * doubt - NEEDLESS
+
     def on(self, rows: Integers, left_out: Floats | None = None) -> "Candidate":
         """As judged by some of the rows, with these residuals if they are given."""
         left_out = self.fitted.left_out[rows] if left_out is None else left_out
@@ -112,35 +122,28 @@ def cross_validated(
     ``residuals(seen, held)`` gives those of the held rows. The other rows' grow as theirs did.
     """
     X, y, _ = claim.rows
-    folds = np.lexsort([*X.T, *y.T]).argsort() % _N_FOLDS  # Whatever the order of the rows.
-    left_out = claim.fitted.left_out.copy()
-    for fold in np.argsort(np.abs(np.arange(_N_FOLDS) - _N_FOLDS // 2), kind="stable")[: len(y)]:
-        is_new = folds == fold
-        if is_new.any():
-            left_out[is_new] = residuals(np.flatnonzero(~is_new), np.flatnonzero(is_new))
-        held = np.flatnonzero(np.any(left_out != claim.fitted.left_out, axis=1))
-        if len(held) < _FEWEST_HELD:
-            continue
-        lead, doubt = claim.on(held, left_out[held]).lead(rival.on(held))
-        if lead < -doubt or lead > _CLEAR * doubt or len(held) >= _MOST_HELD:
-            break
-    sizes = [
-        np.square(part[held] / scales).sum(axis=0)
-        for scales in [np.abs(left_out).max(axis=0) + 1e-300]
-        for part in (left_out, claim.fitted.left_out)
-    ]
-    growth = np.sqrt(sizes[0] / sizes[1].clip(1e-300)).clip(1)
-    others = np.setdiff1d(np.arange(len(y)), held)
-    left_out[others] *= growth
+    folds = (np.lexsort([*X.T, *y.T]).argsort() + 3) % _N_FOLDS  # Whatever the rows' order.
+    claimed, is_held = claim.fitted.left_out, np.zeros(len(y), dtype=bool)
+    left_out = claimed.copy()
+    for fold in np.unique(folds):
+        is_held |= (is_new := folds == fold)
+        left_out[is_new] = residuals(np.flatnonzero(~is_new), np.flatnonzero(is_new))
+        if len(held := np.flatnonzero(is_held)) >= _FEWEST_HELD:
+            lead, doubt = claim.on(held, left_out[held]).lead(rival.on(held))
+            if lead < -NEEDLESS or lead > _CLEAR * doubt or len(held) >= _MOST_HELD:
+                break
+    found, expected = (np.hypot.reduce(errors[is_held], axis=0) for errors in (left_out, claimed))
+    left_out[~is_held] *= np.maximum(found / np.where(expected > 0, expected, np.inf), 1)
     return replace(claim, fitted=claim.fitted._replace(left_out=left_out))
 
 
-def plainest_of_the_best(candidates: Sequence[Candidate]) -> Candidate:
-    """The first, or else the smallest, that the best does not beat."""
-    best, first = min(candidates, key=lambda candidate: candidate.score), candidates[0]
-    if best.error <= EXACT:  # The shrinkage of an exact fit would show in its last digits.
-        candidates = candidates[::-1]
-    elif not best.beats(first):
-        return first
-    good = (candidate for candidate in candidates if not best.beats(candidate))
-    return min(good, key=lambda candidate: len(candidate.fitted.terms) + candidate.is_transformed)
+def choose(candidates: Sequence[Candidate]) -> Candidate:
+    """The first, until another beats it; or a smaller one that matches."""
+    best = candidates[0]
+    for other in candidates[1:]:
+        is_smaller = len(other.fitted.terms) + other.is_transformed <= len(best.fitted.terms)
+        if other.method != "selection":
+            best = other if other.beats(best) else best
+        elif other.matches(best) and (is_smaller or other.beats(best)):
+            best = other
+    return best

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from orthoecho.core.arrays import Floats, Integers, Terms
-from orthoecho.polynomial.algebra import SparseTerms, change_basis, factor_values
+from orthoecho.polynomial.algebra import SparseTerms, change_basis, factor_numbers, factor_values
 from orthoecho.polynomial.factors import Factor
 from orthoecho.stages import Polynomial
 
@@ -75,7 +75,9 @@ class Orthonormal:
 
 def _orthonormalise(polynomial: Polynomial, factor: Factor) -> tuple[Terms, Floats]:
     """Number the products of a factor's inputs in the terms, and write each in orthonormal ones."""
-    degrees = np.pad(polynomial.terms[:, factor.inputs], [(1, 0), (0, 0)])  # The constant is 0.
+    degrees = np.pad(
+        factor_numbers(polynomial, factor.inputs), [(1, 0), (0, 0)]
+    )  # The constant is 0.
     # Along an axis ``unique`` is slow, so it is kept for categories.
     axis = 0 if len(factor.inputs) > 1 else None
     products, numbers = np.unique(degrees, axis=axis, return_inverse=True)

@@ -75,7 +75,7 @@ class Regression:
 
     def solve(self, ratios: Floats) -> Posterior:
         """The posterior under this prior."""
-        roots = np.sqrt(ratios / max(1.0, ratios @ self.norms / _MOST_TRACE))
+        roots = np.sqrt(ratios / max(1.0, float(ratios @ self.norms) / _MOST_TRACE))
         scales = roots[:, None]
         if self._gram is not None:
             inverse = inverse_factor(self._gram * roots * scales)
@@ -89,12 +89,28 @@ class Regression:
         residuals = inverse.T @ (inverse @ self.targets)
         return Posterior(scales * (scaled.T @ residuals), residuals, roots, inverse)
 
+    def evidence(self, posterior: Posterior) -> float:
+        """The logarithm of the targets' probability for each row, at the best overall scale."""
+        n_rows, misfit = len(self.targets), np.vdot(self.targets, posterior.residuals)
+        complexity = -np.log(posterior.inverse.diagonal()).sum() / n_rows
+        return float(-complexity - np.log(max(float(misfit), 1e-300)) / 2)
+
     def determined(self, posterior: Posterior) -> Floats:
         """How far the rows, and not the prior, fix each weight: from 0 to 1."""
         if self._gram is not None:
             return (1 - _squares(posterior.inverse)).clip(0)
         whitened = blas.dtrmm(1.0, posterior.inverse, self.columns, lower=True)
         return _squares(whitened) * np.square(posterior.roots)
+
+    def unexplained(self, posterior: Posterior, values: Floats) -> tuple[Floats, Floats]:
+        """Other columns, centred and weighted, and the residuals that they would leave as targets."""
+        masses, inverse = np.square(self.row_roots), posterior.inverse
+        columns = (values - masses @ values / masses.sum()) * self.row_roots[:, None]
+        if self._gram is None:
+            return columns, inverse.T @ (inverse @ columns)
+        scales = posterior.roots[:, None]
+        weights = scales * (inverse.T @ (inverse @ (scales * (self.columns.T @ columns))))
+        return columns, columns - self.columns @ weights
 
     def left_out(self, posterior: Posterior) -> Floats:
         """Each row's residual under a fit to the others."""

@@ -20,7 +20,7 @@ class Solution(NamedTuple):
     """Weights on the constant and then the chosen columns."""
 
     weights: Floats  # (1 + n_chosen, n_outputs)
-    left_out: Floats | None  # Each row's residual under a fit to the others, if it has own rows.
+    left_out: Floats  # Each own row's residual under a fit to the others; of mixtures, none.
 
 
 def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
@@ -32,7 +32,7 @@ def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
     slopes, intercepts = problem.solve(subset)
     weights, residual, leverage = np.vstack([intercepts, slopes]), subset.residual, subset.leverage
     if not problem.has_own_rows:
-        return Solution(weights, None)
+        return Solution(weights, weights[:0])
     if shrinks and subset.chosen and subset.error > _NOISELESS:
         system = subset.basis @ problem.design(subset).T
         left, values, right = np.linalg.svd(system[1:, 1:])

@@ -1,11 +1,11 @@
 """Products of orthogonal polynomials, alone or as a weighted sum."""
 
-from dataclasses import field
-from typing import Annotated
+from dataclasses import field, replace
+from typing import Annotated, Self
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Integers, Terms
+from orthoecho.core.arrays import Flags, Floats, Integers, Terms
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.core.records import Holds, require
 from orthoecho.stages.base import ArrayStage, Running, Stage
@@ -19,16 +19,14 @@ _LARGEST_TERMS = 1e150
 class ProductStage(Stage):
     """Term t is Π φ(xᵢ) over the inputs, of the degree terms[t, i].
 
-    Each input is clipped to its limits, except in its polynomials up to ``free_degrees[i]``. So a
-    trend can go on outside the data while the rest is held.
+    Each input is clipped to its limits, except in a term that ``is_free``. So a trend
+    can go on outside the data while the rest is held.
     """
 
     recurrences: tuple[Recurrence, ...]
     terms: Annotated[Terms, Holds("terms inputs", low=0)]
     input_limits: Annotated[Floats | None, Holds("inputs 2", finite=False)]
-    free_degrees: Annotated[Integers | None, Holds("inputs", low=0)] = field(
-        default=None, kw_only=True
-    )
+    is_free: Annotated[Flags | None, Holds("terms")] = field(default=None, kw_only=True)
 
     @property
     def n_inputs(self) -> int:
@@ -40,13 +38,11 @@ class ProductStage(Stage):
 
     def features(self, rows: Floats) -> Floats:
         """Each term at each row."""
-        return expand(
-            self.recurrences, self.terms, rows, self.input_limits, None, self.free_degrees
-        )
+        return expand(self.recurrences, self.terms, rows, self.input_limits, None, self.is_free)
 
     def plan(self) -> Plan:
         """How compiled code evaluates the terms."""
-        return make_plan(self.recurrences, self.terms, self.input_limits, self.free_degrees)
+        return make_plan(self.recurrences, self.terms, self.input_limits, self.is_free)
 
     def check(self) -> None:
         require(len(self.terms) and self.terms.shape[1] == self.n_inputs, "the terms miss inputs")
@@ -71,7 +67,7 @@ class PolynomialTerms(ProductStage, ArrayStage):
 
     def apply(self, rows: Floats) -> Floats:
         values = self.features(rows) if self.scale == 1 else self.scale * self.features(rows)
-        if self.free_degrees is not None:
+        if self.is_free is not None:
             with np.errstate(over="ignore"):
                 is_modest = np.abs(values).sum(axis=1) <= _LARGEST_TERMS
             if not is_modest.all():
@@ -79,7 +75,7 @@ class PolynomialTerms(ProductStage, ArrayStage):
         return values
 
     def compile(self, noise_stream: int) -> Running:
-        largest = np.inf if self.free_degrees is None else _LARGEST_TERMS
+        largest = np.inf if self.is_free is None else _LARGEST_TERMS
         return Running.of(term_values(self.plan(), np.full(self.n_outputs, self.scale), largest))
 
 
@@ -93,6 +89,11 @@ class Polynomial(ProductStage):
     @property
     def n_outputs(self) -> int:
         return self.weights.shape[1]
+
+    def of_terms(self, which: Flags | Integers | slice) -> Self:
+        """The sum of some of the terms."""
+        is_free = None if self.is_free is None else self.is_free[which]
+        return replace(self, terms=self.terms[which], weights=self.weights[which], is_free=is_free)
 
     def compile(self, noise_stream: int = 0) -> Running:
         return Running.of(weighted_sum(self.plan(), self.weights, self.output_limits))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Integers, Terms
+from orthoecho.core.arrays import Flags, Floats, Integers, Terms
 from orthoecho.core.compiled.jit import inline, kernel
 from orthoecho.core.compiled.machine import Machine, assemble
 from orthoecho.core.compiled.vector import (
@@ -47,19 +47,19 @@ def make_plan(
     recurrences: Sequence[Recurrence],
     terms: Terms,
     limits: Floats | None,
-    free_degrees: Integers | None = None,
+    is_free: Flags | None = None,
     width: int = LANES,
 ) -> Plan:
     """Plan for these terms alone.
 
-    Inputs are clipped to ``limits``, of shape (n_inputs, 2), except in their polynomials up to
-    ``free_degrees``. For those the recurrence runs a second time, on the input as it is.
+    Inputs are clipped to ``limits``, of shape (n_inputs, 2), except in a term that
+    ``is_free``. For those the recurrence runs a second time, on the input as it is.
     """
     n_inputs = terms.shape[1]
     rows, runs = np.divmod(np.flatnonzero(terms != 0), max(n_inputs, 1))
     powers = terms[rows, runs].astype(np.int64)
-    if limits is not None and free_degrees is not None:
-        runs += n_inputs * (powers <= free_degrees[runs])
+    if limits is not None and is_free is not None:
+        runs += n_inputs * is_free[rows]
     degrees = np.zeros(2 * n_inputs, np.int64)
     np.maximum.at(degrees, runs, powers)
     ends, used = 1 + degrees.cumsum(), degrees.nonzero()[0]
@@ -132,7 +132,7 @@ def expand(
     X: Floats,
     limits: Floats | None = None,
     room: Floats | None = None,
-    free_degrees: Integers | None = None,
+    is_free: Flags | None = None,
 ) -> Floats:
     """Evaluate each term at each row: shape (n_rows, n_terms), with each column contiguous.
 
@@ -141,7 +141,7 @@ def expand(
     size = len(terms) * len(X)
     out = (np.empty(size) if room is None else room[:size]).reshape(len(terms), len(X))
     rows = np.require(X, np.float64, ["C", "W", "A"])
-    plan = make_plan(recurrences, terms, limits, free_degrees, _TILE)
+    plan = make_plan(recurrences, terms, limits, is_free, _TILE)
 
     def fill(start: int) -> None:
         own = plan._replace(slots=buffer(*plan.slots.shape))

@@ -127,7 +127,7 @@ def _polynomial(old: Object) -> Fitted:
     coordinates = np.linalg.lstsq(old.sensitivity_, weights)[0]
     findings["deviation"] = np.hypot.reduce(coordinates[1:, 1:] / coordinates[0, 0], initial=0.0)
     stage = pick(series, "terms input_limits weights output_limits")
-    stage |= {"kind": "polynomial", "free_degrees": None}
+    stage |= {"kind": "polynomial", "is_free": None}
     return findings, [stage | {"recurrences": old_stages.recurrences(series.recurrences)}]
 
 
