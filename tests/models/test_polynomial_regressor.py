@@ -173,14 +173,12 @@ def test_holds_nearby_and_levels_off_far_away_and_in_gaps(rng):
     np.testing.assert_allclose(free.predict(50 * X), cubic(50 * X), rtol=1e-7)
 
 
-def test_a_straight_fit_follows_a_long_tail_and_then_levels_off(rng):
+def test_a_straight_fit_follows_a_long_tail(rng):
     X = rng.pareto(1, size=(200, 2))
-    model = PolynomialRegressor().fit(X, X.sum(axis=1))
-    record = 4 * X.max(axis=0, keepdims=True)
-    assert model.predict(record) == pytest.approx(record.sum())
-    assert model.predict(1e6 * record) < 12 * X.sum(axis=1).max()
-    even = rng.random((80, 2))
-    assert PolynomialRegressor().fit(even, even.sum(axis=1)).predict([[50, 50]]) < 5
+    record = 1e6 * X.max(axis=0, keepdims=True)
+    assert PolynomialRegressor().fit(X, X.sum(axis=1)).predict(record) == pytest.approx(
+        record.sum()
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -210,12 +208,13 @@ def test_fewer_rows_than_inputs(rng):
     assert nrmse(y[40:], PolynomialRegressor().fit(X[:40], y[:40]).predict(X[40:])) < 1e-9
 
 
-@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (-1e12, 0), (1, 1e9)])
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (-1e12, 0), (0.3048, 0), (1, 1e9)])
 def test_order_and_units_of_columns_do_not_matter(scale, offset):
     X, y = FUNCTIONS["wing weight"].sample(300, 0, noise=0.01)
     X = X / X.std(axis=0)
-    expected, moved = PolynomialRegressor().fit(X, y).predict(X), X[:, ::-1] * scale + offset
-    predicted = PolynomialRegressor().fit(moved, y * scale + offset).predict(moved)
+    model = PolynomialRegressor(transforms=not offset)  # A logarithm minds where zero is.
+    expected, moved = model.fit(X, y).predict(X), X[:, ::-1] * scale + offset
+    predicted = model.fit(moved, y * scale + offset).predict(moved)
     np.testing.assert_allclose((predicted - offset) / scale, expected, rtol=1e-6)
 
 

@@ -76,6 +76,7 @@ def fit(
     """
     from orthoecho.cli.steps import fitting, posing
     from orthoecho.core.files import check_destination
+    from orthoecho.polynomial.outliers import outliers_note
     from orthoecho.store import save
 
     if output:
@@ -106,6 +107,8 @@ def fit(
     with working("Fitting") as tell:
         outcome = fitting.fit_and_validate(problem, estimator, splits, tell, with_sizes=bool(plot))
     figures = outcome.figures
+    if "set_aside" in figures:
+        note(outliers_note(figures["set_aside"], "--set robust=False"))
     if output:
         notes = {"targets": problem.targets, "figures": figures}
         save(estimator, output, notes=notes)

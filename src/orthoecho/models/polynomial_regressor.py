@@ -20,7 +20,7 @@ from orthoecho.estimator.targets import check_targets
 from orthoecho.polynomial import algebra, intervals
 from orthoecho.polynomial.factors import stated_points, with_stated
 from orthoecho.polynomial.families import bounds_of_inputs
-from orthoecho.polynomial.outliers import outliers_note
+from orthoecho.polynomial.outliers import OutlierWarning, outliers_note
 from orthoecho.polynomial.powers import in_powers
 from orthoecho.polynomial.reading import PolynomialReading
 from orthoecho.polynomial.regression import (
@@ -159,7 +159,8 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         )
         model, findings = fit_polynomial(rows, request, options)
         if findings.outliers:
-            warnings.warn(outliers_note(findings.outliers), stacklevel=3)
+            note = outliers_note([f"row {row}" for row in findings.outliers], "robust=False")
+            warnings.warn(note, OutlierWarning, stacklevel=3)
         findings = with_stated(findings, self.distributions, self.encoding, model)
         self._adopt(model.stages, findings, ())
         return self
@@ -316,7 +317,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         return found
 
     def selection_path(self) -> Frame:
-        """The terms in greedy order.
+        """The terms, the most important first.
 
         Returns
         -------

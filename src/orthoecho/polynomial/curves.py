@@ -51,7 +51,7 @@ class Choices(NamedTuple):
         """One of them."""
         if (place := index - len(self.plain)) < 0:
             return self.plain[index]
-        return Curve("arcsinh", float(self.shifts[place]), float(self.scales[place]))
+        return Curve("arcsinh", float(self.shifts[place]), float(f"{self.scales[place]:.14g}"))
 
     def values(self, x: Floats) -> Floats:
         """Each curve at each x, in a row for each curve."""

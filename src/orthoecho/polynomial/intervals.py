@@ -63,7 +63,7 @@ def _quantiles(noise: LocalNoise, tail: float, usual: float, n_rows: float) -> F
     known = noise.quantiles
     places = np.linspace(1, n_rows, len(known)) / (n_rows + 1)
     own = np.interp([tail, 1 - tail], places, known)
-    trust = 1 - 1 / (1 + min(n_rows, 5 * len(known)) * tail / _TRUSTED_ERRORS)
+    trust = 1 - 1 / (1 + (min(n_rows, 5 * len(known)) * tail / _TRUSTED_ERRORS) ** 2)
     normal = usual * np.sqrt(np.square(known).mean()) * np.array([-1, 1])
     return (trust * own + (1 - trust) * normal).clip([-np.inf, 0], [0, np.inf])
 
@@ -84,13 +84,20 @@ def _held_back(model: CurvedPolynomial, findings: PolynomialFindings, rows: Floa
     if polynomial.is_free is None or polynomial.input_limits is None:
         return np.zeros((len(rows), polynomial.n_outputs))
     low, high = np.sort(model.inputs(_domain(findings)), axis=0)
-    half = np.where(high > low, high / 2 - low / 2, np.inf)
+    half = np.where(high > low, high / 2 - low / 2, 1.0)
     distances = (np.maximum(low - rows, rows - high).clip(0) / half).clip(max=1e100)
-    scales = np.where(findings.deviation > 0, findings.deviation, 1.0)
-    is_held = (polynomial.terms > 0) & ~polynomial.is_free[:, None]
-    energies = is_held.T @ np.square(polynomial.weights / scales)
     # Doubt sets in as an input nears its limit.
     first, last = polynomial.input_limits.T
     reaches = np.where(rows < low, low - first, last - high) / half
     distances *= np.square(distances / np.maximum(reaches, distances).clip(1e-300))
-    return scales * np.sqrt(np.square(distances) @ energies)
+    # A degree k turns within 1/k of the domain. After that it may drift as a line would.
+    scales = np.where(findings.deviation > 0, findings.deviation, 1.0)
+    held, energies = (
+        polynomial.terms * ~polynomial.is_free[:, None],
+        np.square(polynomial.weights / scales),
+    )
+    variances = np.zeros((len(rows), len(scales)))
+    for degree in np.unique(held[held > 0]).tolist():
+        changes = np.square(np.minimum(degree * distances, 2 + distances))
+        variances += changes @ ((held == degree).T @ energies)
+    return scales * np.sqrt(variances)

@@ -20,6 +20,10 @@ _RELIEF = 4.0
 _NAMED = 5
 
 
+class OutlierWarning(UserWarning):
+    """A fit set some rows aside."""
+
+
 def without_outliers(
     fit: Fit,
     suspects: Integers,
@@ -64,10 +68,10 @@ def _inner_span(marginal: Marginal) -> tuple[Floats, float]:
     return points, _LONE * (points[-2] - points[1]) if len(points) >= _FEWEST_VALUES else np.inf
 
 
-def outliers_note(rows: Sequence[int], cure: str = "robust=False", first: int = 0) -> str:
-    """Say which rows were set aside, counting from ``first``."""
-    named = ", ".join(str(row + first) for row in rows[:_NAMED]) + ", …" * (len(rows) > _NAMED)
+def outliers_note(places: Sequence[str], cure: str) -> str:
+    """Say which rows were set aside, given where each is, and how to keep them."""
+    named = ", ".join(places[:_NAMED]) + ", …" * (len(places) > _NAMED)
     return (
-        f"Set aside {len(rows):,} row(s) that spoil the fit to the others (row {named}, counting "
-        f"from {first}): check for typing errors, or keep them with {cure}."
+        f"Set aside {len(places):,} row(s) that spoil the fit to the others ({named}): check them "
+        f"for typing errors, or keep them with {cure}."
     )

@@ -138,7 +138,7 @@ def _best_products(gains: Floats, count: int, degree: int | None) -> tuple[Terms
 
     The best terms in the first j inputs extend the best in the first j − 1.
     """
-    count += min(count, int(np.isfinite(gains).sum()) // 4)  # Some will have a lone input.
+    count += min(count, int(np.isfinite(gains).sum()) + 1)  # Some will have a lone input.
     scores, totals, least, steps = np.zeros(1), np.zeros(1, dtype=np.int64), -np.inf, []
     for column in np.argsort(-gains.max(axis=1), kind="stable").tolist():
         powers = np.flatnonzero(gains[column] + scores.max() > least) + 1

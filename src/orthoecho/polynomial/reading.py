@@ -33,16 +33,21 @@ class PolynomialReading(NamedTuple):
 
     def formulas(self, digits: int | None, names: Sequence[str] | None = None) -> list[str]:
         """An expression for each output. ``names`` replace the columns' names."""
+        return formulas(self.model, self.findings, self.inputs(names), digits)
+
+    def inputs(self, names: Sequence[str] | None = None) -> list[Input]:
+        """Each input as an expression in the columns, or in these names for them."""
         columns = self.encoding.columns
         if names and len(names) != len(columns):
             raise ValueError(f"names must have one name for each of the {len(columns)} columns.")
         names = names or [variable(column.name) for column in columns]
-        inputs = [one for pair in zip(columns, names, strict=True) for one in _inputs(*pair)]
-        return formulas(self.model, self.findings, inputs, digits)
+        return [one for pair in zip(columns, names, strict=True) for one in _inputs(*pair)]
 
     def path_names(self) -> list[str]:
-        """The terms after the constant, in greedy order."""
-        return term_names(self.findings.path, self.encoding.input_names, self.findings.letter)
+        """The terms after the constant, the most important first."""
+        pairs = zip(self.model.input_curves, self.encoding.input_names, strict=True)
+        names = [name if curve.is_identity else f"{curve.function} {name}" for curve, name in pairs]
+        return term_names(self.findings.path, names, self.findings.letter)
 
     def sobol(self, distribution: object = "auto") -> SobolIndices:
         """Each column's share of the variance, of shape (n_outputs, n_columns)."""

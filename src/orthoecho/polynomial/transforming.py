@@ -18,6 +18,10 @@ from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.transform import Curve
 
 _FIRST_ROUNDS, _LATER_ROUNDS = 4, 2
+# Curves must take this much off a pilot's score, since more terms would do some of their work. Half
+# is enough for those that were chosen without the targets.
+_MARGIN = 0.1
+_LIKELIER, _LEVEL = 0.5, 0.02
 # A stated distribution counts without this much of each tail.
 _TAIL = 1e-4
 
@@ -31,38 +35,46 @@ def first_pilot(methods: Methods, inputs: Inputs, responses: Responses) -> Pilot
     (X, y, weights), prior = methods.trial, Belief.start(space).prior
     mean, deviation = column_scaling(X, weights)
     standard = (X - mean) / np.where(deviation > 0, deviation, np.inf)
-    first = responses.apply(y)[:, 0] * (1 if weights is None else weights)
+    first = responses.apply(y)[:, 0]
+    first = (first - first.mean()) * (1 if weights is None else weights)
     beliefs = [Belief.start(space, prior.leaning(np.abs(first @ standard) / len(X)))] * len(
         responses.groups
     )
     return methods.pilot(inputs, responses, beliefs, _FIRST_ROUNDS, space)
 
 
-def best_pilot(methods: Methods, plain: Pilot, stated: Sequence[Stated]) -> Pilot:
+def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilot:
     """Try curves that even out the inputs, that make them normal, and that straighten them."""
-    rows, inputs, straight = methods.trial, plain.candidate.inputs, plain.candidate.responses
-    choices, tried = list(map(_choices, inputs.raw, stated)), set()
-    pilots: list[Pilot] = []
+    inputs, straight = first.candidate.inputs, first.candidate.responses
+    choices, tried = list(map(_choices, inputs.raw, stated)), dict[object, Pilot]()
 
-    def attempt(curves: Sequence[Curve], responses: Responses) -> None:
+    def pilot(curves: Sequence[Curve], responses: Responses) -> Pilot:
         if (key := _key(curves, responses)) not in tried:
-            tried.add(key)
             curved = inputs.with_curves(tuple(curves))
-            pilots.append(methods.pilot(curved, responses, plain.beliefs, _LATER_ROUNDS))
+            tried[key] = methods.pilot(curved, responses, first.beliefs, _LATER_ROUNDS)
+        return tried[key]
 
-    def best() -> Pilot:
-        return min(pilots, key=lambda pilot: pilot.candidate.score)
+    def better(holder: Pilot, *others: Pilot, margin: float = _MARGIN) -> Pilot:
+        other = min(others, key=_score)
+        return other if other.candidate.beats(holder.candidate, margin) else holder
 
-    normal = [one.normalising(len(rows.features)) for one in choices]
-    attempt(inputs.curves, straight)
-    attempt([one.evening() for one in choices], straight)
-    attempt(normal, straight)
+    even = [one.evening() for one in choices]
+    normal = [one.normalising(len(methods.trial.features)) for one in choices]
+    best = pilot(inputs.curves, straight)
+    best = better(best, pilot(even, straight), pilot(normal, straight), margin=_MARGIN / 2)
     if not straight.are_components:
-        bent = Responses.of(rows, tuple(_target_curve(y, methods) for y in methods.data.targets.T))
-        attempt(best().candidate.inputs.curves, bent)
-        attempt(normal, bent)
-    attempt(_straightening(best().candidate, choices), best().candidate.responses)
-    return best() if best().candidate.beats(pilots[0].candidate) else pilots[0]
+        curves = tuple(_target_curve(y, methods.data.weights) for y in methods.data.targets.T)
+        bent = Responses.of(methods.trial, curves)
+        other = min(pilot(best.candidate.inputs.curves, bent), pilot(normal, bent), key=_score)
+        # Noise in proportion to the target leaves the errors level, but small values are lost.
+        is_likelier = other.candidate.surprise < best.candidate.surprise - _LIKELIER
+        is_level = _score(other) < _score(best) + _LEVEL
+        best = other if is_likelier and is_level else better(best, other)
+    return better(best, pilot(_straightening(best.candidate, choices), best.candidate.responses))
+
+
+def _score(pilot: Pilot) -> float:
+    return pilot.candidate.score
 
 
 def _key(curves: Sequence[Curve], responses: Responses) -> tuple[object, ...]:
@@ -82,8 +94,8 @@ def _choices(marginal: Marginal, stated: Stated) -> Choices:
     return Choices.of(points, masses, low, high)
 
 
-def _target_curve(y: Floats, methods: Methods) -> Curve:
-    points, masses = distinct_points(y, methods.data.weights)
+def _target_curve(y: Floats, weights: Floats | None) -> Curve:
+    points, masses = distinct_points(y, weights)
     choices = Choices.of(points, masses, points[0], points[-1])
     return choices.normalising(len(y), may_be_straight=False)
 

@@ -89,11 +89,11 @@ def _root_mean_square(values: Floats, masses: Floats) -> Floats:
 
 def _local_noise(candidate: Candidate, rows: Block, values: Floats) -> LocalNoise:
     """Fit the logarithm of the errors' size by the same shrinkage, with the prediction an input."""
-    errors, is_used = rows.targets, np.any(candidate.fitted.terms, axis=0)
-    knots = np.quantile(values, np.linspace(0, 1, _KNOTS))
+    errors, knots = rows.targets, np.quantile(values, np.linspace(0, 1, _KNOTS))
     inputs = np.column_stack([rows.features, ranks(values, knots)])
-    pairs = zip(candidate.inputs.marginals, is_used, strict=True)
-    recurrences = [marginals.bounded_polynomials(one, _NOISE_DEGREE * used) for one, used in pairs]
+    recurrences = [
+        marginals.bounded_polynomials(one, _NOISE_DEGREE) for one in candidate.inputs.marginals
+    ]
     space = Space([*recurrences, classical("chebyshev", 0, 1, _NOISE_DEGREE)], None)
     unit = float(np.abs(errors).mean())
     logs = np.log(np.abs(errors) / unit + _SMALL * np.median(np.abs(errors)) / unit + 1e-3)

@@ -85,6 +85,17 @@ class Candidate:
         """The logarithm of the NMSE. Each output counts alike, however well it is fitted."""
         return float(np.log(self.losses.mean(axis=0) + EXACT).mean())
 
+    @property
+    def surprise(self) -> float:
+        """As ``score``, but by the likelihood of noise of one size after the targets' curves."""
+        left_out, masses = self.fitted.left_out, self.rows.weights
+        slopes = [
+            c.slope(y) for c, y in zip(self.responses.curves, self.rows.targets.T, strict=True)
+        ]
+        stretch = np.average(np.log(np.abs(slopes) + 1e-300), axis=1, weights=masses)
+        sizes = column_scaling(left_out, masses)[1]
+        return float(2 * np.mean(np.log(sizes + 1e-300) - stretch))
+
     @cached_property
     def shares(self) -> Floats:
         """Each row's part in the score, about 1 on average."""
@@ -95,10 +106,10 @@ class Candidate:
         doubt = np.std(self.shares - other.shares) / np.sqrt(len(self.shares))
         return other.score - self.score, float(doubt)
 
-    def beats(self, plainer: "Candidate") -> bool:
-        """Whether it is ahead by more than 1%, and by more than the rows' chance."""
+    def beats(self, plainer: "Candidate", margin: float = NEEDLESS) -> bool:
+        """Whether it is ahead by more than a margin, and by more than the rows' chance."""
         lead, doubt = self.lead(plainer)
-        return lead > max(NEEDLESS, _DOUBT * doubt)
+        return lead > max(margin, _DOUBT * doubt)
 
     def matches(self, rival: "Candidate") -> bool:
         """Whether it is within 1% of the other, even if the rows' chance was on its side."""
@@ -141,7 +152,9 @@ def choose(candidates: Sequence[Candidate]) -> Candidate:
     """The first, until another beats it; or a smaller one that matches."""
     best = candidates[0]
     for other in candidates[1:]:
-        is_smaller = len(other.fitted.terms) + other.is_transformed <= len(best.fitted.terms)
+        # Shrinkage would show in the last digits of an exact fit.
+        size = len(other.fitted.terms) + other.is_transformed - (other.error <= EXACT)
+        is_smaller = size < len(best.fitted.terms) + best.is_transformed
         if other.method != "selection":
             best = other if other.beats(best) else best
         elif other.matches(best) and (is_smaller or other.beats(best)):

@@ -103,7 +103,7 @@ class Regression:
         return _squares(whitened) * np.square(posterior.roots)
 
     def unexplained(self, posterior: Posterior, values: Floats) -> tuple[Floats, Floats]:
-        """Other columns, centred and weighted, and the residuals that they would leave as targets."""
+        """Other columns, centred and weighted, and the residuals that they leave as targets."""
         masses, inverse = np.square(self.row_roots), posterior.inverse
         columns = (values - masses @ values / masses.sum()) * self.row_roots[:, None]
         if self._gram is None:

@@ -9,8 +9,7 @@ from orthoecho.cli.steps.describing import MOST_FORMULAS, whole_formulas
 from orthoecho.cli.steps.problems import Regression, errors_of
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.polynomial import importance, shortening
-from orthoecho.polynomial.expressions import variable
-from orthoecho.polynomial.reading import PolynomialReading, _inputs
+from orthoecho.polynomial.reading import PolynomialReading
 
 # A few terms, or a share to two digits, need no more rows than this.
 _SAMPLE_ROWS = 2000
@@ -42,8 +41,7 @@ class Explanation:
         self, problem: Regression, reading: PolynomialReading, *, with_sizes: bool
     ) -> None:
         self._problem, self._reading, self._with_sizes = problem, reading, with_sizes
-        self._y, columns = problem.y.reshape(len(problem.y), -1), reading.encoding.columns
-        self._inputs = [one for own in columns for one in _inputs(own, variable(own.name))]
+        self._y, self._inputs = problem.y.reshape(len(problem.y), -1), reading.inputs()
         is_short = whole_formulas(reading, problem.targets)
         self._shortened = [] if is_short else problem.targets[:MOST_FORMULAS]
         self._held_out: list[tuple[Integers, Floats]] = []

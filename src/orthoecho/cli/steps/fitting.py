@@ -58,6 +58,8 @@ def fit_and_validate(
     explanation = Explanation(problem, reading, with_sizes=with_sizes) if reading else None
     found = explanation.importance() if explanation else {}
     figures = describe(saved, problem.targets, found) | {"rows": n_rows}
+    if reading and reading.findings.outliers:
+        figures["set_aside"] = [*map(problem.where, reading.findings.outliers)]
     held_out = sizes = None
     if validation:
         figures["validation"], splits = validation

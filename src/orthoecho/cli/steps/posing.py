@@ -63,7 +63,9 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
     if classifies:
         labels = _labels(rows, roles.targets[0], X)
         return Classification(X, labels, groups, encoding, roles.targets, expansion, is_drifting)
-    return Regression(X, amounts, groups, encoding, roles.targets, expansion, is_drifting)
+    return Regression(
+        X, amounts, groups, encoding, roles.targets, expansion, is_drifting, rows.where
+    )
 
 
 def _groups(arrangement: Arrangement, n_rows: int, is_series: bool) -> Integers:

@@ -1,7 +1,7 @@
 """A table posed as a learning problem: its rows, its default model and its baseline."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias, cast
 
@@ -21,6 +21,7 @@ from orthoecho.models.polynomial_classifier import PolynomialClassifier
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.polynomial.outliers import OutlierWarning
 from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.stages import Encode
@@ -41,6 +42,7 @@ class Regression:
     targets: list[str]
     expansion: str
     in_time_order: bool  # Whether validation must keep it.
+    where: Callable[[int], str] = str  # Where a row is in the file.
 
     @property
     def has_effects(self) -> bool:
@@ -53,7 +55,8 @@ class Regression:
 
     def fit(self, model: BaseEstimator, rows: Integers) -> BaseEstimator:
         """Fit a model to some of the rows."""
-        return model.fit(**self.arguments(rows))
+        with warnings.catch_warnings(action="ignore", category=OutlierWarning):
+            return model.fit(**self.arguments(rows))  # The command names them by their lines.
 
     def arguments(self, rows: Integers) -> dict[str, Any]:
         """What fitting to some of the rows takes."""
