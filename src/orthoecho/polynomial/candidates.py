@@ -51,7 +51,9 @@ class Methods:
     def linear(self, inputs: Inputs, responses: Responses) -> Candidate:
         """Every input's own term, shrunk."""
         space = inputs.for_selection(degree=1)
-        beliefs = [Belief.start(space)] * len(responses.groups)
+        beliefs = [Belief.start(space, Belief.start(space).prior.narrowed(2))] * len(
+            responses.groups
+        )
         trial, beliefs = self.pilot(inputs, responses, beliefs, _LINEAR_ROUNDS, space)
         trial = replace(trial, method="linear")
         return trial if self.data is self.trial else self._completable(trial, beliefs)

@@ -75,6 +75,12 @@ class Prior:
         centres[LEVEL] += np.log(variance)
         return cls(centres, centres, np.append(_SPREADS, _OWN_SPREADS.repeat(n_inputs)) ** -2)
 
+    def narrowed(self, factor: float) -> Self:
+        """Expect the inputs to differ this much less."""
+        precisions = self.precisions.copy()
+        precisions[_N_SHARED:] *= factor**2
+        return replace(self, precisions=precisions)
+
     def leaning(self, hints: Floats) -> Self:
         """Begin a little toward some inputs, so that their order settles no tie between terms."""
         own = np.concatenate([hints, -np.sqrt(hints), 0 * hints]) / 100

@@ -18,8 +18,8 @@ from orthoecho.polynomial.prior import Coefficients, Prior, coefficients
 from orthoecho.polynomial.space import Space
 from orthoecho.solvers.evidence import Posterior, Regression
 
-# Terms are dropped until they would add this share to the squared error.
-NEEDLESS = 0.01
+# A smaller model may have this share more squared error. Dropping terms may use up a part of it.
+NEEDLESS, _DROPPED = 0.01, 0.004
 # Rounds end once the logarithm of the evidence moves less than this for each row.
 _PROGRESS = 0.01
 _RAISE, _MOST_RAISES = 4.0, 3
@@ -148,7 +148,7 @@ def finish(solved: Solved) -> Fitted:
     belief, terms, regression, posterior = solved
     left_out = regression.left_out(posterior)
     error = np.square(left_out.T * regression.row_roots).sum() / len(left_out)
-    kept, dropped = _needed(regression, posterior, NEEDLESS * error)
+    kept, dropped = _needed(regression, posterior, _DROPPED * error)
     slopes = posterior.weights[kept]
     weights = np.vstack([regression.levels - regression.means[kept] @ slopes, slopes])
     # The prior has seen the rows that are left out. And what is dropped is lost.

@@ -25,7 +25,7 @@ _KNOTS, _QUANTILES = 17, 201
 _NOISE_DEGREE, _NOISE_TERMS, _NOISE_ROUNDS = 6, 50, 4
 _FEWEST_FOR_LOCAL_NOISE = 20
 # Errors below this share of the typical one are all alike to the logarithm.
-_SMALL = 0.2
+_SMALL, _LARGEST_RATIO = 0.2, 8.0
 _UNLIKE = 2.0
 
 
@@ -100,6 +100,12 @@ def _local_noise(candidate: Candidate, rows: Block, values: Floats) -> LocalNois
     seen = Block(inputs, logs[:, None], rows.weights)
     belief = Belief.start(space, Belief.start(space).prior.favouring(len(recurrences)))
     solved = shrinking.learn(space, seen, belief._replace(noise=0.5), _NOISE_TERMS, _NOISE_ROUNDS)
+    fitted = logs - shrinking.finish(solved).left_out[:, 0]
+    # The logarithm understates both ends. One step on the sizes themselves restores them.
+    ratios = (np.abs(errors) / unit / np.exp(fitted)).clip(max=_LARGEST_RATIO)
+    logs = fitted + ratios / np.average(ratios, weights=rows.weights) - 1
+    seen = seen._replace(targets=logs[:, None])
+    solved = shrinking.learn(space, seen, solved.belief, _NOISE_TERMS, 1)
     terms, weights, left_out, _ = shrinking.finish(solved)
     weights[0] += np.log(unit)
     ends = np.column_stack([inputs.min(axis=0), inputs.max(axis=0)])

@@ -17,8 +17,9 @@ from orthoecho.stages.transform import Curve
 
 # Errors below this share of the variance are all rounding, and tie.
 EXACT = 1e-20
-# A lead counts once it passes this many of its standard errors.
-_DOUBT, _SURE, _CLEAR = 0.5, 1.0, 3.0
+# In standard errors: a lead that counts, one that a selection must have, and one beyond doubt.
+_DOUBT, _SURE, _CLEAR = 0.5, 2.0, 3.0
+_PLAIN, _SEARCH = ("constant", "linear"), 8.0
 _N_FOLDS, _FEWEST_HELD, _MOST_HELD = 5, 15, 300
 
 
@@ -79,6 +80,12 @@ class Candidate:
     def error(self) -> float:
         """The NMSE, averaged over the outputs."""
         return float(self.losses.mean())
+
+    @property
+    def size(self) -> float:
+        """Its terms, and one for any curves. Of exact fits the one with no shrinkage is plainer."""
+        is_plainer = self.method == "selection" and self.error <= EXACT
+        return len(self.fitted.terms) + self.is_transformed - is_plainer / 2
 
     @cached_property
     def score(self) -> float:
@@ -149,14 +156,17 @@ def cross_validated(
 
 
 def choose(candidates: Sequence[Candidate]) -> Candidate:
-    """The first, until another beats it; or a smaller one that matches."""
+    """Go through them from the plainest. Each gives way to one that beats it.
+
+    It also gives way to a smaller selection that matches it.
+    """
     best = candidates[0]
     for other in candidates[1:]:
-        # Shrinkage would show in the last digits of an exact fit.
-        size = len(other.fitted.terms) + other.is_transformed - (other.error <= EXACT)
-        is_smaller = size < len(best.fitted.terms) + best.is_transformed
+        # Among few rows, one of the many curves, priors and terms that were tried fits by luck.
+        is_first_search = best.method in _PLAIN and other.method not in _PLAIN
+        margin = NEEDLESS + is_first_search * _SEARCH / len(best.shares)
         if other.method != "selection":
-            best = other if other.beats(best) else best
-        elif other.matches(best) and (is_smaller or other.beats(best)):
+            best = other if other.beats(best, margin) else best
+        elif other.matches(best) and (other.size < best.size or other.beats(best, margin)):
             best = other
     return best
