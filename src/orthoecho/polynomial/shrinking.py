@@ -55,6 +55,13 @@ class Belief(NamedTuple):
         variances[: len(self.singled)] += self.own_variances
         return variances
 
+    def updated(self, of: Coefficients, squares: Floats, determined: Floats) -> Self:
+        """As ``Prior.updated``. A weight that was singled out is split as its variance is."""
+        shares, count = self.prior.variances(of) / self.variances(of), len(self.singled)
+        own = (1 - shares[:count]) * squares[:count] / determined[:count].clip(1e-12)
+        prior = self.prior.updated(of, shares**2 * squares, shares * determined)
+        return self._replace(prior=prior, own_variances=own)
+
 
 class Solved(NamedTuple):
     """The posterior of some terms' weights under a belief."""
@@ -91,15 +98,12 @@ def learn(space: Space, rows: Block, belief: Belief, count: int, n_rounds: int) 
 
 
 def _updated(belief: Belief, of: Coefficients, posterior: Posterior, determined: Floats) -> Belief:
-    """MacKay's step. A weight that was singled out is split as its variance is."""
-    (n_rows, n_outputs), count = posterior.residuals.shape, len(belief.singled)
+    """MacKay's step, for the noise too."""
+    n_rows, n_outputs = posterior.residuals.shape
     freedom = max(n_rows - 1 - determined.sum(), 1e-3) * n_outputs
     noise = max(float(np.square(posterior.residuals).sum()) / freedom, _LEAST_NOISE)
-    squares, determined = np.square(posterior.weights).sum(axis=1), n_outputs * determined
-    shares = belief.prior.variances(of) / belief.variances(of)
-    own = (1 - shares[:count]) * squares[:count] / determined[:count].clip(1e-12)
-    prior = belief.prior.updated(of, shares**2 * squares, shares * determined)
-    return Belief(prior, belief.singled, own, noise)
+    squares = np.square(posterior.weights).sum(axis=1)
+    return belief.updated(of, squares, n_outputs * determined)._replace(noise=noise)
 
 
 def singling_out(space: Space, rows: Block, solved: Solved) -> Belief:
