@@ -52,10 +52,16 @@ class ProductStage(Stage):
 
 
 class PolynomialTerms(ProductStage, ArrayStage):
-    """Gives each term, times ``scale``."""
+    """Gives each term, times ``scale`` and any of its own in ``scales``."""
 
     kind = "polynomial_terms"
     scale: float = 1.0
+    scales: Annotated[Floats | None, Holds("terms")] = None
+
+    @property
+    def sizes(self) -> Floats:
+        """All that multiplies each term."""
+        return self.scale * (np.ones(self.n_outputs) if self.scales is None else self.scales)
 
     @property
     def n_outputs(self) -> int:
@@ -66,7 +72,9 @@ class PolynomialTerms(ProductStage, ArrayStage):
         return True
 
     def apply(self, rows: Floats) -> Floats:
-        values = self.features(rows) if self.scale == 1 else self.scale * self.features(rows)
+        values = self.features(rows)
+        if self.scale != 1 or self.scales is not None:
+            values *= self.sizes
         if self.is_free is not None:
             with np.errstate(over="ignore"):
                 is_modest = np.abs(values).sum(axis=1) <= _LARGEST_TERMS
@@ -76,7 +84,7 @@ class PolynomialTerms(ProductStage, ArrayStage):
 
     def compile(self, noise_stream: int) -> Running:
         largest = np.inf if self.is_free is None else _LARGEST_TERMS
-        return Running.of(term_values(self.plan(), np.full(self.n_outputs, self.scale), largest))
+        return Running.of(term_values(self.plan(), self.sizes, largest))
 
 
 class Polynomial(ProductStage):

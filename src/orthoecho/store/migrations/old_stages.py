@@ -106,7 +106,7 @@ def recurrences(old: list[Object]) -> list[Fields]:
 def terms(old: list[Object], degrees: np.ndarray, limits: np.ndarray | None) -> Fields:
     """Of a basis, or of a classifier's series."""
     fields = {"recurrences": recurrences(old), "terms": degrees, "input_limits": limits}
-    return fields | {"kind": "polynomial_terms", "scale": 1.0, "is_free": None}
+    return fields | {"kind": "polynomial_terms", "scale": 1.0, "scales": None, "is_free": None}
 
 
 def products(old: Object) -> Fields:
