@@ -106,8 +106,8 @@ def _title(model: Saved) -> str:
     match model.findings:
         case models.PolynomialFindings(path=path):
             return f"{name} of {1 + len(path)} terms"
-        case models.PolynomialClassifierFindings():
-            return f"{name} of {1 + stages[0].n_outputs} terms"
+        case models.PolynomialClassifierFindings() as findings:
+            return f"{name} of {1 + findings.expansion(stages)[-1].n_outputs} terms"
         case models.ReservoirRegressorFindings(degree=degree) if degree > 1:
             return f"{name} of degree {degree} on {_title(model.parts[0])}"
         case models.ReservoirRegressorFindings() | models.ReservoirClassifierFindings():
