@@ -1,6 +1,7 @@
 """The methods that a default fit tries, and the order in which it tries them."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,15 @@ from orthoecho.polynomial.growth import is_promising
 from orthoecho.polynomial.inputs import Inputs
 from orthoecho.polynomial.joint_fitting import fit_joint
 from orthoecho.polynomial.responses import Responses
-from orthoecho.polynomial.shrinking import Belief
+from orthoecho.polynomial.shrinking import Belief, Shrunk
 from orthoecho.polynomial.space import Space
 from orthoecho.polynomial.validation import EXACT, Candidate, cross_validated
 from orthoecho.stages.kernels.polynomial import expand
 
 _LINEAR_ROUNDS, _GUIDING_TERMS = 8, 200
-# Terms, and the most rounds on them, as the prior is learned. The last fit has the most.
-_PILOT_TERMS, _SCHEDULE, _MOST_TERMS = 150, ((400, 3), (600, 10)), 2000
+_PILOT_TERMS, _MOST_TERMS = 150, 2000
+# The last fit holds about this many square arrays.
+_COPIES = 6
 # The last fit's products of terms may take about this many multiplications.
 _MOST_WORK = 5e11
 
@@ -56,7 +58,12 @@ class Methods:
         )
         trial, beliefs = self.pilot(inputs, responses, beliefs, _LINEAR_ROUNDS, space)
         trial = replace(trial, method="linear")
-        return trial if self.data is self.trial else self._completable(trial, beliefs)
+        found = [Shrunk(belief, trial.fitted, len(space.caps)) for belief in beliefs]
+        return (
+            trial
+            if self.data is self.trial
+            else replace(trial, complete=partial(self._on_all_rows, trial, found))
+        )
 
     def pilot(
         self,
@@ -79,37 +86,26 @@ class Methods:
     def shrunk(self, pilot: Pilot) -> Candidate:
         """Many terms under a prior, which goes on from a pilot's."""
         space, responses = pilot.candidate.space, pilot.candidate.responses
-        rows, beliefs, parts = _seen(self.trial, pilot.candidate.inputs, responses), [], []
-        for group, start in zip(responses.groups, pilot.beliefs, strict=True):
-            own, belief = _of(rows, group), start
-            for count, n_rounds in _SCHEDULE:
-                solved = shrinking.learn(space, own, belief, count, n_rounds)
-                belief = shrinking.singling_out(space, own, solved)
-            if len(belief.singled) > len(solved.belief.singled):
-                solved = shrinking.learn(space, own, belief, count, n_rounds)
-            belief, fitted = shrinking.restrained(solved)
-            beliefs.append(belief)
-            parts.append(fitted)
-        return self._completable(replace(pilot.candidate, fitted=responses.joined(parts)), beliefs)
+        rows = _seen(self.trial, pilot.candidate.inputs, responses)
+        found = [
+            shrinking.grow(space, _of(rows, group), belief)
+            for group, belief in zip(responses.groups, pilot.beliefs, strict=True)
+        ]
+        trial = replace(pilot.candidate, fitted=responses.joined([one.fitted for one in found]))
+        return replace(trial, complete=partial(self._on_all_rows, trial, found))
 
-    def _completable(self, trial: Candidate, beliefs: list[Belief]) -> Candidate:
-        """Let a trial of shrinkage go on to all the rows, and the most terms that they allow."""
-
-        def complete() -> Candidate:
-            whole, rows = (
-                _seen(part, trial.inputs, trial.responses) for part in (self.data, self.trial)
-            )
-            work = _MOST_WORK / len(whole.features) / len(beliefs)
-            count = int(min(_MOST_TERMS, work**0.5, (self.request.budget / 6) ** 0.5))
-            parts = [
-                shrinking.finish_on_all(
-                    trial.space, belief, count, _of(whole, group), _of(rows, group)
-                )
-                for group, belief in zip(trial.responses.groups, beliefs, strict=True)
-            ]
-            return replace(trial, fitted=trial.responses.joined(parts))
-
-        return replace(trial, complete=complete)
+    def _on_all_rows(self, trial: Candidate, found: list[Shrunk]) -> Candidate:
+        """A trial of shrinkage, with as many terms as it can use and the rows allow."""
+        whole, rows = (
+            _seen(part, trial.inputs, trial.responses) for part in (self.data, self.trial)
+        )
+        work = _MOST_WORK / len(whole.features) / len(found)
+        most = int(min(_MOST_TERMS, work**0.5, (self.request.budget / _COPIES) ** 0.5))
+        parts = [
+            shrinking.on_all_rows(trial.space, one, most, _of(whole, group), _of(rows, group))
+            for group, one in zip(trial.responses.groups, found, strict=True)
+        ]
+        return replace(trial, fitted=trial.responses.joined(parts))
 
     def selected(self, guide: Candidate, rival: Candidate) -> Candidate | None:
         """A few terms, after a guide's curves; or None, if they would not catch up with a rival."""

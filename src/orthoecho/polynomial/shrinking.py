@@ -22,6 +22,9 @@ from orthoecho.solvers.evidence import Posterior, Regression
 NEEDLESS, _DROPPED = 0.01, 0.004
 # Rounds end once the logarithm of the evidence moves less than this for each row.
 _PROGRESS = 0.01
+# Terms, and the most rounds on them.
+_SCHEDULE = (400, 3), (600, 10)
+_FULL = 0.6
 _RAISE, _MOST_RAISES = 4.0, 3
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-28
 # So many terms are screened, weighed exactly, and at most singled out at a time.
@@ -78,6 +81,19 @@ class Solved(NamedTuple):
         return cls(belief, terms, regression, regression.solve(ratios))
 
 
+class Shrunk(NamedTuple):
+    """A fit, and what a larger one would go on from."""
+
+    belief: Belief
+    fitted: Fitted
+    n_offered: int  # Terms, before the needless were dropped.
+
+    @property
+    def is_full(self) -> bool:
+        """Whether it kept so many of its terms that more would help."""
+        return len(self.fitted.terms) > _FULL * self.n_offered
+
+
 def likeliest(space: Space, prior: Prior, count: int) -> Terms:
     """The space's likeliest terms."""
     return space.allowed(prior.likeliest(space.caps, count, space.degree))
@@ -131,20 +147,29 @@ def singling_out(space: Space, rows: Block, solved: Solved) -> Belief:
     )
 
 
-def restrained(solved: Solved) -> tuple[Belief, Fitted]:
-    """``finish``, with the noise raised for as long as the rows left out gain by it.
-
-    The evidence forgives a wild prediction wherever the model doubts itself. A user does not.
-    """
-    (belief, terms, regression, _), fitted = solved, finish(solved)
-    for _ in range(_MOST_RAISES):
-        noisier = belief._replace(noise=_RAISE * belief.noise)
-        other = finish(Solved.of(noisier, terms, regression))
-        errors = [np.linalg.norm(one.left_out.T * regression.row_roots) for one in (other, fitted)]
-        if errors[0] >= errors[1]:
+def grow(space: Space, rows: Block, belief: Belief) -> Shrunk:
+    """Learn on ever more terms, for as long as most of them are needed."""
+    error = np.inf
+    for count, n_rounds in _SCHEDULE:
+        solved = learn(space, rows, belief, count, n_rounds)
+        belief = singling_out(space, rows, solved)
+        if len(belief.singled) > len(solved.belief.singled):
+            belief = (solved := learn(space, rows, belief, count, n_rounds)).belief
+        before, error = error, _error(fitted := finish(solved), solved.regression)
+        if not Shrunk(belief, fitted, len(solved.terms)).is_full:
             break
-        belief, fitted = noisier, other
-    return belief, fitted
+    # The evidence forgives a wild prediction wherever the model doubts itself. A user does not.
+    for _ in range(_MOST_RAISES if error > before else 0):
+        noisier = belief._replace(noise=_RAISE * belief.noise)
+        other = finish(Solved.of(noisier, solved.terms, solved.regression))
+        if _error(other, solved.regression) >= error:
+            break
+        belief, fitted, error = noisier, other, _error(other, solved.regression)
+    return Shrunk(belief, fitted, len(solved.terms))
+
+
+def _error(fitted: Fitted, regression: Regression) -> float:
+    return float(np.linalg.norm(fitted.left_out.T * regression.row_roots))
 
 
 def finish(solved: Solved) -> Fitted:
@@ -179,12 +204,16 @@ def _needed(
         count = max(int(np.searchsorted(apart, 0.8 * apart[count] * allowance / together)) - 1, 0)
 
 
-def finish_on_all(space: Space, belief: Belief, count: int, data: Block, some: Block) -> Fitted:
-    """``finish`` on the likeliest ``count`` terms, with residuals for ``some`` of the rows."""
-    terms = belief.terms(space, count)
+def on_all_rows(space: Space, trial: Shrunk, most: int, data: Block, some: Block) -> Fitted:
+    """Finish a trial that was made on ``some`` of the rows, which are those with residuals."""
+    has_all = len(some.features) == len(data.features)
+    if has_all and not trial.is_full:
+        return trial.fitted
+    # More rows make more terms worth having.
+    count = most if trial.is_full else min(most, 2 * trial.n_offered)
+    terms = trial.belief.terms(space, count)
     at_hand = space.expanded(terms, some)
-    if len(some.features) == len(data.features):
-        return finish(Solved.of(belief, terms, Regression.of(at_hand)))
-    return finish(
-        Solved.of(belief, terms, Regression.of_blocks(space.source(terms, data), at_hand))
-    )
+    if has_all:
+        return finish(Solved.of(trial.belief, terms, Regression.of(at_hand)))
+    regression = Regression.of_blocks(space.source(terms, data), at_hand)
+    return finish(Solved.of(trial.belief, terms, regression))
