@@ -14,8 +14,9 @@ _MOST_POINTS = 200
 _FLOOR = 0.1
 # In log likelihood: an arcsinh has a centre and a scale to fit by luck.
 _ARCSINH_PRICE = 3.0
-# The share of its range that an arcsinh must fill better, as a logarithm.
-_EVENING = 0.1
+# An arctangent is centred on one of these quantiles, and is one of these shares of the middle 80%
+# wide. It must come this much nearer to the ranks than a line does, in mean square.
+_CENTRES, _WIDTHS, _EVEN_ENOUGH = np.linspace(0, 1, 9), np.geomspace(0.12, 1, 5), 0.002
 
 
 class Choices(NamedTuple):
@@ -58,38 +59,37 @@ class Choices(NamedTuple):
         bent = np.arcsinh((x - self.shifts[:, None]) / self.scales[:, None])
         return np.vstack([*(curve.apply(x) for curve in self.plain), bent])
 
-    def _spread_out(self) -> tuple[Floats, Floats]:
-        """The curves at the points, on a range of 1, and the logarithms of their slopes there."""
+    def normalising(self, n_rows: int, *, may_be_straight: bool = True) -> Curve:
+        """The curve that makes the column likeliest to be normal (Box and Cox)."""
+        if not len(self.shifts):
+            return IDENTITY
         x, values = self.points, self.values(self.points)
         bent = 1 / np.hypot(x - self.shifts[:, None], self.scales[:, None])
         slopes = np.vstack([*(curve.slope(x) for curve in self.plain), bent])
         spans = values[:, -1:] - values[:, :1]
         with np.errstate(divide="ignore", invalid="ignore"):
-            return (values - values[:, :1]) / spans, np.log(slopes / spans)
-
-    def _best(self, scores: Floats, *, may_be_straight: bool = True) -> Curve:
+            values = (values - values[:, :1]) / spans
+            variances = np.square(values) @ self.masses - np.square(values @ self.masses)
+            scores = np.log(slopes / spans) @ self.masses - np.log(variances) / 2
+        scores[len(self.plain) :] -= _ARCSINH_PRICE / min(n_rows, _MOST_POINTS)
         scores[2 : len(self.plain)] = -np.inf  # A reciprocal needs the target's word.
         scores[0] = scores[0] if may_be_straight else -np.inf
         return self.curve(int(np.nan_to_num(scores, nan=-np.inf).argmax()))
 
-    def normalising(self, n_rows: int, *, may_be_straight: bool = True) -> Curve:
-        """The curve that makes the column likeliest to be normal (Box and Cox)."""
-        if not len(self.shifts):
-            return IDENTITY
-        values, slopes = self._spread_out()
-        variances = np.square(values) @ self.masses - np.square(values @ self.masses)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            scores = slopes @ self.masses - np.log(variances) / 2
-        scores[len(self.plain) :] -= _ARCSINH_PRICE / min(n_rows, _MOST_POINTS)
-        return self._best(scores, may_be_straight=may_be_straight)
-
     def evening(self) -> Curve:
-        """The curve that spreads the column's different values most evenly over their range."""
+        """The curve that is nearest to the column's ranks, so that the rows spread evenly."""
         if not len(self.shifts):
             return IDENTITY
-        scores = self._spread_out()[1].mean(axis=1)
-        scores[0] += _EVENING
-        return self._best(scores)
+        x, ranks = self.points, np.cumsum(self.masses) - self.masses / 2
+        low, high, *centres = np.interp([0.1, 0.9, *_CENTRES], ranks, x)
+        shifts, scales = np.repeat(centres, len(_WIDTHS)), np.tile(_WIDTHS, len(centres))
+        scales *= high - low
+        values = np.vstack([x, np.arctan((x - shifts[:, None]) / scales[:, None])])
+        values -= values[:, :1]
+        misses = np.square(values / values[:, -1:] - ranks) @ self.masses
+        if misses[0] <= misses[best := 1 + int(misses[1:].argmin())] + _EVEN_ENOUGH:
+            return IDENTITY
+        return Curve("arctan", float(shifts[best - 1]), float(f"{scales[best - 1]:.14g}"))
 
     def straightening(
         self, x: Floats, effect: Floats, weights: Floats | None, noise: float, otherwise: Curve

@@ -31,7 +31,7 @@ _DAMPING = 100.0
 _STALLS, _PROGRESS = 2, 0.05
 # Against a rival, a round's progress counts this much, and that of a probe's last steps less.
 _HOPE = 0.8
-_PROBE_STEPS, _PROBE_PRICE, _PROBE_HOPE, _PROBE_SLACK = 24, 5.0, 0.2, 1.05
+_PROBE_STEPS, _PROBE_PRICE, _PROBE_HOPE, _PROBE_SLACK = 24, 5.0, 0.14, 1.02
 # A smaller share of the variance is not worth a term.
 _NEGLIGIBLE = 1e-24
 # A model with more terms than this share of the rows cannot be judged by them.

@@ -152,9 +152,9 @@ def _simplified(curve: Curve, x: Floats) -> Curve:
     """Nearly the same curve in round numbers; or none, if its floor holds for some x."""
     if curve.is_identity or ((x - curve.shift) / curve.scale < curve.floor).any():
         return IDENTITY
-    if curve.function == "arcsinh":
+    if curve.function in ("arcsinh", "arctan"):
         size = abs(curve.scale)
-        return Curve("arcsinh", _rounded(curve.shift, size / 20), _rounded(size, size / 20))
+        return Curve(curve.function, _rounded(curve.shift, size / 20), _rounded(size, size / 20))
     # The scale of these only adds a constant or a factor, which the weights take up.
     shift = _rounded(curve.shift, np.abs(x - curve.shift).min() / 20)
     sign = math.copysign(1, curve.scale)

@@ -60,8 +60,9 @@ def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilo
 
     even = [one.evening() for one in choices]
     normal = [one.normalising(len(methods.trial.features)) for one in choices]
-    best = pilot(inputs.curves, straight)
-    best = better(best, pilot(even, straight), pilot(normal, straight), margin=_MARGIN / 2)
+    # Even inputs suit many terms better than a pilot's few can show, so the others must beat them.
+    others = pilot(inputs.curves, straight), pilot(normal, straight)
+    best = better(pilot(even, straight), *others, margin=_MARGIN / 2)
     if not straight.are_components:
         curves = tuple(_target_curve(y, methods.data.weights) for y in methods.data.targets.T)
         bent = Responses.of(methods.trial, curves)

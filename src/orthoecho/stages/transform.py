@@ -14,12 +14,15 @@ from orthoecho.stages.kernels.transform import FUNCTIONS, curve_values
 
 # e to this power is still an ordinary number.
 _LARGEST_EXPONENT = 700.0
+_FORWARD = {"log": np.log, "reciprocal": np.reciprocal, "arcsinh": np.arcsinh, "arctan": np.arctan}
+# The inverses that are not finite everywhere.
+_POLES = {"reciprocal": np.reciprocal, "arctan": np.tan}
 
 
 class Curve(Record):
     """u = f(max((x − shift) / scale, floor)), where f is the ``function``.
 
-    The floor keeps "log" and "reciprocal" finite at any x. "identity" and "arcsinh" have none.
+    The floor keeps "log" and "reciprocal" finite at any x. The others have none.
     """
 
     function: str
@@ -41,36 +44,32 @@ class Curve(Record):
         if self.is_identity:
             return x
         z = np.maximum(self._standard(x), self.floor)
-        if self.function == "reciprocal":
-            return 1 / z
-        return np.log(z) if self.function == "log" else np.arcsinh(z)
+        return _FORWARD[self.function](z)
 
     def slope(self, x: Floats) -> Floats:
         """du/dx at each x, which is 0 below the floor."""
         if self.is_identity:
             return np.ones_like(x, dtype=np.float64)
         z = self._standard(x)
-        if self.function == "arcsinh":
-            return 1 / np.hypot(1, z) / self.scale
+        if self.function in ("arcsinh", "arctan"):
+            return np.hypot(1, z) ** (-1 if self.function == "arcsinh" else -2) / self.scale
         inverse = (z >= self.floor) / np.maximum(z, self.floor)
         return (inverse if self.function == "log" else -inverse * inverse) / self.scale
 
     def invert(self, u: Floats) -> Floats:
-        """x at each u, with no floor. It is finite, except for the reciprocal of 0."""
+        """x at each u, with no floor. It is finite, for the curves that a target may take."""
         if self.is_identity:
             return u
-        if self.function == "reciprocal":
+        if self.function in _POLES:
             with np.errstate(divide="ignore", over="ignore"):
-                return self.shift + self.scale / np.asarray(u)
+                return self.shift + self.scale * _POLES[self.function](u)
         u = np.clip(u, -self.saturation(), self.saturation())
         return self.shift + self.scale * (np.exp(u) if self.function == "log" else np.sinh(u))
 
     def inverse_slope(self, u: Floats) -> Floats:
-        """dx/du at each u, which is 0 where the inverse has levelled off."""
+        """dx/du at each u for a target's curve, which is 0 where the inverse has levelled off."""
         if self.is_identity:
             return np.ones_like(u, dtype=np.float64)
-        if self.function == "reciprocal":
-            return -self.scale / np.square(u)
         held = np.clip(u, -self.saturation(), self.saturation())
         return (held == u) * self.scale * (np.exp if self.function == "log" else np.cosh)(held)
 
@@ -81,6 +80,9 @@ class Curve(Record):
         with np.errstate(over="ignore", divide="ignore"):
             if self.function == "reciprocal":
                 z = 1 / np.abs(np.maximum([high, low], 0.0))
+            elif self.function == "arctan":
+                u = np.array([low, high])
+                z = np.where(np.abs(u) < np.pi / 2, np.tan(u.clip(-2, 2)), np.copysign(np.inf, u))
             else:
                 z = (np.exp if self.function == "log" else np.sinh)(np.array([low, high]))
             x = self.shift + self.scale * np.maximum(z, self.floor)
@@ -161,5 +163,5 @@ class Transform(ArrayStage):
         return Running.of(curve_values(*self.tables(), self.is_inverse))
 
     def check(self) -> None:
-        has_pole = any(curve.function == "reciprocal" for curve in self.curves)
-        require(not (self.is_inverse and has_pole), "the reciprocal has no finite inverse")
+        has_pole = any(curve.function in _POLES for curve in self.curves)
+        require(not (self.is_inverse and has_pole), "a curve has no finite inverse")

@@ -8,8 +8,8 @@ from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.jit import kernel
 from orthoecho.core.compiled.machine import Machine, assemble
 
-FUNCTIONS = ("identity", "log", "reciprocal", "arcsinh")
-_IDENTITY, _LOG, _RECIPROCAL, _ARCSINH = range(len(FUNCTIONS))
+FUNCTIONS = ("identity", "log", "reciprocal", "arcsinh", "arctan")
+_IDENTITY, _LOG, _RECIPROCAL, _ARCSINH, _ARCTAN = range(len(FUNCTIONS))
 
 
 class _Curves(NamedTuple):
@@ -25,7 +25,12 @@ def _advance_curves(parts: _Curves, rows: Floats, out: Floats) -> int:
             if code != _IDENTITY:
                 z = (value - parts.numbers[column, 0]) / parts.numbers[column, 1]
                 z = np.maximum(z, parts.numbers[column, 2])
-                value = np.log(z) if code == _LOG else np.arcsinh(z) if code == _ARCSINH else 1 / z
+                if code == _LOG:
+                    value = np.log(z)
+                elif code == _RECIPROCAL:
+                    value = 1 / z
+                else:
+                    value = np.arcsinh(z) if code == _ARCSINH else np.arctan(z)
             out[row, column] = value
     return len(rows)
 
