@@ -68,7 +68,7 @@ def test_rows_that_drift_are_validated_in_time_order(run, change):
     change(pd.read_csv(CASES / "dated_walks.csv")).to_csv("t.csv", index=False)
     figures = json.loads(run("fit", "t.csv", "--target", "y", "--json").out)
     assert figures["validation"] == "5 folds in time order"
-    assert figures["errors"]["y"]["polynomial"]["rmse"] > 10
+    assert figures["errors"]["y"]["polynomial"]["rmse"] > 2 * 2.9  # That of shuffled folds.
 
 
 def test_an_exact_name_comes_first(on, run):

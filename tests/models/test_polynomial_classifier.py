@@ -9,7 +9,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import orthoecho as oe
 from benchmarks.problems import load_frame
-from orthoecho.polynomial import classifying
+from orthoecho.polynomial.fitting import classifying
 from orthoecho.stages import Transform
 from tests.export.test_c_source import in_c
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 import orthoecho as oe
-from orthoecho.polynomial.factors import with_stated
 from orthoecho.polynomial.families import classical
+from orthoecho.polynomial.reading.factors import with_stated
 from orthoecho.polynomial.terms import distinct
 from orthoecho.stages import Polynomial, Transform
 from orthoecho.stages.curved import CurvedPolynomial

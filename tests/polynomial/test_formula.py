@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from orthoecho import PolynomialRegressor
-from orthoecho.polynomial import expressions
+from orthoecho.polynomial.reading import expressions
 from orthoecho.stages import Transform
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.transform import IDENTITY

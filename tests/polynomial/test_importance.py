@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import orthoecho as oe
-from orthoecho.polynomial.dependence import Curves
-from orthoecho.polynomial.effects import local_effect
+from orthoecho.polynomial.reading.dependence import Curves
+from orthoecho.polynomial.reading.effects import local_effect
 
 
 def figures_of(run, frame):

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 from orthoecho.core.blocks import Block, Source
-from orthoecho.polynomial.prior import Prior, coefficients
+from orthoecho.polynomial.fitting.prior import Prior, coefficients
 from orthoecho.solvers.evidence import Regression
 
 

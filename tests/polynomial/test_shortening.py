@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 import orthoecho as oe
-from orthoecho.polynomial.formula import Input
-from orthoecho.polynomial.shortening import ever_longer
+from orthoecho.polynomial.reading.formula import Input
+from orthoecho.polynomial.reading.shortening import ever_longer
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.transform import IDENTITY, Curve
 from tests.polynomial.by_hand import curved_model

@@ -13,8 +13,9 @@ from sklearn.base import clone
 
 import orthoecho as oe
 from orthoecho.core.distributions import tabulate
-from orthoecho.polynomial import algebra, marginals
-from orthoecho.polynomial.factors import stated_points
+from orthoecho.polynomial import marginals
+from orthoecho.polynomial.reading import algebra
+from orthoecho.polynomial.reading.factors import stated_points
 from orthoecho.stages import Transform
 from orthoecho.stages.curved import CurvedPolynomial
 from tests.polynomial.by_hand import LOG, curved_model, holding

@@ -76,7 +76,7 @@ def fit(
     """
     from orthoecho.cli.steps import fitting, posing
     from orthoecho.core.files import check_destination
-    from orthoecho.polynomial.outliers import outliers_note
+    from orthoecho.polynomial.fitting.outliers import outliers_note
     from orthoecho.store import save
 
     if output:

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from orthoecho.polynomial.expressions import variable
-from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.reading.by_column import PolynomialReading
+from orthoecho.polynomial.reading.expressions import variable
 from orthoecho.stages import Lags, Stages, TrendSeason
 from orthoecho.store.findings.forecasters import SeriesLayout
 

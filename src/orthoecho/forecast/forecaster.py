@@ -40,7 +40,7 @@ from orthoecho.forecast.series_format import (
 from orthoecho.forecast.smoother import Smoother
 from orthoecho.forecast.time_axis import continue_index
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
-from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.reading.by_column import PolynomialReading
 from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
 from orthoecho.store.findings.forecasters import ForecasterFindings, SeriesLayout
 

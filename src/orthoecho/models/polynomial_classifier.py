@@ -14,16 +14,16 @@ from orthoecho.estimator.protocols import Classifier
 from orthoecho.estimator.targets import check_labels
 from orthoecho.models.classifier_base import ExpandingClassifier
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.classifying import shrunk_terms
 from orthoecho.polynomial.families import FAMILIES, highest_degrees
-from orthoecho.polynomial.fitting import Request
-from orthoecho.polynomial.regression import (
+from orthoecho.polynomial.fitting.classifying import shrunk_terms
+from orthoecho.polynomial.fitting.regression import (
     DEFAULT_MEGABYTES,
     MOST_INPUTS,
     Options,
     checked_request,
     fit_polynomial,
 )
+from orthoecho.polynomial.fitting.selecting import Request
 from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.stages import PolynomialTerms, Stages
 from orthoecho.stages.base import ArrayStage

@@ -17,19 +17,19 @@ from orthoecho.core.distributions import is_distribution, tabulate
 from orthoecho.core.records import declared_fields, to_fields
 from orthoecho.estimator.base import Estimator, all_or_nothing
 from orthoecho.estimator.targets import check_targets
-from orthoecho.polynomial import algebra, intervals
-from orthoecho.polynomial.factors import stated_points, with_stated
 from orthoecho.polynomial.families import bounds_of_inputs
-from orthoecho.polynomial.outliers import OutlierWarning, outliers_note
-from orthoecho.polynomial.powers import in_powers
-from orthoecho.polynomial.reading import PolynomialReading
-from orthoecho.polynomial.regression import (
+from orthoecho.polynomial.fitting.outliers import OutlierWarning, outliers_note
+from orthoecho.polynomial.fitting.regression import (
     DEFAULT_MEGABYTES,
     Options,
     checked_request,
     fit_polynomial,
 )
-from orthoecho.polynomial.sobol import Moments, SobolIndices
+from orthoecho.polynomial.reading import algebra, intervals
+from orthoecho.polynomial.reading.by_column import PolynomialReading
+from orthoecho.polynomial.reading.factors import stated_points, with_stated
+from orthoecho.polynomial.reading.powers import in_powers
+from orthoecho.polynomial.reading.sobol import Moments, SobolIndices
 from orthoecho.stages import Stages
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.encode import CategoryColumn

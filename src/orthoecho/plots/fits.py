@@ -9,7 +9,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from orthoecho.core.arrays import Data
 from orthoecho.plots.canvas import ACCENT, MODEL, TRUTH, literal, tidy
-from orthoecho.polynomial.effects import Effect
+from orthoecho.polynomial.reading.effects import Effect
 
 _MOST_MARKS = 3000
 _MOST_LEVELS = 20
@@ -29,7 +29,7 @@ def effect(found: Effect, output: int = 0, axes: Axes | None = None) -> Axes:
     Parameters
     ----------
     found : Effect
-        From ``orthoecho.polynomial.effects.local_effect``.
+        From ``orthoecho.polynomial.reading.effects.local_effect``.
     output : int
         Which of the model's outputs.
     axes : Axes, optional

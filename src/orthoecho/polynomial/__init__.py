@@ -1,1 +1,1 @@
-"""Orthogonal polynomials: families, term sets, evaluation, formulas and Sobol indices."""
+"""Orthogonal polynomials: families and term sets, and how a polynomial is fitted and read."""

@@ -67,7 +67,7 @@ def _multipliers(n_inputs: int) -> Integers:
 
 def keys(terms: Terms) -> Integers:
     """A hash of each term, linear in its degrees."""
-    return terms @ _multipliers(terms.shape[1])
+    return np.einsum("ij,j->i", terms, _multipliers(terms.shape[1]))  # With no wide copy.
 
 
 def distinct(*sets: Terms) -> Terms:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from orthoecho.forecast.equation import difference_equation
-from orthoecho.polynomial.reading import PolynomialReading
-from orthoecho.polynomial.shortening import MOST_CHARACTERS
+from orthoecho.polynomial.reading.by_column import PolynomialReading
+from orthoecho.polynomial.reading.shortening import MOST_CHARACTERS
 from orthoecho.stages import Classes, Lags, TrendSeason
 from orthoecho.stages.base import walk
 from orthoecho.stages.encode import encoding_of

@@ -10,9 +10,9 @@ from orthoecho.cli.steps.explaining import sample
 from orthoecho.cli.steps.fitting import Outcome
 from orthoecho.cli.steps.problems import Regression
 from orthoecho.plots.fits import label
-from orthoecho.polynomial.effects import Effect, local_effect
-from orthoecho.polynomial.importance import columns_used
-from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.reading.by_column import PolynomialReading
+from orthoecho.polynomial.reading.effects import Effect, local_effect
+from orthoecho.polynomial.reading.importance import columns_used
 
 _MOST_EFFECTS = 6
 _SERIES_ROWS = 300

@@ -8,8 +8,8 @@ import numpy as np
 from orthoecho.cli.steps.describing import MOST_FORMULAS, whole_formulas
 from orthoecho.cli.steps.problems import Regression, errors_of
 from orthoecho.core.arrays import Floats, Integers
-from orthoecho.polynomial import importance, shortening
-from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.reading import importance, shortening
+from orthoecho.polynomial.reading.by_column import PolynomialReading
 
 # A few terms, or a share to two digits, need no more rows than this.
 _SAMPLE_ROWS = 2000

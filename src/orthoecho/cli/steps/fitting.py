@@ -11,7 +11,7 @@ from orthoecho.cli.steps.explaining import Explanation, Sizes
 from orthoecho.cli.steps.problems import Classification, Regression, Splits
 from orthoecho.core.arrays import Integers
 from orthoecho.core.checks import check_number
-from orthoecho.polynomial.reading import PolynomialReading
+from orthoecho.polynomial.reading.by_column import PolynomialReading
 
 
 class Outcome(NamedTuple):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from orthoecho.core.arrays import Floats, Frame
 from orthoecho.models.table_runs import TableRuns
-from orthoecho.polynomial.intervals import interval, outside
+from orthoecho.polynomial.reading.intervals import interval, outside
 from orthoecho.stages import Classes, Pool
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.encode import encoding_of

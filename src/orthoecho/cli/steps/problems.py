@@ -21,7 +21,7 @@ from orthoecho.models.polynomial_classifier import PolynomialClassifier
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
-from orthoecho.polynomial.outliers import OutlierWarning
+from orthoecho.polynomial.fitting.outliers import OutlierWarning
 from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.stages import Encode

@@ -25,6 +25,8 @@ _SPREADS, _OWN_SPREADS = np.array([5.0, 2.0, 0.5, 0.5, 1.0, 2.0]), np.array([1.3
 _NEWTON_STEPS, _LONGEST_STEP = 3, 2.0
 _MOST_ITERATIONS, _CONVERGED = 30, 1e-2
 _LOG_LIMITS = -70.0, 25.0
+# Only so many inputs, the most important, enter the likeliest products.
+_MOST_FACTORS = 250
 
 
 class Coefficients(NamedTuple):
@@ -146,7 +148,7 @@ def _best_products(gains: Floats, count: int, degree: int | None) -> tuple[Terms
     """
     count += min(count, int(np.isfinite(gains).sum()) + 1)  # Some will have a lone input.
     scores, totals, least, steps = np.zeros(1), np.zeros(1, dtype=np.int64), -np.inf, []
-    for column in np.argsort(-gains.max(axis=1), kind="stable").tolist():
+    for column in np.argsort(-gains.max(axis=1), kind="stable")[:_MOST_FACTORS].tolist():
         powers = np.flatnonzero(gains[column] + scores.max() > least) + 1
         if not len(powers):
             break

@@ -8,8 +8,8 @@ import numpy as np
 from orthoecho.core.arrays import Flags, Floats
 from orthoecho.core.blocks import Block
 from orthoecho.polynomial import marginals
+from orthoecho.polynomial.fitting.space import Space, rival_inputs
 from orthoecho.polynomial.marginals import Marginal
-from orthoecho.polynomial.space import Space, rival_inputs
 from orthoecho.stages import Transform
 from orthoecho.stages.transform import IDENTITY, Curve
 

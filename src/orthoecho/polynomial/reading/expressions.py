@@ -9,8 +9,8 @@ from functools import cache
 from importlib.metadata import version
 from typing import NamedTuple, Self, TypeAlias
 
-from orthoecho.polynomial.algebra import SparseTerms
-from orthoecho.polynomial.powers import Powers
+from orthoecho.polynomial.reading.algebra import SparseTerms
+from orthoecho.polynomial.reading.powers import Powers
 from orthoecho.stages.transform import Curve
 
 LITERAL = re.compile(r"True|False|-?\d+(\.\d+)?(e[-+]\d+)?")

@@ -8,9 +8,9 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block
-from orthoecho.polynomial import growth
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.space import Space
+from orthoecho.polynomial.fitting import growth
+from orthoecho.polynomial.fitting.space import Space
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.shrinkage import finish

@@ -13,8 +13,8 @@ import scipy
 
 from orthoecho.core.arrays import Flags, Floats
 from orthoecho.core.blocks import spans
-from orthoecho.polynomial.factors import Factor
-from orthoecho.polynomial.variances import Variances
+from orthoecho.polynomial.reading.factors import Factor
+from orthoecho.polynomial.reading.variances import Variances
 from orthoecho.stages import Polynomial
 from orthoecho.stages.curved import CurvedPolynomial
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Flags, Floats, Integers, Terms
-from orthoecho.polynomial.dependence import Curves, Dependence, regress, unexplained
+from orthoecho.polynomial.reading.dependence import Curves, Dependence, regress, unexplained
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.stages.kernels.polynomial import expand
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import column_scaling
-from orthoecho.polynomial.candidates import Methods, Pilot
-from orthoecho.polynomial.curves import Choices
 from orthoecho.polynomial.families import distinct_points
-from orthoecho.polynomial.inputs import Inputs
+from orthoecho.polynomial.fitting.candidates import Methods, Pilot
+from orthoecho.polynomial.fitting.curves import Choices
+from orthoecho.polynomial.fitting.inputs import Inputs
+from orthoecho.polynomial.fitting.responses import Responses
+from orthoecho.polynomial.fitting.shrinking import Belief
+from orthoecho.polynomial.fitting.validation import Candidate
 from orthoecho.polynomial.marginals import Marginal
-from orthoecho.polynomial.responses import Responses
-from orthoecho.polynomial.shrinking import Belief
-from orthoecho.polynomial.validation import Candidate
 from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.transform import Curve
 
@@ -37,21 +37,20 @@ def first_pilot(methods: Methods, inputs: Inputs, responses: Responses) -> Pilot
     standard = (X - mean) / np.where(deviation > 0, deviation, np.inf)
     first = responses.apply(y)[:, 0]
     first = (first - first.mean()) * (1 if weights is None else weights)
-    beliefs = [Belief.start(space, prior.leaning(np.abs(first @ standard) / len(X)))] * len(
-        responses.groups
-    )
-    return methods.pilot(inputs, responses, beliefs, _FIRST_ROUNDS, space)
+    belief = Belief.start(space, prior.leaning(np.abs(first @ standard) / len(X)))
+    return methods.pilot(inputs, responses, [belief] * len(responses.groups), _FIRST_ROUNDS, space)
 
 
 def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilot:
     """Try curves that even out the inputs, that make them normal, and that straighten them."""
     inputs, straight = first.candidate.inputs, first.candidate.responses
     choices, tried = list(map(_choices, inputs.raw, stated)), dict[object, Pilot]()
+    beliefs = [part.belief for part in first.parts]
 
     def pilot(curves: Sequence[Curve], responses: Responses) -> Pilot:
         if (key := _key(curves, responses)) not in tried:
             curved = inputs.with_curves(tuple(curves))
-            tried[key] = methods.pilot(curved, responses, first.beliefs, _LATER_ROUNDS)
+            tried[key] = methods.pilot(curved, responses, beliefs, _LATER_ROUNDS)
         return tried[key]
 
     def better(holder: Pilot, *others: Pilot, margin: float = _MARGIN) -> Pilot:

@@ -13,9 +13,9 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.fitting import Fitted
-from orthoecho.polynomial.prior import Coefficients, Prior, coefficients
-from orthoecho.polynomial.space import Space
+from orthoecho.polynomial.fitting.prior import Coefficients, Prior, coefficients
+from orthoecho.polynomial.fitting.selecting import Fitted
+from orthoecho.polynomial.fitting.space import Space
 from orthoecho.solvers.evidence import Posterior, Regression
 
 # A smaller model may have this share more squared error. Dropping terms may use up a part of it.
@@ -24,7 +24,9 @@ NEEDLESS, _DROPPED = 0.01, 0.004
 _PROGRESS = 0.01
 # Terms, and the most rounds on them.
 _SCHEDULE = (400, 3), (600, 10)
-_FULL = 0.6
+# More terms are tried if over this share of them is kept, or the error fell to this share.
+_FULL, _FALLING = 0.6, 0.9
+# The noise is raised by this factor, at most so many times.
 _RAISE, _MOST_RAISES = 4.0, 3
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-28
 # So many terms are screened, weighed exactly, and at most singled out at a time.
@@ -86,12 +88,7 @@ class Shrunk(NamedTuple):
 
     belief: Belief
     fitted: Fitted
-    n_offered: int  # Terms, before the needless were dropped.
-
-    @property
-    def is_full(self) -> bool:
-        """Whether it kept so many of its terms that more would help."""
-        return len(self.fitted.terms) > _FULL * self.n_offered
+    n_enough: int | None = None  # Terms that were more than it needed, if it met with so many.
 
 
 def likeliest(space: Space, prior: Prior, count: int) -> Terms:
@@ -147,29 +144,30 @@ def singling_out(space: Space, rows: Block, solved: Solved) -> Belief:
     )
 
 
-def grow(space: Space, rows: Block, belief: Belief) -> Shrunk:
-    """Learn on ever more terms, for as long as most of them are needed."""
-    error = np.inf
+def grow(space: Space, rows: Block, pilot: Shrunk) -> Shrunk:
+    """Go on from a pilot's fit to ever more terms, for as long as they are of use."""
+    belief, error, n_enough = pilot.belief, _error(pilot.fitted, rows), None
     for count, n_rounds in _SCHEDULE:
         solved = learn(space, rows, belief, count, n_rounds)
         belief = singling_out(space, rows, solved)
         if len(belief.singled) > len(solved.belief.singled):
             belief = (solved := learn(space, rows, belief, count, n_rounds)).belief
-        before, error = error, _error(fitted := finish(solved), solved.regression)
-        if not Shrunk(belief, fitted, len(solved.terms)).is_full:
+        before, error = error, _error(fitted := finish(solved), rows)
+        if len(fitted.terms) <= _FULL * len(solved.terms) and error > _FALLING * before:
+            n_enough = len(solved.terms)
             break
     # The evidence forgives a wild prediction wherever the model doubts itself. A user does not.
     for _ in range(_MOST_RAISES if error > before else 0):
         noisier = belief._replace(noise=_RAISE * belief.noise)
         other = finish(Solved.of(noisier, solved.terms, solved.regression))
-        if _error(other, solved.regression) >= error:
+        if _error(other, rows) >= error:
             break
-        belief, fitted, error = noisier, other, _error(other, solved.regression)
-    return Shrunk(belief, fitted, len(solved.terms))
+        belief, fitted, error = noisier, other, _error(other, rows)
+    return Shrunk(belief, fitted, n_enough)
 
 
-def _error(fitted: Fitted, regression: Regression) -> float:
-    return float(np.linalg.norm(fitted.left_out.T * regression.row_roots))
+def _error(fitted: Fitted, rows: Block) -> float:
+    return math.sqrt(np.average(np.square(fitted.left_out), axis=0, weights=rows.weights).sum())
 
 
 def finish(solved: Solved) -> Fitted:
@@ -182,7 +180,7 @@ def finish(solved: Solved) -> Fitted:
     weights = np.vstack([regression.levels - regression.means[kept] @ slopes, slopes])
     # The prior has seen the rows that are left out. And what is dropped is lost.
     luck = (belief.prior.freedom + _LUCK * len(belief.singled)) / left_out.size
-    growth = math.exp(luck) * (1 + dropped / max(error, 1e-300))
+    growth = math.exp(luck + luck**2 / 2) * (1 + dropped / max(error, 1e-300))
     return Fitted(np.pad(terms[kept], [(1, 0), (0, 0)]), weights, left_out * math.sqrt(growth))
 
 
@@ -207,10 +205,10 @@ def _needed(
 def on_all_rows(space: Space, trial: Shrunk, most: int, data: Block, some: Block) -> Fitted:
     """Finish a trial that was made on ``some`` of the rows, which are those with residuals."""
     has_all = len(some.features) == len(data.features)
-    if has_all and not trial.is_full:
+    if has_all and trial.n_enough:
         return trial.fitted
     # More rows make more terms worth having.
-    count = most if trial.is_full else min(most, 2 * trial.n_offered)
+    count = min(most, 2 * (trial.n_enough or most))
     terms = trial.belief.terms(space, count)
     at_hand = space.expanded(terms, some)
     if has_all:

@@ -6,14 +6,15 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import Block, column_scaling
-from orthoecho.polynomial import marginals, shrinking
+from orthoecho.polynomial import marginals
 from orthoecho.polynomial.families import classical
-from orthoecho.polynomial.fitting import Path
-from orthoecho.polynomial.intervals import ranks
-from orthoecho.polynomial.responses import FEW_OUTPUTS
-from orthoecho.polynomial.shrinking import Belief
-from orthoecho.polynomial.space import Space
-from orthoecho.polynomial.validation import Candidate
+from orthoecho.polynomial.fitting import shrinking
+from orthoecho.polynomial.fitting.responses import FEW_OUTPUTS
+from orthoecho.polynomial.fitting.selecting import Path
+from orthoecho.polynomial.fitting.shrinking import Belief
+from orthoecho.polynomial.fitting.space import Space
+from orthoecho.polynomial.fitting.validation import Candidate
+from orthoecho.polynomial.reading.intervals import ranks
 from orthoecho.solvers.evidence import inverse_factor
 from orthoecho.stages import Polynomial
 from orthoecho.stages.kernels.polynomial import expand

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.polynomial.algebra import SparseTerms, change_basis
-from orthoecho.polynomial.expressions import Layout, Operand, inverted, limited
-from orthoecho.polynomial.powers import Powers, centred_powers, newton_form, term_sizes
+from orthoecho.polynomial.reading.algebra import SparseTerms, change_basis
+from orthoecho.polynomial.reading.expressions import Layout, Operand, inverted, limited
+from orthoecho.polynomial.reading.powers import Powers, centred_powers, newton_form, term_sizes
 from orthoecho.stages import Polynomial
 from orthoecho.stages.curved import CurvedPolynomial
 from orthoecho.store.findings.models import PolynomialFindings

@@ -12,13 +12,13 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block
 from orthoecho.core.threads import serial_blas
-from orthoecho.polynomial.curves import Choices
-from orthoecho.polynomial.fitting import sample
-from orthoecho.polynomial.inputs import Inputs
-from orthoecho.polynomial.limits import limits_of
-from orthoecho.polynomial.prior import DECAY, SMOOTHNESS, Prior, coefficients
-from orthoecho.polynomial.shrinking import NEEDLESS, Belief, Solved, singling_out
-from orthoecho.polynomial.space import Space
+from orthoecho.polynomial.fitting.curves import Choices
+from orthoecho.polynomial.fitting.inputs import Inputs
+from orthoecho.polynomial.fitting.limits import limits_of
+from orthoecho.polynomial.fitting.prior import DECAY, SMOOTHNESS, Prior, coefficients
+from orthoecho.polynomial.fitting.selecting import sample
+from orthoecho.polynomial.fitting.shrinking import NEEDLESS, Belief, Solved, singling_out
+from orthoecho.polynomial.fitting.space import Space
 from orthoecho.solvers.evidence import Regression
 from orthoecho.solvers.laplace import Laplace, LeftOut
 from orthoecho.solvers.problem import first_copies, merge_repeats
@@ -26,14 +26,14 @@ from orthoecho.stages import PolynomialTerms, Stages
 from orthoecho.stages.recurrence import Recurrence
 
 # Terms for choosing the curves, for learning the prior, and for the last fit.
-_PILOT_TERMS, _LEARNING_TERMS, _MOST_TERMS = 100, 300, 800
+_PILOT_TERMS, _LEARNING_TERMS, _MOST_TERMS = 100, 400, 1000
 _PILOT_ROUNDS, _ROUNDS = 2, 4
 # The prior is learned on as many rows as make this many values of terms.
 _TRIAL_VALUES, _SCREENED_ROWS = 8_000_000, 2500
 # The classes' Hessians may hold this many values, and take this many multiplications.
 _HESSIAN_VALUES, _MOST_WORK = 16_000_000, 5e10
 # Where the prior starts. Borders between classes are sharper than most numeric targets.
-_SCORE_VARIANCE, _CENTRES = 10.0, {SMOOTHNESS: 1.5, DECAY: 0.4}
+_SCORE_VARIANCE, _CENTRES = 10.0, {SMOOTHNESS: 1.0, DECAY: 0.2}
 # What each number of the prior that the rows fix takes off their leave-one-out log loss.
 _LUCK = 0.5
 # Terms are dropped until they are worth this share of that loss.

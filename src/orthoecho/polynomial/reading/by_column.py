@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from orthoecho.core.text import BLANK
-from orthoecho.polynomial.expressions import LITERAL, variable
-from orthoecho.polynomial.factors import factors_of
-from orthoecho.polynomial.formula import Input, formulas
-from orthoecho.polynomial.sobol import Analysis, Moments, SobolIndices
+from orthoecho.polynomial.reading.expressions import LITERAL, variable
+from orthoecho.polynomial.reading.factors import factors_of
+from orthoecho.polynomial.reading.formula import Input, formulas
+from orthoecho.polynomial.reading.sobol import Analysis, Moments, SobolIndices
 from orthoecho.polynomial.terms import term_names
 from orthoecho.stages import Encode
 from orthoecho.stages.curved import CurvedPolynomial

@@ -7,8 +7,13 @@ import numpy as np
 import scipy
 
 from orthoecho.core.arrays import Floats, Integers, Terms
-from orthoecho.polynomial.algebra import SparseTerms, change_basis, factor_numbers, factor_values
-from orthoecho.polynomial.factors import Factor
+from orthoecho.polynomial.reading.algebra import (
+    SparseTerms,
+    change_basis,
+    factor_numbers,
+    factor_values,
+)
+from orthoecho.polynomial.reading.factors import Factor
 from orthoecho.stages import Polynomial
 
 _VALUES_AT_ONCE = 4_000_000

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Flags, Floats, Integers, Terms
+from orthoecho.polynomial.fitting.shrinking import NEEDLESS
 from orthoecho.polynomial.marginals import Marginal
-from orthoecho.polynomial.shrinking import NEEDLESS
 from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.recurrence import Recurrence
 

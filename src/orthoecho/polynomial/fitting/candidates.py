@@ -8,15 +8,15 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import Block, column_scaling
-from orthoecho.polynomial import shrinking
-from orthoecho.polynomial.fitting import Fitted, Request, fit_sparse
-from orthoecho.polynomial.growth import is_promising
-from orthoecho.polynomial.inputs import Inputs
-from orthoecho.polynomial.joint_fitting import fit_joint
-from orthoecho.polynomial.responses import Responses
-from orthoecho.polynomial.shrinking import Belief, Shrunk
-from orthoecho.polynomial.space import Space
-from orthoecho.polynomial.validation import EXACT, Candidate, cross_validated
+from orthoecho.polynomial.fitting import shrinking
+from orthoecho.polynomial.fitting.growth import is_promising
+from orthoecho.polynomial.fitting.inputs import Inputs
+from orthoecho.polynomial.fitting.joint_selecting import fit_joint
+from orthoecho.polynomial.fitting.responses import Responses
+from orthoecho.polynomial.fitting.selecting import Fitted, Request, fit_sparse
+from orthoecho.polynomial.fitting.shrinking import Belief, Shrunk
+from orthoecho.polynomial.fitting.space import Space
+from orthoecho.polynomial.fitting.validation import EXACT, Candidate, cross_validated
 from orthoecho.stages.kernels.polynomial import expand
 
 _LINEAR_ROUNDS, _GUIDING_TERMS = 8, 200
@@ -31,7 +31,7 @@ class Pilot(NamedTuple):
     """A small fit, and what it learned."""
 
     candidate: Candidate
-    beliefs: list[Belief]
+    parts: list[Shrunk]  # One for each group of the responses.
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,13 @@ class Methods:
     def linear(self, inputs: Inputs, responses: Responses) -> Candidate:
         """Every input's own term, shrunk."""
         space = inputs.for_selection(degree=1)
-        beliefs = [Belief.start(space, Belief.start(space).prior.narrowed(2))] * len(
-            responses.groups
-        )
-        trial, beliefs = self.pilot(inputs, responses, beliefs, _LINEAR_ROUNDS, space)
+        belief = Belief.start(space, Belief.start(space).prior.narrowed(2))
+        beliefs = [belief] * len(responses.groups)
+        trial, parts = self.pilot(inputs, responses, beliefs, _LINEAR_ROUNDS, space)
         trial = replace(trial, method="linear")
-        found = [Shrunk(belief, trial.fitted, len(space.caps)) for belief in beliefs]
-        return (
-            trial
-            if self.data is self.trial
-            else replace(trial, complete=partial(self._on_all_rows, trial, found))
-        )
+        if self.data is self.trial:
+            return trial
+        return replace(trial, complete=partial(self._on_all_rows, trial, parts))
 
     def pilot(
         self,
@@ -79,17 +75,18 @@ class Methods:
             shrinking.learn(space, _of(rows, group), belief, _PILOT_TERMS, n_rounds)
             for group, belief in zip(responses.groups, beliefs, strict=True)
         ]
-        fitted = responses.joined([*map(shrinking.finish, solved)])
+        parts = [Shrunk(one.belief, shrinking.finish(one)) for one in solved]
+        fitted = responses.joined([part.fitted for part in parts])
         candidate = Candidate("shrinkage", inputs, responses, space, fitted, self.trial)
-        return Pilot(candidate, [one.belief for one in solved])
+        return Pilot(candidate, parts)
 
     def shrunk(self, pilot: Pilot) -> Candidate:
         """Many terms under a prior, which goes on from a pilot's."""
         space, responses = pilot.candidate.space, pilot.candidate.responses
         rows = _seen(self.trial, pilot.candidate.inputs, responses)
         found = [
-            shrinking.grow(space, _of(rows, group), belief)
-            for group, belief in zip(responses.groups, pilot.beliefs, strict=True)
+            shrinking.grow(space, _of(rows, group), part)
+            for group, part in zip(responses.groups, pilot.parts, strict=True)
         ]
         trial = replace(pilot.candidate, fitted=responses.joined([one.fitted for one in found]))
         return replace(trial, complete=partial(self._on_all_rows, trial, found))

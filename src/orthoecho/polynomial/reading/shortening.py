@@ -11,8 +11,8 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Terms
 from orthoecho.core.blocks import column_scaling
 from orthoecho.core.metrics import nrmse
-from orthoecho.polynomial.expressions import Operand, inverted
-from orthoecho.polynomial.formula import Input
+from orthoecho.polynomial.reading.expressions import Operand, inverted
+from orthoecho.polynomial.reading.formula import Input
 from orthoecho.polynomial.terms import distinct, graded
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem

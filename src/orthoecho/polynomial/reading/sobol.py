@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.polynomial.factors import Factor
-from orthoecho.polynomial.sampling import Sampler, bending, pilot_values
+from orthoecho.polynomial.reading.factors import Factor
+from orthoecho.polynomial.reading.sampling import Sampler, bending, pilot_values
+from orthoecho.polynomial.reading.variances import Orthonormal, Variances
 from orthoecho.polynomial.terms import TooManyTermsError
-from orthoecho.polynomial.variances import Orthonormal, Variances
 from orthoecho.stages.curved import CurvedPolynomial
 
 # Output limits do not act if what they cut off has less than this share of the variance.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Terms
-from orthoecho.polynomial.algebra import SparseTerms, change_basis
+from orthoecho.polynomial.reading.algebra import SparseTerms, change_basis
 from orthoecho.polynomial.terms import graded_order
 from orthoecho.stages import Polynomial
 from orthoecho.stages.recurrence import Recurrence

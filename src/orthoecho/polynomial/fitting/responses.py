@@ -9,7 +9,7 @@ import numpy as np
 from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import Block, column_scaling
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.fitting import Fitted
+from orthoecho.polynomial.fitting.selecting import Fitted
 from orthoecho.stages import Transform
 from orthoecho.stages.transform import IDENTITY, Curve
 

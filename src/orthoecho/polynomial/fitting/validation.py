@@ -8,11 +8,11 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.blocks import Block, column_scaling
-from orthoecho.polynomial.fitting import Fitted
-from orthoecho.polynomial.inputs import Inputs
-from orthoecho.polynomial.responses import Responses
-from orthoecho.polynomial.shrinking import NEEDLESS
-from orthoecho.polynomial.space import Space
+from orthoecho.polynomial.fitting.inputs import Inputs
+from orthoecho.polynomial.fitting.responses import Responses
+from orthoecho.polynomial.fitting.selecting import Fitted
+from orthoecho.polynomial.fitting.shrinking import NEEDLESS
+from orthoecho.polynomial.fitting.space import Space
 from orthoecho.stages.transform import Curve
 
 # Errors below this share of the variance are all rounding, and tie.

@@ -15,7 +15,7 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Integers, Terms
 from orthoecho.core.blocks import Block
 from orthoecho.polynomial import terms as sets
-from orthoecho.polynomial.space import MOST_PAIRS, Space
+from orthoecho.polynomial.fitting.space import MOST_PAIRS, Space
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem
 from orthoecho.solvers.subset import Subset
@@ -24,6 +24,8 @@ from orthoecho.stages.kernels.polynomial import expand
 _START_TERMS, _START_SOLO_DEGREE, _START_DEGREE = 400, 4, 16
 _MOST_IMPROBABLE = 300
 _MOST_ROUNDS = 40
+# Degrees in the array of neighbours.
+_MOST_ENTRIES = 25_000_000
 _HANDFUL = 40
 # Candidates are compared as if their weights were at most about a tenth of the target's deviation.
 _DAMPING = 100.0
@@ -77,9 +79,10 @@ def broad_start(space: Space, most: int) -> Terms:
 def neighbours(terms: Terms, caps: Integers) -> Terms:
     """Terms one step from these in any input, or two in an input that they hold.
 
-    Those of the first terms come first.
+    Those of the first terms come first. Among thousands of inputs, only they gain new ones.
     """
-    everywhere = np.nonzero(terms < caps)
+    is_open = np.arange(len(terms)) < _MOST_ENTRIES // len(caps) ** 2
+    everywhere = np.nonzero((terms < caps) & (is_open[:, None] | (terms > 0)))
     moves = [(everywhere, 1)]
     moves += [(np.nonzero((terms > 0) & (terms + 2 <= caps)), 2)]
     moves += [(np.nonzero(terms >= -step), step) for step in (-1, -2)]
@@ -103,15 +106,23 @@ def _tiers(candidates: Terms, chosen: Terms) -> Integers:
     return np.where(n_missing == 0, 0, np.where(n_present > 0, 1, 2))
 
 
-def prices(candidates: Terms, chosen: Terms, n_rows: float) -> Floats:
-    """What each candidate's gain must exceed, in units of the noise variance."""
+def prices(candidates: Terms, chosen: Terms, n_rows: float, n_screened: int = 0) -> Floats:
+    """What each candidate's gain must exceed, in units of the noise variance.
+
+    The products that are not probable may be the best of ``n_screened``.
+    """
     tiers = _tiers(candidates, chosen)
     is_chosen = sets.among(candidates, chosen)
     sizes, hits = np.bincount(tiers, minlength=3), np.bincount(tiers, is_chosen, 3)
     odds = np.maximum.accumulate((sizes - hits + 1) / (hits + 1))
     # On a handful of rows, some curved term always fits by luck.
     curvature = 1 + (_HANDFUL / n_rows) ** 2
-    return (1 + 2 * np.log1p(odds))[tiers] + curvature * np.log(candidates.sum(axis=1))
+    is_screened = (tiers > 0) & (np.count_nonzero(candidates, axis=1) > 1)
+    return (
+        1
+        + 2 * np.log1p(np.maximum(odds[tiers], is_screened * n_screened))
+        + curvature * np.log(candidates.sum(axis=1))
+    )
 
 
 def _next_pool(chosen: Terms, sizes: Floats, start: Terms, space: Space, most: int) -> Terms:
@@ -156,7 +167,7 @@ def search(space: Space, data: Block, scope: Scope) -> Found:
     X, y, weights = data
     start = broad_start(space, scope.most_candidates)
     lacks_pairs = np.count_nonzero(start, axis=1).max(initial=0) == 1 < len(space.caps)
-    start = space.allowed(start)
+    start, n_pairs = space.allowed(start), lacks_pairs * math.comb(len(space.caps), 2)
     # Low degrees go first: where inputs have long tails, a high one can mimic them on the rows.
     pool = start[start.sum(axis=1) <= 2]
     chosen = start[:0]
@@ -168,13 +179,13 @@ def search(space: Space, data: Block, scope: Scope) -> Found:
         subset = problem.subset(range(len(chosen)))
         damping_share = _DAMPING * float(np.median(subset.norms)) / problem.n_rows
         criterion = problem.criterion(
-            prices(pool, chosen, problem.n_rows), damping_share=damping_share
+            prices(pool, chosen, problem.n_rows, n_pairs), damping_share=damping_share
         )
         most = min(scope.most_terms, int(_MOST_SHARE * problem.n_rows))
         selection.grow_while_better(subset, criterion, most)
         selection.refine(subset, criterion, most, is_quick=True)
         previous, chosen = chosen, pool[subset.chosen]
-        settled = problem.criterion(prices(pool, chosen, problem.n_rows))
+        settled = problem.criterion(prices(pool, chosen, problem.n_rows, n_pairs))
         progress = best - (value := settled(subset))
         n_stalls = 0 if progress > _PROGRESS else n_stalls + 1
         if progress > 0:

@@ -7,9 +7,9 @@ import numpy as np
 
 from orthoecho.core.arrays import Integers, Terms
 from orthoecho.core.blocks import Block
-from orthoecho.polynomial.fitting import Fitted, Request, pose, sample, solved, take
+from orthoecho.polynomial.fitting.selecting import Fitted, Request, pose, sample, solved, take
+from orthoecho.polynomial.fitting.space import Space
 from orthoecho.polynomial.joint import MOST_JOINT_TERMS, joint_terms
-from orthoecho.polynomial.space import Space
 from orthoecho.polynomial.terms import TooManyTermsError, term_set
 from orthoecho.solvers import selection
 from orthoecho.solvers.problem import Problem

@@ -10,16 +10,17 @@ from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.blocks import Block, column_scaling
 from orthoecho.core.checks import check_choice, check_number
 from orthoecho.core.threads import serial_blas
-from orthoecho.polynomial import families, marginals, outliers
-from orthoecho.polynomial.candidates import Methods
-from orthoecho.polynomial.fitting import Request, sample
-from orthoecho.polynomial.inputs import Inputs
-from orthoecho.polynomial.limits import limits_of, output_limits_of
-from orthoecho.polynomial.responses import Responses
+from orthoecho.polynomial import families, marginals
+from orthoecho.polynomial.fitting import outliers
+from orthoecho.polynomial.fitting.candidates import Methods
+from orthoecho.polynomial.fitting.inputs import Inputs
+from orthoecho.polynomial.fitting.limits import limits_of, output_limits_of
+from orthoecho.polynomial.fitting.responses import Responses
+from orthoecho.polynomial.fitting.selecting import Request, sample
+from orthoecho.polynomial.fitting.transforming import Stated, best_pilot, first_pilot
+from orthoecho.polynomial.fitting.uncertainty import uncertainty_of
+from orthoecho.polynomial.fitting.validation import EXACT, Candidate, choose
 from orthoecho.polynomial.terms import LETTERS
-from orthoecho.polynomial.transforming import Stated, best_pilot, first_pilot
-from orthoecho.polynomial.uncertainty import uncertainty_of
-from orthoecho.polynomial.validation import EXACT, Candidate, choose
 from orthoecho.solvers.problem import first_copies, merge_repeats
 from orthoecho.stages import Polynomial, Transform
 from orthoecho.stages.curved import CurvedPolynomial
@@ -46,11 +47,33 @@ class Options(NamedTuple):
 
 
 class _Choice(NamedTuple):
-    """The candidate that is kept, fitted to all of ``data``, and how each did."""
+    """The candidates for some rows, and the one that is kept."""
 
     kept: Candidate
-    trials: tuple[Trial, ...]
+    tried: list[Candidate]
     data: Block
+
+    def completed(self) -> "_Choice":
+        """With the leader fitted to all the rows. So is a selection that they may yet favour."""
+        is_final = [
+            one is self.kept
+            or (
+                one.method == "selection" and one.rows is not self.data and not self.kept.beats(one)
+            )
+            for one in self.tried
+        ]
+        tried = [
+            one.completed() if final else one
+            for one, final in zip(self.tried, is_final, strict=True)
+        ]
+        return _Choice(choose([*compress(tried, is_final)]), tried, self.data)
+
+    @property
+    def trials(self) -> tuple[Trial, ...]:
+        return tuple(
+            Trial(c.method, c.is_transformed, len(c.fitted.terms), c.error, c is self.kept)
+            for c in self.tried
+        )
 
 
 def checked_request(degree: int | str, n_terms: int | str, megabytes: float, most: int) -> Request:
@@ -71,11 +94,11 @@ def fit_polynomial(
     check_choice("family", options.family, ("auto", *families.FAMILIES))
     check_number("The number of inputs", rows.features.shape[1], 1, MOST_INPUTS)
     data, places = distinct_rows(rows)
-    choice, dropped = _choose(data, request, options), np.empty(0, dtype=np.int64)
+    choice, dropped = _choose(data, request, options).completed(), np.empty(0, dtype=np.int64)
     if options.is_robust and request.n_terms == "auto" and len(data.features) >= _FEWEST_TO_SPARE:
         choice, dropped = _without_outliers(choice, request, options)
     model = _stages(choice, options)
-    (kept, trials, data), n_rows = choice, len(choice.data.features)
+    (kept, _, data), n_rows = choice, len(choice.data.features)
     uncertainty, path = uncertainty_of(kept, n_rows)
     return model, PolynomialFindings(
         is_vector=rows.targets.ndim == 1,
@@ -85,7 +108,7 @@ def fit_polynomial(
         error_reduction=path.reductions,
         deviation=column_scaling(kept.responses.curved(data.targets), data.weights)[1],
         validation_error=kept.error,
-        trials=trials,
+        trials=choice.trials,
         outliers=tuple(np.flatnonzero(np.isin(places, dropped)).tolist()),
         **uncertainty._asdict(),
     )
@@ -120,24 +143,9 @@ def _choose(data: Block, request: Request, options: Options) -> _Choice:
     if is_open and varies and len(data.features) >= _FEWEST_ROWS:
         with serial_blas():
             tried = _candidates(methods, inputs, options)
-        # More rows settle a close race.
-        leader = choose(tried)
-        is_close = [
-            trial is not data and one.method == "selection" and not leader.beats(one)
-            for one in tried
-        ]
-        is_final = [one is leader or close for one, close in zip(tried, is_close, strict=True)]
-        tried = [
-            one.completed() if final else one for one, final in zip(tried, is_final, strict=True)
-        ]
-        kept = choose([*compress(tried, is_final)])
     else:
-        tried = [kept := methods.as_requested(inputs)]
-    trials = (
-        Trial(one.method, one.is_transformed, len(one.fitted.terms), one.error, one is kept)
-        for one in tried
-    )
-    return _Choice(kept, tuple(trials), data)
+        tried = [methods.as_requested(inputs)]
+    return _Choice(choose(tried), tried, data)
 
 
 def _candidates(methods: Methods, inputs: Inputs, options: Options) -> list[Candidate]:
@@ -188,7 +196,8 @@ def _without_outliers(
     suspects = outliers.suspects_of(
         losses(choice, everyone[:0]), data.features, choice.kept.inputs.raw
     )
-    return outliers.without_outliers(choice, suspects, refit, losses)
+    second, aside = outliers.without_outliers(choice, suspects, refit, losses)
+    return second.completed() if len(aside) else choice, aside
 
 
 def _stages(choice: _Choice, options: Options) -> CurvedPolynomial:

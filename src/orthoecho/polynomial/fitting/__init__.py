@@ -1,0 +1,1 @@
+"""From rows to a polynomial: the methods, and the choice among them."""

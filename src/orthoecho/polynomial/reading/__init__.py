@@ -1,0 +1,1 @@
+"""What a fitted polynomial says: formulas, slopes, variances and intervals."""
