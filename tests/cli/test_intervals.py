@@ -60,3 +60,15 @@ def test_intervals_follow_the_outputs_curves_even_where_those_fall(run, rng):
     assert ((lower < middle) & (middle < upper)).all()
     np.testing.assert_allclose([lower, upper], model.predict_interval(X, 0.5), rtol=1e-9)
     assert lower[:, 0].min() > 0  # The first is a logarithm's inverse.
+
+
+def test_a_slipped_decimal_point_is_set_aside_and_named_by_its_line(run, rng):
+    frame = pd.DataFrame(rng.uniform(1, 3, (300, 2)), columns=["a", "b"]).eval("y = a * b")
+    frame.loc[40, "y"] *= 10
+    frame.to_csv("t.csv", index=False)
+    result = run("fit", "t.csv", "--target", "y", "--folds", "0", "-o", "m")
+    assert "Set aside 1 row(s)" in result.err
+    assert "line 42" in result.err
+    np.testing.assert_allclose(oe.load("m").predict(frame), frame.a * frame.b, rtol=1e-9)
+    kept = run("fit", "t.csv", "--target", "y", "--folds", "0", "--set", "robust=False")
+    assert "Set aside" not in kept.err

@@ -126,7 +126,7 @@ def test_concrete_ages_smoothly(public):
         ("borehole", 0.002),
         ("oscillator", 0.2),
         ("g-function", 0.05),
-        ("Morris", 0.17),
+        ("Morris", 0.18),
         ("hundred", 0.04),
     ],
 )

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.polynomial.legendre import legval
 
@@ -20,6 +21,7 @@ CURVES = (
     Curve("arcsinh"),
     Curve("log", 2.0, -4.0, 1e-3),
     Curve("reciprocal", 0.0, 2.0, 0.01),
+    Curve("arctan", 0.0, 4.0),
 )
 SIZES = 10.0 ** np.linspace(-290, 290, 117)
 
@@ -32,8 +34,9 @@ def test_curves_follow_their_definition_at_every_size():
         np.arcsinh(x),
         np.log(((2 - x) / 4).clip(1e-3)),
         1 / (x / 2).clip(0.01),
+        np.arctan(x / 4),
     ]
-    stage, rows = Transform(CURVES), np.tile(x[:, None], 5)
+    stage, rows = Transform(CURVES), np.tile(x[:, None], 6)
     np.testing.assert_allclose(stage.apply(rows), expected, rtol=1e-14)
     np.testing.assert_allclose(stage.compile().apply(rows), expected, rtol=1e-14)
 
@@ -61,7 +64,8 @@ def test_slopes_match_differences(stage, rng):
         Transform((Curve("arcsinh", 0.0, 0.0),)),
         Transform((Curve("arcsinh", floor=np.nan),)),
         Transform((Curve("identity", 1.0),)),
-        Transform(CURVES, True),
+        Transform(CURVES[4:5], True),
+        Transform(CURVES[5:], True),
     ],
 )
 def test_a_file_may_hold_no_unsound_curve(stage):
@@ -103,6 +107,20 @@ def test_a_curved_model_is_the_same_in_a_chain_a_file_and_c(rng, tmp_path):
     for precision, tolerance in ("double", 1e-11), ("float", 1e-3):
         ours = in_c(model, tmp_path, "model_predict(x, y);", rows=rows, precision=precision)[0]
         np.testing.assert_allclose(ours, expected, rtol=tolerance, atol=tolerance)
+
+
+def test_an_arctangent_is_the_same_in_a_formula_a_file_and_c(rng, tmp_path):
+    table = pd.DataFrame(rng.standard_t(2, (900, 2)), columns=["a", "b"])
+    y = np.sin(3 * np.arctan(table.a)) * np.tanh(table.b) + 0.05 * rng.normal(size=900)
+    model, rows = oe.PolynomialRegressor().fit(table, y), pd.concat([table, 1e3 * table])[::20]
+    expected = model.predict(rows)
+    assert "arctan(" in model.formula()
+    np.testing.assert_allclose(rows.eval(model.formula()), expected, atol=1e-6)
+    oe.save(model, tmp_path / "model.npz")
+    np.testing.assert_array_equal(oe.load(tmp_path / "model.npz").predict(rows), expected)
+    for precision, tolerance in ("double", 1e-11), ("float", 1e-3):
+        ours = in_c(model, tmp_path, "model_predict(x, y);", rows=rows.values, precision=precision)
+        np.testing.assert_allclose(ours[0].ravel(), expected, atol=tolerance)
 
 
 def test_a_classifier_s_terms_may_follow_a_transform(rng, tmp_path):

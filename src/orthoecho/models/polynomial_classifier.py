@@ -51,7 +51,7 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
         A number of terms, the constant included, is selected by least squares on the classes'
         indicators. Those have no prior, and nor have "all" the terms of the given degree.
     transforms : bool
-        Whether inputs may go through a logarithm or an arcsinh, where that validates better. They
+        Whether inputs may go through a monotone curve, where that validates better. They
         never do if ``family``, ``degree`` or ``n_terms`` is given.
 
     Attributes

@@ -55,7 +55,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         How many terms to select, the constant included. "auto" chooses the method too. "all"
         fits every term of the given degree by plain least squares.
     transforms : bool
-        Whether inputs and targets may go through a logarithm, a reciprocal or an arcsinh, where
+        Whether inputs and targets may go through a monotone curve, such as a logarithm, where
         that validates better. They never do if ``family``, ``degree`` or ``n_terms`` is given.
     robust : bool
         Whether to set aside, with a warning, a row that spoils the fit to all the others. None

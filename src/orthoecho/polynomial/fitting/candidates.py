@@ -33,6 +33,11 @@ class Pilot(NamedTuple):
     candidate: Candidate
     parts: list[Shrunk]  # One for each group of the responses.
 
+    @property
+    def is_short_of_terms(self) -> bool:
+        """Whether it needs most of those that it was given."""
+        return len(self.parts[0].fitted.terms) > shrinking.FULL * _PILOT_TERMS
+
 
 @dataclass(frozen=True)
 class Methods:

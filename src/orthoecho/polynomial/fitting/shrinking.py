@@ -25,7 +25,7 @@ _PROGRESS = 0.01
 # Terms, and the most rounds on them.
 _SCHEDULE = (400, 3), (600, 10)
 # More terms are tried if over this share of them is kept, or the error fell to this share.
-_FULL, _FALLING = 0.6, 0.9
+FULL, _FALLING = 0.6, 0.9
 # The noise is raised by this factor, at most so many times.
 _RAISE, _MOST_RAISES = 4.0, 3
 _FIRST_NOISE, _LEAST_NOISE = 0.1, 1e-28
@@ -153,7 +153,7 @@ def grow(space: Space, rows: Block, pilot: Shrunk) -> Shrunk:
         if len(belief.singled) > len(solved.belief.singled):
             belief = (solved := learn(space, rows, belief, count, n_rounds)).belief
         before, error = error, _error(fitted := finish(solved), rows)
-        if len(fitted.terms) <= _FULL * len(solved.terms) and error > _FALLING * before:
+        if len(fitted.terms) <= FULL * len(solved.terms) and error > _FALLING * before:
             n_enough = len(solved.terms)
             break
     # The evidence forgives a wild prediction wherever the model doubts itself. A user does not.

@@ -11,16 +11,16 @@ from orthoecho.polynomial.fitting.candidates import Methods, Pilot
 from orthoecho.polynomial.fitting.curves import Choices
 from orthoecho.polynomial.fitting.inputs import Inputs
 from orthoecho.polynomial.fitting.responses import Responses
-from orthoecho.polynomial.fitting.shrinking import Belief
+from orthoecho.polynomial.fitting.shrinking import NEEDLESS, Belief
 from orthoecho.polynomial.fitting.validation import Candidate
 from orthoecho.polynomial.marginals import Marginal
 from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.transform import Curve
 
 _FIRST_ROUNDS, _LATER_ROUNDS = 4, 2
-# Curves must take this much off a pilot's score, since more terms would do some of their work. Half
-# is enough for those that were chosen without the targets.
-_MARGIN = 0.1
+# What other curves must take off a pilot's score; and off that of evened inputs.
+_MARGIN, _HEAD_START = 0.1, 0.05
+# A target's curve is also kept if its noise is this much likelier, and its score this near.
 _LIKELIER, _LEVEL = 0.5, 0.02
 # A stated distribution counts without this much of each tail.
 _TAIL = 1e-4
@@ -55,13 +55,15 @@ def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilo
 
     def better(holder: Pilot, *others: Pilot, margin: float = _MARGIN) -> Pilot:
         other = min(others, key=_score)
+        # If the holder is short of terms, more of them would do some of the curves' work.
+        margin = margin if holder.is_short_of_terms else NEEDLESS
         return other if other.candidate.beats(holder.candidate, margin) else holder
 
     even = [one.evening() for one in choices]
     normal = [one.normalising(len(methods.trial.features)) for one in choices]
     # Even inputs suit many terms better than a pilot's few can show, so the others must beat them.
     others = pilot(inputs.curves, straight), pilot(normal, straight)
-    best = better(pilot(even, straight), *others, margin=_MARGIN / 2)
+    best = better(pilot(even, straight), *others, margin=_HEAD_START)
     if not straight.are_components:
         curves = tuple(_target_curve(y, methods.data.weights) for y in methods.data.targets.T)
         bent = Responses.of(methods.trial, curves)
