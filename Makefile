@@ -51,7 +51,7 @@ $(BIN)/python:
 
 # These peers declare ceilings on NumPy or pandas that would hold all else back, and run without them.
 .venv/has-unpinned: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --no-deps sysidentpy==0.9.0 statsforecast==2.1.1 \
+	$(BIN)/python -m pip install --quiet --no-deps sysidentpy==0.9.2 statsforecast==2.1.1 \
 		coreforecast==0.0.20 utilsforecast==0.2.17 fugue==0.9.9 triad==1.0.4 adagio==0.2.6 six
 	@touch $@
 

@@ -57,7 +57,7 @@ def race(title, make_ours, n_nodes, n_rows):
         times.append((fit, predict, steps / 2000))
         name = "ours" if make is make_ours else make.__name__
         row(name, *map(duration, times[-1]), oe.nmse(y[n_rows + WASHOUT :], predicted[WASHOUT:]))
-    row("against the faster", *map(ratio, np.min(times[1:], axis=0), times[0]), "")
+    row("against the faster", *map(ratio, np.min(times[1:], axis=0), times[0], strict=True), "")
 
 
 def regressor():

@@ -80,7 +80,7 @@ def narx():
         seconds, simulate = timed(partial(fit, *train))
         times.append((seconds, timed(partial(simulate, u, y[:50]))[0]))
         row(name, *map(duration, times[-1]), *silverbox_errors(lambda *_, s=simulate: s))
-    row("against the faster", *map(ratio, np.min(times[1:], axis=0), times[0]), "", "")
+    row("against the faster", *map(ratio, np.min(times[1:], axis=0), times[0], strict=True), "", "")
 
 
 def _tune_peer(n_nodes, error_of, trials):

@@ -17,7 +17,7 @@ def test_without_forgetting_a_stream_learns_the_batch_fit():
     stream, before = model.stream(), model.predict(X[200:])
     predicted = [
         *stream.learn(X[200:900], y[200:900]),
-        *map(stream.learn, X[900:1100], y[900:1100]),
+        *map(stream.learn, X[900:1100], y[900:1100], strict=True),
     ]
     states = model.reservoir_.transform(X)
 

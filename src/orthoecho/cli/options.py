@@ -55,7 +55,7 @@ class Reading(ReadOptions):
 
     def read(
         self, path: Path, wanted: Sequence[str | None] = (), group: Sequence[str] = ()
-    ) -> "Table":
+    ) -> Table:
         """Read a whole table, in which the ``wanted`` columns are expected."""
         from orthoecho.tables.reading import read_table
 
@@ -65,13 +65,13 @@ class Reading(ReadOptions):
 AS_FOUND = Reading()
 
 
-def find_columns(table: "Table", given: Sequence[str]) -> list[str]:
+def find_columns(table: Table, given: Sequence[str]) -> list[str]:
     """Resolve column options, each a name, a position, or several of them joined by commas."""
     names = [part for text in given for part in ([text] if table.match(text) else text.split(","))]
     return list(dict.fromkeys(table.find(name.strip()) for name in names))
 
 
-def find_keys(table: "Table", time: Sequence[str], group: Sequence[str]) -> "Keys":
+def find_keys(table: Table, time: Sequence[str], group: Sequence[str]) -> Keys:
     """Resolve ``--time`` and ``--group``, either of which may be "none"."""
     from orthoecho.tables.arrangement import Keys
 
@@ -94,7 +94,7 @@ def parse_value(text: str) -> Any:
     """Read a number, a list, True, False or None; anything else is a word."""
     try:
         return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text.strip()
 
 

@@ -1,25 +1,25 @@
 """Names for the array types that pass between modules."""
 
 import sys
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.int64]
-Flags: TypeAlias = NDArray[np.bool_]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.int64]
+type Flags = NDArray[np.bool_]
 # A polynomial's terms: each is a row of degrees, one for each input.
-Terms: TypeAlias = NDArray[np.int16]
-Labels: TypeAlias = NDArray[Any]
-Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
+type Terms = NDArray[np.int16]
+type Labels = NDArray[Any]
+type Seed = int | np.random.RandomState | np.random.Generator | None
 
 # pandas ships no annotations, so these say more to readers than to mypy.
-Frame: TypeAlias = Any
-Series: TypeAlias = Any
-Index: TypeAlias = Any
+type Frame = Any
+type Series = Any
+type Index = Any
 # What users hand over: an array, a nested list, a Series or a DataFrame.
-Data: TypeAlias = Any
+type Data = Any
 
 
 def is_frame(value: object) -> bool:

@@ -22,7 +22,7 @@ class Block(NamedTuple):
     targets: Floats
     weights: Floats | None
 
-    def rows(self, span: slice | Integers) -> "Block":
+    def rows(self, span: slice | Integers) -> Block:
         """Some of the rows."""
         weights = None if self.weights is None else self.weights[span]
         return Block(self.features[span], self.targets[span], weights)
@@ -43,7 +43,7 @@ class Source:
         return self.read()
 
     @classmethod
-    def of(cls, features: Floats, targets: Floats, weights: Floats | None = None) -> "Source":
+    def of(cls, features: Floats, targets: Floats, weights: Floats | None = None) -> Source:
         """Serve arrays that are already in memory."""
         whole = Block(features, targets, weights)
         n_rows, width = features.shape
@@ -53,7 +53,7 @@ class Source:
 
         return cls(read, n_rows, width, targets.shape[1:], (targets, weights))
 
-    def map(self, expand: Callable[[Floats], Floats], n_features: int) -> "Source":
+    def map(self, expand: Callable[[Floats], Floats], n_features: int) -> Source:
         """Put each block's features through a function, a few megabytes of its output at a time."""
 
         def read() -> Iterator[Block]:
@@ -63,7 +63,7 @@ class Source:
 
         return replace(self, read=read, n_features=n_features)
 
-    def cached(self) -> "Source":
+    def cached(self) -> Source:
         """Keep the blocks, for a reader that makes many passes, unless they are too many."""
         if self.n_rows * self.n_features > _CACHED_VALUES:
             return self
@@ -78,7 +78,7 @@ class Source:
         parts = [(y, np.ones(len(y)) if weights is None else weights) for _, y, weights in self]
         return np.concatenate([y for y, _ in parts]), np.concatenate([w for _, w in parts])
 
-    def relabelled(self, targets: np.ndarray, weights: Floats | None) -> "Source":
+    def relabelled(self, targets: np.ndarray, weights: Floats | None) -> Source:
         """The same features, with other targets and weights."""
 
         def read() -> Iterator[Block]:
@@ -90,7 +90,7 @@ class Source:
         uneven = None if weights is None or np.all(weights == 1) else weights
         return replace(self, read=read, output_shape=targets.shape[1:], labels=(targets, uneven))
 
-    def without_weightless_rows(self) -> "Source":
+    def without_weightless_rows(self) -> Source:
         """Leave out the rows whose weight is zero."""
 
         def read() -> Iterator[Block]:
@@ -106,7 +106,7 @@ class Source:
         labels = targets[weights > 0], weights[weights > 0]
         return replace(self, read=read, n_rows=len(labels[0]), labels=labels)
 
-    def thinned(self, step: int) -> "Source":
+    def thinned(self, step: int) -> Source:
         """Every ``step``-th row."""
 
         def read() -> Iterator[Block]:

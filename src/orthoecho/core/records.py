@@ -21,8 +21,7 @@ from typing import (
     ClassVar,
     Literal,
     NamedTuple,
-    TypeVar,
-    Union,
+    TypeAliasType,
     cast,
     dataclass_transform,
     get_args,
@@ -72,16 +71,13 @@ class Record:
         """Check what the annotations cannot say, by ``require``."""
 
 
-Declared = TypeVar("Declared", bound=Record)
-
-
 def require(condition: object, fault: str) -> None:
     """Raise a ``RecordError`` with this fault, unless the condition holds."""
     if not condition:
         raise RecordError(fault)
 
 
-def kinds_of(base: type[Declared]) -> dict[str, type[Declared]]:
+def kinds_of[Declared: Record](base: type[Declared]) -> dict[str, type[Declared]]:
     """The records that can stand for a base class, by kind."""
 
     def descend(cls: type[Declared]) -> Iterator[type[Declared]]:
@@ -109,7 +105,7 @@ def to_fields(record: Record) -> dict[str, Any]:
     def convert(value: object, hint: object) -> object:
         if isinstance(value, Record):
             return to_fields(value)
-        if isinstance(value, tuple | list) and get_origin(hint) is tuple:
+        if isinstance(value, tuple | list) and get_origin(hint := _unaliased(hint)) is tuple:
             return [convert(item, get_args(hint)[0]) for item in value]
         return value.item() if isinstance(value, np.generic) else value
 
@@ -118,7 +114,7 @@ def to_fields(record: Record) -> dict[str, Any]:
     return ({"kind": record.kind} if record.kind else {}) | fields
 
 
-def from_fields(cls: type[Declared], fields: object, path: str = "") -> Declared:
+def from_fields[Declared: Record](cls: type[Declared], fields: object, path: str = "") -> Declared:
     """Build a record, or one of its subclasses, from ``to_fields``, checking every field."""
     if not isinstance(fields, dict):
         raise RecordError(f"{path} is no record")
@@ -142,13 +138,18 @@ def from_fields(cls: type[Declared], fields: object, path: str = "") -> Declared
     return record
 
 
+def _unaliased(hint: object) -> Any:
+    return hint.__value__ if isinstance(hint, TypeAliasType) else hint
+
+
 def _checked(value: Any, hint: Any, holds: Holds, lengths: dict[str, int], path: str) -> object:
-    origin, options = get_origin(hint), get_args(hint)
     if hint is object:
         return value
     if hint in _DTYPES:
         return _checked_array(value, _DTYPES[hint], holds, lengths, path)
-    if origin in (Union, UnionType):
+    hint = _unaliased(hint)
+    origin, options = get_origin(hint), get_args(hint)
+    if origin is UnionType:
         # The value's own type if it is on offer, and else the first.
         hint = NoneType if value is None else type(value)
         return _checked(value, hint if hint in options else options[0], holds, lengths, path)

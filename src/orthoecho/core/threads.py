@@ -14,12 +14,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 # Each thread holds a block or two, so memory grows with their number.
 _MOST_THREADS = 8
@@ -63,7 +60,7 @@ def serial_blas() -> Iterator[int]:
                 _Limit.original.restore_original_limits()
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], operations: float = math.inf
 ) -> Iterator[Result]:
     """``map`` on threads: in order, and reading only a few items ahead.

@@ -225,7 +225,7 @@ def channel_equalisation(
     rng = _rng(n_rows, random_state)
     check_number("snr", snr)
     echoes = [0.08, -0.12, 1.0, 0.18, -0.1, 0.091, -0.05, 0.04, 0.03, 0.01]
-    symbols = rng.choice([-3.0, -1.0, 1.0, 3.0], n_rows + 9)
+    symbols = rng.choice(np.linspace(-3, 3, 4), n_rows + 9)
     q = np.convolve(symbols, echoes, "valid")
     u = q + 0.036 * q**2 - 0.011 * q**3
     u += np.sqrt(np.mean(u**2)) * 10 ** (-snr / 20) * rng.normal(size=n_rows)

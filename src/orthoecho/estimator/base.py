@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import wraps
-from typing import Any, ClassVar, Concatenate, Generic, ParamSpec, TypeVar
+from typing import Any, ClassVar, Concatenate
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -17,13 +17,8 @@ from orthoecho.stages import Encode, Stages
 from orthoecho.stages.encode import split_encoding
 from orthoecho.store.saved import Findings, Saved
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-Own = TypeVar("Own", bound="Estimator[Any]")
-Found = TypeVar("Found", bound=Findings)
 
-
-def all_or_nothing(
+def all_or_nothing[Own: Estimator[Any], **Arguments, Result](
     fit: Callable[Concatenate[Own, Arguments], Result],
 ) -> Callable[Concatenate[Own, Arguments], Result]:
     """Make a failed or interrupted fit leave the estimator as it was.
@@ -44,7 +39,7 @@ def all_or_nothing(
     return guarded
 
 
-class Estimator(BaseEstimator, Generic[Found]):
+class Estimator[Found: Findings](BaseEstimator):
     """A subclass fits, and writes ``_numeric_stages``, ``_findings`` and ``_adopt``.
 
     From those come ``stages_`` and ``saved``, which are all that files, export and other estimators
@@ -209,7 +204,7 @@ def _is_plain(X: Data) -> bool:
     return type(X) is np.ndarray and X.dtype == np.float64 and X.ndim == 2 and X.size > 0
 
 
-class StageField(Generic[Result]):
+class StageField[Result]:
     """A fitted attribute that is the field, of the same name, of the estimator's ``_stage``."""
 
     def __set_name__(self, owner: type, name: str) -> None:

@@ -124,7 +124,7 @@ def plan_for_frames(
     is_named = has_column_names(frame) and frame.columns.astype(str).is_unique
     names = [*map(str, frame.columns)] if is_named else [f"x{i}" for i in range(frame.shape[1])]
     if (values := plain_values(frame)) is not None:
-        numbers = tuple(map(NumberColumn, names, _medians(values.T).tolist()))
+        numbers = tuple(map(NumberColumn, names, _medians(values.T).tolist(), strict=True))
         return Encode(numbers, is_named, in_time_order)
     stated = [names[i] for i, kind in enumerate(frames[0].dtypes) if kind == "category"]
     frame = frame.set_axis(names, axis=1)

@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone
@@ -10,15 +10,13 @@ from sklearn.base import BaseEstimator, clone
 from orthoecho.core.arrays import Floats, Seed
 from orthoecho.core.blocks import Source
 from orthoecho.core.records import Holds
-from orthoecho.estimator.base import Estimator, Found
+from orthoecho.estimator.base import Estimator
 from orthoecho.estimator.protocols import BlockReadout, Predictor, Remembering
 from orthoecho.stages.base import ArrayStage, Stages
-from orthoecho.store.saved import Part, foreign_error
-
-Given = TypeVar("Given")
+from orthoecho.store.saved import Findings, Part, foreign_error
 
 
-class Composite(Estimator[Found]):
+class Composite[Found: Findings](Estimator[Found]):
     """A model whose parts may be left as None, and still be set by nested names.
 
     Each of ``default_parts`` must behave exactly as None does.
@@ -63,7 +61,7 @@ class Composite(Estimator[Found]):
         return _with_seed(default(), seed) if given is None else seeded(given, seed)
 
 
-def seeded(estimator: Given, seed: Seed) -> Given:
+def seeded[Given](estimator: Given, seed: Seed) -> Given:
     """An unfitted copy of an estimator, with this seed unless it has one of its own."""
     return _with_seed(clone(estimator), seed)
 

@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.forecast.method import Method
-
-Tried = TypeVar("Tried", bound=Method, covariant=True)
 
 HELD_OUT_SHARE = 0.25
 # A reservoir in a trial is fitted to at most this many rows of a recording.
@@ -26,7 +24,7 @@ class Backtest(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial(Generic[Tried]):
+class Trial[Tried: Method]:
     """A candidate on some recordings. It is fitted and backtested when that is first asked for."""
 
     candidate: Tried

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -15,8 +14,8 @@ from orthoecho.stages import Lags, TrendSeason
 from orthoecho.stages.forecasting import MOST_LAG
 from orthoecho.store.findings.forecasters import CandidateFindings, SeriesLayout
 
-LagSetting: TypeAlias = int | Sequence[int] | str
-SeasonSetting: TypeAlias = float | Sequence[float] | str | None
+type LagSetting = int | Sequence[int] | str
+type SeasonSetting = float | Sequence[float] | str | None
 
 
 class ReservoirCandidate(ReservoirRegressor):

@@ -21,7 +21,7 @@ def find_closures(dates: Index, grid: Index) -> tuple[Closure, ...]:
     """The places in each cycle that the grid has and the dates lack, too often for chance."""
     closures: list[Closure] = []
     is_seen = grid.isin(dates) if len(grid) > len(dates) else np.ones(1, dtype=bool)
-    for cycle in get_args(Cycle):
+    for cycle in get_args(Cycle.__value__):
         if is_seen.all():
             break
         turns, places = cycle_places(grid, cycle)

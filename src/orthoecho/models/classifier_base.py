@@ -6,13 +6,13 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from orthoecho.core.arrays import Data, Floats, Labels
-from orthoecho.estimator.base import Found
 from orthoecho.estimator.parts import Composite, stages_of
 from orthoecho.estimator.protocols import Classifier
 from orthoecho.stages.base import PREDICTION_NOISE, Stages, start
+from orthoecho.store.saved import Findings
 
 
-class ExpandingClassifier(ClassifierMixin, Composite[Found]):
+class ExpandingClassifier[Found: Findings](ClassifierMixin, Composite[Found]):
     """A classifier whose ``readout_`` sees the output of the stages in ``_expansion``."""
 
     readout_: Classifier

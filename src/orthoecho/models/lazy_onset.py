@@ -40,7 +40,7 @@ class LazyOnset:
         stage = self._stage if from_row < self._most_rows else None
         return (stage,) if stage and from_row < stage.n_rows else ()
 
-    def without_gains(self) -> "LazyOnset":
+    def without_gains(self) -> LazyOnset:
         """One that gives its levels alone. Only they still hold once the readout has changed."""
 
         def fit() -> Onset | None:

@@ -398,6 +398,6 @@ def _picklable(given: object) -> object:
     if is_distribution(given):
         try:
             pickle.dumps(given)
-        except (AttributeError, pickle.PicklingError):
+        except AttributeError, pickle.PicklingError:
             return tabulate(given)
     return given

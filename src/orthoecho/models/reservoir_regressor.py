@@ -146,7 +146,7 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
             raise ValueError("The recordings of y differ in their columns: give each the same.")
         weights = _check_weights(sample_weight, count, recordings, self.washout_)
         self.output_shape_ = targets[0].shape[1:]
-        self._fit_readout(blocks := list(map(Block, recordings, targets, weights)))
+        self._fit_readout(blocks := list(map(Block, recordings, targets, weights, strict=True)))
         stages = self.expansion_stages(), self.readout_stages()
         self.onset_ = LazyOnset.of(Restarts.within(*stages, blocks, self.washout_, settling_rows))
         if isinstance(self.readout_, RidgeReadout):

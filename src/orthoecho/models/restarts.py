@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from orthoecho.core.blocks import Block, spans
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.core.recordings import joined
 from orthoecho.stages.base import Stages, layers_of, start
-
-Item = TypeVar("Item")
 
 # A readout with large weights still shows a transient that has faded from the states.
 _SETTLING_TIMES = 2
@@ -201,7 +199,7 @@ def _stretches(recordings: list[Block], length: int, lead: int, washout: int) ->
     ]
 
 
-def _spread(items: Sequence[Item], most: int) -> list[Item]:
+def _spread[Item](items: Sequence[Item], most: int) -> list[Item]:
     count = min(len(items), most)
     return [items[index * len(items) // count] for index in range(count)]
 

@@ -45,9 +45,7 @@ class Stream:
         Rows to run first.
     """
 
-    def __init__(
-        self, model: "ReservoirRegressor", state: State | None, warmup: Data = None
-    ) -> None:
+    def __init__(self, model: ReservoirRegressor, state: State | None, warmup: Data = None) -> None:
         # A refit rebinds the model's attributes, so a shallow copy is safe from it.
         self.model = copy.copy(model)
         self._encoding, self._shape = model.encoding, model.output_shape_
@@ -232,5 +230,5 @@ class Stream:
             "use run for several rows."
         )
 
-    def __reduce__(self) -> tuple[type, tuple["ReservoirRegressor", State]]:
+    def __reduce__(self) -> tuple[type, tuple[ReservoirRegressor, State]]:
         return type(self), (self.model, self.state)

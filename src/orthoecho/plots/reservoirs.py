@@ -91,7 +91,7 @@ def curve(table: Frame, x: str, axes: Axes | None = None, label: str | None = No
 
 
 def memory_function(
-    result: "MemoryCapacity", axes: Axes | None = None, label: str | None = None
+    result: MemoryCapacity, axes: Axes | None = None, label: str | None = None
 ) -> Axes:
     """How well each past input is recalled, from ``memory_capacity``.
 
@@ -117,7 +117,7 @@ def memory_function(
     return axes
 
 
-def capacity_by_lag(result: "ProcessingCapacity", axes: Axes | None = None) -> Axes:
+def capacity_by_lag(result: ProcessingCapacity, axes: Axes | None = None) -> Axes:
     """Capacity by furthest lag, stacked by degree, from ``processing_capacity``.
 
     Parameters
@@ -182,7 +182,7 @@ def bifurcation(table: Frame, axes: Axes | None = None) -> Axes:
     return axes
 
 
-def masking(reservoir: "DelayReservoir", X: Data, axes: Axes | None = None) -> Axes:
+def masking(reservoir: DelayReservoir, X: Data, axes: Axes | None = None) -> Axes:
     """The drive and the node's response over a few rows, for a fitted delay reservoir.
 
     Parameters

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -17,13 +17,10 @@ from orthoecho.stages import Affine, Stages
 from orthoecho.stages.base import start
 from orthoecho.store.findings.readouts import LinearFindings, ReadoutFindings, Spread
 
-Found = TypeVar("Found", bound=ReadoutFindings)
-FoundLinear = TypeVar("FoundLinear", bound=LinearFindings)
-
 _SPREAD_ROWS = 64
 
 
-class Readout(Estimator[Found]):
+class Readout[Found: ReadoutFindings](Estimator[Found]):
     """Its first stage gives the scores X · coef_ᵀ + intercept_."""
 
     coef_: Floats
@@ -67,7 +64,7 @@ class Readout(Estimator[Found]):
         return self
 
 
-class LinearReadout(RegressorMixin, Readout[FoundLinear]):
+class LinearReadout[Found: LinearFindings](RegressorMixin, Readout[Found]):
     """A readout that predicts numbers."""
 
     @property
@@ -107,7 +104,7 @@ class LinearReadout(RegressorMixin, Readout[FoundLinear]):
         rows = self.encode(X)
         return start(self._numeric_stages()).apply(rows).reshape(len(rows), *self.coef_.shape[:-1])
 
-    def _adopt(self, stages: Stages, findings: FoundLinear, parts: Sequence[object]) -> None:
+    def _adopt(self, stages: Stages, findings: Found, parts: Sequence[object]) -> None:
         affine = stages[0]
         assert isinstance(affine, Affine)
         self._keep(

@@ -8,11 +8,14 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from orthoecho.core.arrays import Data, Floats, Seed
 from orthoecho.core.checks import draw_seed
 from orthoecho.core.recordings import is_several
-from orthoecho.estimator.base import Estimator, Found, all_or_nothing
+from orthoecho.estimator.base import Estimator, all_or_nothing
 from orthoecho.stages.base import start
+from orthoecho.store.saved import Findings
 
 
-class Reservoir(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[Found]):
+class Reservoir[Found: Findings](
+    ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator[Found]
+):
     """A transformer whose stages run over rows in time order.
 
     A subclass writes ``_build`` and ``settling_rows``, beside what every estimator does.

@@ -29,7 +29,7 @@ class Batch(NamedTuple):
     keys: Sequence[bytes]  # In the store.
     rows: Sequence[int]  # In the table.
 
-    def singly(self) -> list["Batch"]:
+    def singly(self) -> list[Batch]:
         """A batch for each point."""
         each = zip(self.points, self.keys, self.rows, strict=True)
         return [Batch(self.shared, [point], [key], [row]) for point, key, row in each]

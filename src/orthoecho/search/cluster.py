@@ -7,16 +7,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any
 
 from orthoecho.core.sources import source_digest
 from orthoecho.search.batches import Batch, Job, run_batch
 from orthoecho.search.results import Outcome, libraries
 
 # Takes a batch, its outcomes, and whether the store should keep them.
-Finish: TypeAlias = Callable[[Batch, Sequence[Outcome], bool], None]
+type Finish = Callable[[Batch, Sequence[Outcome], bool], None]
 # A worker's address; then, if it has this orthoecho, its libraries and the outcomes.
-_Reply: TypeAlias = tuple[str, tuple[list[str], list[Outcome]] | None]
+type _Reply = tuple[str, tuple[list[str], list[Outcome]] | None]
 
 _BATCHES_A_THREAD = 3
 _SECONDS_BETWEEN_COUNTS = 1.0
@@ -153,8 +153,9 @@ def _checked_work() -> Callable[[bytes, bytes], _Reply]:
     """What a worker runs. Every batch checks its worker, so one that joins late is checked too."""
     expected = source_digest()
 
-    # A nested function travels as code. It must use no global, nor orthoecho before the check.
-    def sweep_batch(job: bytes, batch: bytes) -> _Reply:
+    # A nested function travels as code. Until the check it must use nothing of orthoecho's, not
+    # even a global or a type's name.
+    def sweep_batch(job: bytes, batch: bytes) -> Any:
         from distributed import get_worker
 
         try:

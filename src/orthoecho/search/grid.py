@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Mapping
 from itertools import product
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,9 @@ from orthoecho.core.checks import check_number
 from orthoecho.estimator.parts import full_name
 from orthoecho.search.lanes import LANE_NAMES
 
-Settings: TypeAlias = dict[str, Any]
+type Settings = dict[str, Any]
 # Each point's row in the table of results, and its settings.
-Points: TypeAlias = Iterator[tuple[int, Settings]]
+type Points = Iterator[tuple[int, Settings]]
 MOST_POINTS = 10_000_000
 
 

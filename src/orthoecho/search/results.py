@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Generic, TypeAlias
+from typing import Any, Generic
 
 import numpy as np
 import pandas as pd
@@ -22,8 +22,8 @@ from orthoecho.stages.user_nodes import UserNode
 from orthoecho.store.values import HasParameters
 
 # A score, or the reason why there is none.
-Outcome: TypeAlias = tuple[float | None, str | None]
-_Row: TypeAlias = tuple[bytes, float | None, str | None]
+type Outcome = tuple[float | None, str | None]
+type _Row = tuple[bytes, float | None, str | None]
 
 VERSION = 1
 _LIBRARIES = "numpy", "scipy", "numba", "sklearn"

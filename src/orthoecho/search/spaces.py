@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import optuna
@@ -20,8 +20,6 @@ from orthoecho.reservoir.echo_state import EchoStateReservoir
 from orthoecho.reservoir.stack import ReservoirStack
 from orthoecho.search.grid import Settings
 from orthoecho.stages import nodes
-
-Option = TypeVar("Option")
 
 # The first trials: about the defaults, and a nearly linear ring with a long memory.
 _STARTS = [
@@ -66,7 +64,7 @@ class Chooser:
         )
         return suggest(self.prefix + name, low, high, log=log)
 
-    def one_of(self, name: str, options: Sequence[Option]) -> Option:
+    def one_of[Option](self, name: str, options: Sequence[Option]) -> Option:
         """One of some values."""
         place = self.trial.suggest_categorical(self.prefix + name, range(len(options)))
         return options[place]

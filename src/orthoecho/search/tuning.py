@@ -5,7 +5,7 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import optuna
@@ -24,7 +24,7 @@ from orthoecho.search.spaces import Chooser, first_trials, suggest
 from orthoecho.search.validation import validation_error
 
 # (low, high), (low, high, "log") or a list of options.
-Range: TypeAlias = Sequence[Any]
+type Range = Sequence[Any]
 
 _DEFAULT_TRIALS = 60
 

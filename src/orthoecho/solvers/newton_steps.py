@@ -112,7 +112,9 @@ class Stepper:
         if self._to_blocks is None:
             return self._factors[0].solve(right)
         parts = self._to_blocks @ right.reshape(self._to_blocks.shape[1], -1)
-        return (self._to_blocks.T @ [*map(_Factor.solve, self._factors, parts)]).ravel()
+        return (
+            self._to_blocks.T @ [*map(_Factor.solve, self._factors, parts, strict=True)]
+        ).ravel()
 
 
 class Penalty:

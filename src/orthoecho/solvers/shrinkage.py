@@ -42,7 +42,7 @@ def finish(problem: Problem, subset: Subset, *, shrinks: bool) -> Solution:
         losses = [1 - values**2 / (values**2 + penalty) for penalty in (0, *unit * _PENALTIES)]
         residuals = [residual + (shares.T * lost) @ vectors for lost in losses]
         leverages = [subset.leverage - lost @ squares for lost in losses]
-        errors = np.array(list(map(press, residuals, leverages)))
+        errors = np.array(list(map(press, residuals, leverages, strict=True)))
         choice = np.flatnonzero(errors <= _TOLERANCE * errors.min())[-1]
         change = right.T @ (shares * (losses[choice] / values)[:, None]) * problem.scales
         weights += np.vstack([system[0, 1:] @ change / system[0, 0], -change])

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from orthoecho.core.records import Record, require
 
 # What stages remember, as plain arrays and numbers that do not depend on a kernel's layout. The
 # state of several is {"layers": [each one's]}.
-State: TypeAlias = dict[str, Any]
+type State = dict[str, Any]
 # Beside the layers, a state has this key until the onset is over: the rows since rest. So the
 # state of a settled model is the same with and without that stage.
 ONSET_ROW = "onset_row"
@@ -43,7 +43,7 @@ class Running(NamedTuple):
     onset: Memory | None = None  # Counts the rows since rest.
 
     @classmethod
-    def of(cls, machine: Machine, memories: tuple[Memory, ...] = ()) -> "Running":
+    def of(cls, machine: Machine, memories: tuple[Memory, ...] = ()) -> Running:
         """Run a machine."""
         return cls(partial(run, machine), machine.n_outputs, memories, machine)
 
@@ -91,7 +91,7 @@ class Stage(Record):
         return f"{self.kind.replace('_', ' ')} stage"
 
     @property
-    def inner(self) -> tuple["Stages", ...]:
+    def inner(self) -> tuple[Stages, ...]:
         """The lists of stages within it."""
         return ()
 
@@ -133,7 +133,7 @@ class ArrayStage(Stage):
         return Running(self.apply, self.n_outputs)
 
 
-Stages: TypeAlias = tuple[Stage, ...]
+type Stages = tuple[Stage, ...]
 
 
 def start(stages: Stages, noise_stream: int = 0, *, wants_machine: bool = False) -> Running:

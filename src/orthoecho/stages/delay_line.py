@@ -109,7 +109,7 @@ class DelayLine(ReservoirStage):
 
     def rest_states(self) -> list[State]:
         line = np.broadcast_to(self.rest, self.history_shape)
-        recent = np.broadcast_to(0.0, (self.input_delays.max(initial=0), self.n_inputs))
+        recent = np.broadcast_to(0.0, (int(self.input_delays.max(initial=0)), self.n_inputs))
         return [{"x": self.rest, "line": line, "recent": recent, "clock": 0}]
 
     def compile(self, noise_stream: int) -> Running:

@@ -56,7 +56,7 @@ class Column(Record):
 
     name: str
 
-    def inputs(self) -> list["NumberColumn"]:
+    def inputs(self) -> list[NumberColumn]:
         """Its inputs, as if they were columns themselves."""
         return []
 
@@ -78,7 +78,7 @@ class NumberColumn(Column):
     markers: tuple[float, ...] = ()  # Values that stand for a gap in this column alone.
     span: tuple[float, ...] = ()  # The least and the greatest value that a file had, if known.
 
-    def inputs(self) -> list["NumberColumn"]:
+    def inputs(self) -> list[NumberColumn]:
         return [self]
 
     def encode(self, table: Cells, name: str, out: Floats, past: Past | None) -> None:
@@ -185,7 +185,7 @@ class Encode(Stage):
 
     @staticmethod
     @lru_cache(maxsize=16)
-    def unnamed(n_inputs: int) -> "Encode":
+    def unnamed(n_inputs: int) -> Encode:
         """For a model that was fitted to an array."""
         return Encode.of_numbers((f"x{i}" for i in range(n_inputs)), is_named=False)
 
@@ -237,7 +237,7 @@ class Encode(Stage):
         return self.inputs == self.columns
 
     @cached_property
-    def reported(self) -> "Encode":
+    def reported(self) -> Encode:
         """The columns as the model presents them, in ``feature_names_in_`` and in importance."""
         return self._of_inputs() if self.lists_indicators else self
 

@@ -38,7 +38,7 @@ class _Settings(NamedTuple):
     address: int = 0  # Of a user's compiled function.
 
 
-NODES: dict[str, type["Node"]] = {}
+NODES: dict[str, type[Node]] = {}
 
 
 class Node(_Settings):

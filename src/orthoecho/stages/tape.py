@@ -28,7 +28,7 @@ _SPARE_INTERVALS = 512
 _NOISE_STREAM = 3
 
 
-def running_line(stage: "DelayLine", noise_stream: int) -> Running:
+def running_line(stage: DelayLine, noise_stream: int) -> Running:
     """Build the machine with the whole line at its rest value."""
     input_noise, state_noise = _noises(stage, noise_stream)
     n_nodes, (n_phases, lap) = stage.n_outputs, stage.history_shape
@@ -61,19 +61,19 @@ def running_line(stage: "DelayLine", noise_stream: int) -> Running:
     return Running.of(assemble(advance_line, line, n_nodes), (_Tape(line),))
 
 
-def _noises(stage: "DelayLine", noise_stream: int) -> list[Noise | None]:
+def _noises(stage: DelayLine, noise_stream: int) -> list[Noise | None]:
     deviations = stage.input_noise, stage.state_noise
     if not any(deviations):
         return [None, None]
     rng = np.random.default_rng([_NOISE_STREAM, noise_stream, stage.seed])
-    return [*map(Noise, deviations, rng.integers(2**63, size=2).tolist())]
+    return [*map(Noise, deviations, rng.integers(2**63, size=2).tolist(), strict=True)]
 
 
-def _levels(converter: "Converter | None") -> Levels:
+def _levels(converter: Converter | None) -> Levels:
     return Levels(converter.low, converter.high, converter.step) if converter else Levels()
 
 
-def _drive(stage: "DelayLine", noise: Noise | None) -> Drive:
+def _drive(stage: DelayLine, noise: Noise | None) -> Drive:
     places, tap_masks = stage.taps()
     n_taps, n_nodes = tap_masks.shape
     taps = np.zeros(n_taps + (1 - n_taps) % TAPS_AT_ONCE, dtype=np.int64)

@@ -4,7 +4,7 @@ import inspect
 import threading
 from collections.abc import Callable
 from types import CellType, FunctionType
-from typing import Annotated, Any, Self, TypeAlias
+from typing import Annotated, Any, Self
 
 import numba
 import numpy as np
@@ -13,7 +13,7 @@ from orthoecho.core.arrays import Floats
 from orthoecho.core.functions import function_digest, plain_function
 from orthoecho.core.records import Holds, Record, require
 
-NodeFunction: TypeAlias = Callable[[float], float]
+type NodeFunction = Callable[[float], float]
 
 # Dense about zero, where nodes work, and reaching past ±100.
 _PROBES = np.sinh(np.linspace(-5.3, 5.31, 2000))

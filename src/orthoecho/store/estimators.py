@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, TypeAlias
+from typing import Any
 
 from orthoecho.core.records import kinds_of
 from orthoecho.stages import Branches, DelayLine, Pool, Stage, Stages
@@ -11,7 +11,7 @@ from orthoecho.stages.user_nodes import MissingFunctionError, NodeFunction, User
 from orthoecho.store.saved import Findings, Saved
 from orthoecho.store.values import FunctionName, Unfitted
 
-Functions: TypeAlias = NodeFunction | Mapping[str, NodeFunction] | None
+type Functions = NodeFunction | Mapping[str, NodeFunction] | None
 
 
 def build(saved: Saved, functions: Functions) -> Any:

@@ -102,7 +102,7 @@ def read(path: PathLike) -> Contents:
 def _blaming(path: PathLike) -> Iterator[None]:
     try:
         yield
-    except (ModelFileError, MissingFunctionError):
+    except ModelFileError, MissingFunctionError:
         raise
     except Exception as error:  # Damage can surface as almost any error in the parsers.
         fault = f" ({error})" if isinstance(error, RecordError) else " or cut short"

@@ -16,7 +16,7 @@ class Findings(Record):
     stage_kinds: ClassVar[str] = ".+"  # A pattern for the kinds of its stages, less any encoding.
     takes_rows: ClassVar[bool] = True  # Or else a series, or a record of heartbeats.
 
-    def parts(self, stages: Stages) -> list["Saved"]:
+    def parts(self, stages: Stages) -> list[Saved]:
         """The estimators within it, each with its share of the stages."""
         return []
 
@@ -45,7 +45,7 @@ class Part(_Estimator):
 
     n_stages: Annotated[int, Holds(low=1)]
 
-    def holding(self, stages: Stages) -> "Saved":
+    def holding(self, stages: Stages) -> Saved:
         """The part by itself, given its stages."""
         require(len(stages) == self.n_stages, f"the {self.estimator} lacks stages")
         return Saved(self.estimator, self.parameters, self.findings, self.tuning, stages)
@@ -63,7 +63,7 @@ class Saved(_Estimator):
         return split_encoding(self.stages)[1]
 
     @property
-    def parts(self) -> list["Saved"]:
+    def parts(self) -> list[Saved]:
         """The fitted estimators within it."""
         return self.findings.parts(self.numeric_stages) if self.findings else []
 

@@ -7,7 +7,7 @@ object with a key that begins with "$".
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from orthoecho.core.distributions import is_distribution, tabulate
 from orthoecho.core.records import kinds_of, require
 from orthoecho.store.saved import Findings, foreign_error
 
-Json: TypeAlias = Any
+type Json = Any
 
 
 @runtime_checkable

@@ -40,7 +40,7 @@ def responses() -> Findings:
         left, middle, right = panels[3 * row : 3 * row + 3]
         curve = oe.fixed_point_curve(reservoir, "phi", np.linspace(0, np.pi, 120))
         plots.fixed_points(curve, left).set_title(f"{name}: states about the rest")
-        for phi in np.linspace(0, np.pi, 13):
+        for phi in np.linspace(0, np.pi, 13).tolist():
             states = reservoir.set_params(phi=phi).fit_transform(X).ravel()[::9]
             left.plot(phi + np.linspace(-0.08, 0.08, len(states)), states, color="grey", lw=0.3)
         for phi in 0.0, np.pi / 2 - reservoir.beta, 2.0:

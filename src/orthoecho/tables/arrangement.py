@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import starmap
-from typing import Literal, NamedTuple, TypeAlias, get_args
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,7 @@ from orthoecho.tables.time_order import Change, as_numbers, in_time_order, is_mo
 
 # Independent rows may be in any order, and share a time. A series needs its order, and a forecast
 # its very dates.
-Use: TypeAlias = Literal["rows", "series", "forecast"]
+type Use = Literal["rows", "series", "forecast"]
 
 
 class Keys(NamedTuple):
@@ -187,7 +187,7 @@ def _by_time(
     if not bears_out(table, candidate, times, (own for _, own in runs), bool(between)):
         return None
     recordings = [Recording(label, rows) for label, own in runs for rows in own.rows]
-    change = max((own.change for _, own in runs), key=get_args(Change).index)
+    change = max((own.change for _, own in runs), key=get_args(Change.__value__).index)
     shown = ", ".join(map(repr, names))
     if evidence != "given":
         table.notes.append(Guess(f"Took {shown} as the time.", "time"))

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,8 @@ from orthoecho.tables.markers import find_markers, is_certain
 from orthoecho.tables.remarks import CellError, Guess, TableError
 from orthoecho.tables.spelling import Spelling
 
-Kind: TypeAlias = Literal["number", "text", "date", "time", "empty"]
-Span: TypeAlias = tuple[float, float]
+type Kind = Literal["number", "text", "date", "time", "empty"]
+type Span = tuple[float, float]
 
 MOST_COLUMNS = 20_000
 _SAMPLE_CELLS = 400

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,10 @@ from orthoecho.tables.time_names import names_series, names_time
 from orthoecho.tables.time_order import fill_one_axis
 
 # A group's value in each of the columns that make the groups.
-Label: TypeAlias = tuple[str, ...]
-Groups: TypeAlias = dict[Label, Integers]
+type Label = tuple[str, ...]
+type Groups = dict[Label, Integers]
 # Which labels that differ only in case are one: all, those whose rows are mixed together, or none.
-Merging: TypeAlias = Literal["all", "mixed", "none"]
+type Merging = Literal["all", "mixed", "none"]
 
 _FEWEST_ROWS, _MOST_KEYS = 8, 3
 

@@ -23,12 +23,12 @@ class Line(NamedTuple):
     types: str
 
     @classmethod
-    def of(cls, number: int, text: str, separator: str) -> "Line":
+    def of(cls, number: int, text: str, separator: str) -> Line:
         """Split a line at a separator."""
         return cls.holding(number, text, split(text, separator))
 
     @classmethod
-    def holding(cls, number: int, text: str, cells: list[str]) -> "Line":
+    def holding(cls, number: int, text: str, cells: list[str]) -> Line:
         """A line that is split already."""
         return cls(number, text, cells, "".join(map(cell_type, cells)))
 

@@ -31,7 +31,7 @@ def find_markers(values: Floats, is_kept: Callable[[float], bool]) -> list[float
         middle = slice(n_low, len(distinct) - n_high)
         if len(rest := distinct[middle]) < 2 or counts[middle].sum() < _FEWEST_OTHERS:
             continue
-        if not n_low or _is_far(distinct[n_low - 1], counts[:n_low].sum(), rest):
+        if not n_low or _is_far(distinct[n_low - 1], int(counts[:n_low].sum()), rest):
             highs = zip(distinct[middle.stop :], counts[middle.stop :], strict=True)
             far = [value for value, count in highs if _is_far(value, count, rest)]
             return [*map(float, [*distinct[:n_low], *far])]

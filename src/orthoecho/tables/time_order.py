@@ -1,7 +1,7 @@
 """Put one series' rows in time order, or find that its time restarts."""
 
 from itertools import pairwise, starmap
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ import pandas as pd
 from orthoecho.core.arrays import Floats, Index, Integers
 
 # Rows are "sorted" onto steps that are mostly even, and else "forced" into order.
-Change: TypeAlias = Literal["none", "reversed", "sorted", "forced"]
+type Change = Literal["none", "reversed", "sorted", "forced"]
 
 _FEWEST_STEPS = 4
 _YEARS = 1500, 2200

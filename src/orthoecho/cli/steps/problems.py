@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -26,7 +26,7 @@ from orthoecho.readout.classifier import ClassifierReadout
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.stages import Encode
 
-Splits: TypeAlias = Iterable[tuple[Integers, Integers]]
+type Splits = Iterable[tuple[Integers, Integers]]
 
 _BASELINE_LAGS, _BASELINE_FEATURES = 20, 1000
 

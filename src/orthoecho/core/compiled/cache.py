@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 import platformdirs
@@ -21,8 +21,8 @@ import platformdirs
 from orthoecho.core.files import atomic_write
 from orthoecho.core.sources import source_digest
 
-Dispatcher: TypeAlias = Any  # Numba's compiled function.
-Signature: TypeAlias = tuple[object, ...]  # Numba's types of the arguments.
+type Dispatcher = Any  # Numba's compiled function.
+type Signature = tuple[object, ...]  # Numba's types of the arguments.
 
 _setting_folder = threading.Lock()
 

@@ -3,16 +3,13 @@
 import threading
 from collections.abc import Callable
 from functools import update_wrapper
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
 from orthoecho.core.compiled.cache import Signature, compiled
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # Fused multiply-add is the only fast-math licence: NaN and infinity must stay detectable.
 # Kernels never allocate, so they run without reference counts. That option is Numba's private one,
@@ -34,7 +31,7 @@ def _layout(value: object) -> object:
     return (type(value), *map(_layout, value)) if isinstance(value, tuple) else type(value)
 
 
-class Kernel(Generic[Arguments, Result]):
+class Kernel[**Arguments, Result]:
     """A function that is compiled on first use, kept on disk, and run without the GIL."""
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
@@ -74,12 +71,14 @@ class Kernel(Generic[Arguments, Result]):
 _alive: list[object] = []
 
 
-def kernel(function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
+def kernel[**Arguments, Result](function: Callable[Arguments, Result]) -> Kernel[Arguments, Result]:
     """Mark a function that Python calls."""
     return Kernel(function)
 
 
-def inline(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def inline[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """Mark a helper that is compiled into the kernels that call it."""
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 

@@ -8,7 +8,7 @@ not compile either of them again.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
@@ -18,8 +18,6 @@ from numba.extending import lower_builtin, type_callable
 from orthoecho.core.arrays import Floats
 from orthoecho.core.compiled.jit import Kernel, inline, kernel
 from orthoecho.core.compiled.vector import LANES, lane, load, splat, store
-
-Parts = TypeVar("Parts")
 
 # What passes between two chained machines should stay in the first-level cache.
 _HANDOVER_VALUES = 2048
@@ -38,7 +36,9 @@ _entry_points: dict[int, Callable[..., int]] = {}
 _NO_ROWS = np.empty((2, 2))[:0]
 
 
-def assemble(body: Kernel[[Parts, Floats, Floats], int], parts: Parts, n_outputs: int) -> Machine:
+def assemble[Parts](
+    body: Kernel[[Parts, Floats, Floats], int], parts: Parts, n_outputs: int
+) -> Machine:
     """Make a machine of a kernel ``body(parts, rows, out)``, which behaves as ``advance`` says."""
     version = body.version_for((parts, _NO_ROWS, _NO_ROWS))
     _entry_points[version.address] = version.call
@@ -75,7 +75,7 @@ class DivergenceError(ValueError):
     row = 0
 
     @classmethod
-    def at(cls, row: int) -> "DivergenceError":
+    def at(cls, row: int) -> DivergenceError:
         """Describe a divergence at a row of the input."""
         error = cls(
             f"The states became infinite or NaN at row {row}: lower beta or gamma, use a bounded "

@@ -11,7 +11,7 @@ with ``buffer``.
 import ctypes
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -22,7 +22,7 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from orthoecho.core.arrays import Floats
 
 LANES = 8
-Vector: TypeAlias = Any
+type Vector = Any
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), LANES)
 _WORDS = ir.VectorType(ir.IntType(64), LANES)

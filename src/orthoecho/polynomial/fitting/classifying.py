@@ -65,7 +65,7 @@ class _Fit:
         expanded = space.expanded(terms, rows._replace(features=inputs.apply(rows.features)))
         return cls(rows, inputs, space, terms, Laplace(expanded, start), belief)
 
-    def afresh(self, count: int, inputs: Inputs | None = None) -> "_Fit":
+    def afresh(self, count: int, inputs: Inputs | None = None) -> _Fit:
         """Go on from here with other terms, and perhaps other curves."""
         return _Fit.of(
             self.rows, inputs or self.inputs, self.belief, count, self.posterior.predictors
@@ -192,7 +192,7 @@ def _worths(fit: _Fit, variances: Floats, growth: float) -> Floats:
 def _stages(fit: _Fit, kept: Integers, variances: Floats, n_rows: int) -> Stages:
     terms, slopes, inputs = fit.terms[kept], fit.posterior.slopes[:, kept], fit.inputs
     degrees = terms.max(axis=0).clip(1).tolist()
-    recurrences = tuple(map(Recurrence.up_to, fit.space.recurrences, degrees))
+    recurrences = tuple(map(Recurrence.up_to, fit.space.recurrences, degrees, strict=True))
     # A label is the side on which its score falls, once logistic noise is added.
     total = fit.posterior.predictors.var(axis=1).sum() / len(slopes) + _LOGISTIC_VARIANCE
     energies, error = np.square(slopes).mean(axis=0) / total, _LOGISTIC_VARIANCE / total

@@ -52,7 +52,7 @@ class Inputs:
     @property
     def marginals(self) -> list[Marginal]:
         """After the curves."""
-        return list(map(marginals.curved, self.raw, self.curves))
+        return list(map(marginals.curved, self.raw, self.curves, strict=True))
 
     def apply(self, X: Floats) -> Floats:
         """Put rows through the curves."""

@@ -92,7 +92,7 @@ def _established(spectra: Floats, unseen: float) -> Integers:
     gaps = np.where(np.arange(spectra.shape[1]) == 0, _LINE_GAP, _CURVE_GAP)
     # A series that fades fast has wide gaps too, so the gap must also pass its fall so far.
     is_end = np.square(spectra) > gaps * above * np.cumsum(spectra, axis=1)
-    return (is_end * np.arange(1, spectra.shape[1] + 1)).max(axis=1)
+    return np.where(is_end, np.arange(1, spectra.shape[1] + 1), 0).max(axis=1)
 
 
 def _one_degree_more(recurrence: Recurrence, degree: int) -> Recurrence:

@@ -1,14 +1,11 @@
 """Rows that spoil the fit to all the others, as a slipped decimal point does."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.polynomial.marginals import Marginal
-
-Fit = TypeVar("Fit")
 
 # A wrong row's squared error is this many times the others' mean, and this share of the variance.
 _APART, _WRONG = 50.0, 0.03
@@ -24,7 +21,7 @@ class OutlierWarning(UserWarning):
     """A fit set some rows aside."""
 
 
-def without_outliers(
+def without_outliers[Fit](
     fit: Fit,
     suspects: Integers,
     refit: Callable[[Integers], Fit],

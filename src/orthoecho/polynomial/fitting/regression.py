@@ -53,7 +53,7 @@ class _Choice(NamedTuple):
     tried: list[Candidate]
     data: Block
 
-    def completed(self) -> "_Choice":
+    def completed(self) -> _Choice:
         """With the leader fitted to all the rows. So is a selection that they may yet favour."""
         is_final = [
             one is self.kept
@@ -204,7 +204,12 @@ def _stages(choice: _Choice, options: Options) -> CurvedPolynomial:
     kept, n_rows = choice.kept, len(choice.data.features)
     terms, weights, left_out, _ = kept.fitted
     recurrences = tuple(
-        map(Recurrence.up_to, kept.space.recurrences, terms.max(axis=0).clip(1).tolist())
+        map(
+            Recurrence.up_to,
+            kept.space.recurrences,
+            terms.max(axis=0).clip(1).tolist(),
+            strict=True,
+        )
     )
     polynomial = Polynomial(recurrences, terms, None, weights)
     if not options.extrapolates:

@@ -44,7 +44,7 @@ def first_pilot(methods: Methods, inputs: Inputs, responses: Responses) -> Pilot
 def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilot:
     """Try curves that even out the inputs, that make them normal, and that straighten them."""
     inputs, straight = first.candidate.inputs, first.candidate.responses
-    choices, tried = list(map(_choices, inputs.raw, stated)), dict[object, Pilot]()
+    choices, tried = list(map(_choices, inputs.raw, stated, strict=True)), dict[object, Pilot]()
     beliefs = [part.belief for part in first.parts]
 
     def pilot(curves: Sequence[Curve], responses: Responses) -> Pilot:

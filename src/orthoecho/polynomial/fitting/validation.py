@@ -34,9 +34,9 @@ class Candidate:
     fitted: Fitted  # Of the curved targets.
     rows: Block
     # Makes the most of all the rows, where this is a trial on fewer rows or terms.
-    complete: Callable[[], "Candidate"] | None = None
+    complete: Callable[[], Candidate] | None = None
 
-    def completed(self) -> "Candidate":
+    def completed(self) -> Candidate:
         """At its best."""
         return self.complete() if self.complete else self
 
@@ -108,22 +108,22 @@ class Candidate:
         """Each row's part in the score, about 1 on average."""
         return ((self.losses + EXACT) / (self.losses.mean(axis=0) + EXACT)).mean(axis=1)
 
-    def lead(self, other: "Candidate") -> tuple[float, float]:
+    def lead(self, other: Candidate) -> tuple[float, float]:
         """By how much its score is the lower, and the standard error of that."""
         doubt = np.std(self.shares - other.shares) / np.sqrt(len(self.shares))
         return other.score - self.score, float(doubt)
 
-    def beats(self, plainer: "Candidate", margin: float = NEEDLESS) -> bool:
+    def beats(self, plainer: Candidate, margin: float = NEEDLESS) -> bool:
         """Whether it is ahead by more than a margin, and by more than the rows' chance."""
         lead, doubt = self.lead(plainer)
         return lead > max(margin, _DOUBT * doubt)
 
-    def matches(self, rival: "Candidate") -> bool:
+    def matches(self, rival: Candidate) -> bool:
         """Whether it is within 1% of the other, even if the rows' chance was on its side."""
         lead, doubt = self.lead(rival)
         return lead > _SURE * doubt - NEEDLESS
 
-    def on(self, rows: Integers, left_out: Floats | None = None) -> "Candidate":
+    def on(self, rows: Integers, left_out: Floats | None = None) -> Candidate:
         """As judged by some of the rows, with these residuals if they are given."""
         left_out = self.fitted.left_out[rows] if left_out is None else left_out
         return replace(

@@ -42,7 +42,7 @@ class SparseTerms(NamedTuple):
 
 def change_basis(
     terms: SparseTerms, tables: Mapping[int, Floats]
-) -> tuple[SparseTerms, "scipy.sparse.csr_array"]:
+) -> tuple[SparseTerms, scipy.sparse.csr_array]:
     """Replace input i's polynomial of degree k by Σⱼ tables[i][k, j] · (a new one of degree j).
 
     Returns the new terms, the constant first, and the matrix that turns old weights into new.
@@ -92,7 +92,7 @@ def factor_values(
     polynomial: Polynomial, column: int, u: Floats, *, slopes: bool = False
 ) -> Floats:
     """One input's polynomials at each u: from degree 0 held, and then from degree 1 free."""
-    recurrence = polynomial.recurrences[column].up_to(polynomial.terms[:, column].max())
+    recurrence = polynomial.recurrences[column].up_to(int(polynomial.terms[:, column].max()))
 
     def table(at: Floats) -> Floats:
         values = recurrence.values_at(at)
@@ -106,7 +106,7 @@ def factor_values(
     if polynomial.is_free is None:
         return values
     # Far out, a high degree would overflow, and spoil the slopes of the low ones.
-    recurrence = recurrence.up_to(polynomial.terms[polynomial.is_free, column].max(initial=0))
+    recurrence = recurrence.up_to(int(polynomial.terms[polynomial.is_free, column].max(initial=0)))
     return np.hstack([values, table(u)[:, 1:]])
 
 

@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from importlib.metadata import version
-from typing import NamedTuple, Self, TypeAlias
+from typing import NamedTuple, Self
 
 from orthoecho.polynomial.reading.algebra import SparseTerms
 from orthoecho.polynomial.reading.powers import Powers
@@ -23,7 +23,7 @@ _MOST_OPERANDS = 30
 _LARGE_POWER = 5
 
 # A term's place among the weights, and its factors as (variable, degree).
-_Term: TypeAlias = tuple[int, list[tuple[int, int]]]
+type _Term = tuple[int, list[tuple[int, int]]]
 
 
 def variable(name: str) -> str:
@@ -39,7 +39,7 @@ class Operand(NamedTuple):
     text: str
     is_whole: bool = False
 
-    def clipped(self, low: float, high: float) -> "Operand":
+    def clipped(self, low: float, high: float) -> Operand:
         """Held within limits, either of which may be infinite."""
         if (low, high) == (-math.inf, math.inf):
             return self
@@ -47,7 +47,7 @@ class Operand(NamedTuple):
         cast = ".astype('float')" * self.is_whole
         return Operand(f"{self.text}{cast}.clip({ends})")
 
-    def standardised(self, shift: float, scale: float) -> "Operand":
+    def standardised(self, shift: float, scale: float) -> Operand:
         """(self − shift) / scale."""
         if (shift, scale) == (0, 1):
             return self
@@ -57,7 +57,7 @@ class Operand(NamedTuple):
             text = f"({self.text}{_plus(-shift)})" if shift else self.text
         return Operand(text if scale == 1 else f"({text}/{float(scale)!r})")
 
-    def curved(self, curve: Curve, columns: Collection[str]) -> "Operand":
+    def curved(self, curve: Curve, columns: Collection[str]) -> Operand:
         """Through a curve, but for its floor. ``columns`` hide functions of their names."""
         if curve.is_identity:
             return self

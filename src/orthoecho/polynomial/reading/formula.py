@@ -68,7 +68,8 @@ def formulas(
             powers,
         )
         if not is_exact:
-            values = powers.values_at(curve.apply(own.points), polynomial.terms[:, column].max())
+            degree = int(polynomial.terms[:, column].max())
+            values = powers.values_at(curve.apply(own.points), degree)
             typical[place] = np.sqrt(own.masses @ np.square(values))
 
     spreads, sizes = np.abs(polynomial.weights[1:]).sum(axis=0), term_sizes(found.terms, typical)

@@ -94,7 +94,7 @@ def ever_longer(
     They are fitted to the model's predictions, which lack the noise. The targets ``y`` say only
     how many digits are worth printing. ``path`` has the model's terms, the most important first.
     """
-    variables = tuple(map(_variable, model.input_curves, X.T))
+    variables = tuple(map(_variable, model.input_curves, X.T, strict=True))
     candidates = _candidates(path, variables)
     powers = _powers(variables, candidates, X)
     units = np.abs(powers).max(axis=0).clip(1e-300)
@@ -136,7 +136,7 @@ def _powers(variables: Sequence[Variable], terms: Terms, X: Floats) -> Floats:
     values = np.ones((len(terms), len(X)))
     for column in np.flatnonzero(terms.any(axis=0)).tolist():
         x, degrees = variables[column].values(X[:, column]), terms[:, column]
-        values[degrees > 0] *= np.vander(x, degrees.max() + 1, True).T[degrees[degrees > 0]]
+        values[degrees > 0] *= np.vander(x, int(degrees.max()) + 1, True).T[degrees[degrees > 0]]
     return values.T
 
 
@@ -169,7 +169,7 @@ def _with_few_digits(formula: ShortFormula, X: Floats, y: Floats, slopes: Floats
     allowed = _ROUNDING * error / math.sqrt(len(reaches)) / reaches
     sizes = np.abs(formula.weights)
     tolerances = allowed.clip(sizes * 10.0**-_MOST_DIGITS, sizes / 200)
-    weights = np.array([*map(_rounded, formula.weights, tolerances)])
+    weights = np.array([*map(_rounded, formula.weights, tolerances, strict=True)])
     weights[0] *= sizes[0] > allowed[0] or len(weights) == 1  # The constant may be needless.
     return formula._replace(weights=weights)
 

@@ -30,7 +30,9 @@ class StackFindings(ReservoirFindings):
 
     def parts(self, stages: Stages) -> list[Saved]:
         if not self.in_series:
-            return [*map(Part.holding, self.layers, branches_of(stages, len(self.layers)))]
+            return [
+                *map(Part.holding, self.layers, branches_of(stages, len(self.layers)), strict=True)
+            ]
         parts = []
         for layer in self.layers[:-1]:
             parts.append(layer.holding(stages[:-1]))

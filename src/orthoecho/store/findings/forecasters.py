@@ -1,13 +1,13 @@
 """The findings of a forecaster."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.records import Holds, Record, require
 from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
 from orthoecho.store.saved import Findings, Part, Saved
 
-Cycle: TypeAlias = Literal["day", "week", "month", "year"]
+type Cycle = Literal["day", "week", "month", "year"]
 
 
 class Closure(Record):

@@ -166,7 +166,9 @@ class BeatFindings(Findings):
     judges: tuple[Part, ...]
 
     def parts(self, stages: Stages) -> list[Saved]:
-        return [*map(Part.holding, self.judges, branches_of(stages[1:], len(self.judges)))]
+        return [
+            *map(Part.holding, self.judges, branches_of(stages[1:], len(self.judges)), strict=True)
+        ]
 
     def check_stages(self, stages: Stages) -> None:
         super().check_stages(stages)

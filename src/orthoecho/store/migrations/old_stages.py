@@ -1,15 +1,15 @@
 """Format 3's stages, from the attributes that format 2 held."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from orthoecho.core.records import require
 from orthoecho.store.migrations.attributes import Function, Object
 
-Fields: TypeAlias = dict[str, Any]
+type Fields = dict[str, Any]
 # Some fields, and the stages that go with them.
-Fitted: TypeAlias = tuple[Fields, list[Fields]]
+type Fitted = tuple[Fields, list[Fields]]
 
 _PROBES = np.array([0.13, 0.71, 1.9])
 _BLANK = "(none)"
