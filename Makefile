@@ -1,10 +1,11 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 QUICK := tests/test_kernels.py tests/store/test_kinds.py tests/estimator tests/stages tests/tables/test_dates.py \
 	tests/cli/test_fit_predict.py tests/cli/test_forecast.py tests/cli/test_cases.py tests/cli/test_rows.py
 
-.PHONY: demo test test-uncompiled test-lowest lint bench docs setup
+.PHONY: demo test test-uncompiled test-lowest test-newest lint bench docs setup
 
 demo: .venv/has-base
 	$(BIN)/orthoecho demo
@@ -24,6 +25,16 @@ test-lowest: .venv/lowest/ready
 	$(PYTHON) -m venv $(@D)
 	sed -n '/^dependencies/,/^]/s/^ *"\(.*\)>=\([0-9.]*\).*/\1==\2/p' pyproject.toml > $(@D)/versions.txt
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/versions.txt --editable . \
+		hypothesis openpyxl pytest pytest-xdist
+	@touch $@
+
+# The same set on the newest Python, for which some extras and peers have no build.
+test-newest: .venv/newest/ready
+	.venv/newest/bin/pytest --numprocesses auto --maxprocesses 4 --quiet $(QUICK)
+
+.venv/newest/ready: pyproject.toml constraints.txt | $(BIN)/python
+	$(NEWEST_PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt --editable . \
 		hypothesis openpyxl pytest pytest-xdist
 	@touch $@
 

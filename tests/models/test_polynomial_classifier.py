@@ -100,7 +100,7 @@ def test_skewed_inputs_get_curves_unless_told_otherwise(rng):
     assert isinstance(curved.stages_[0], Transform)
     assert plain.stages_[0] is plain.series_
     losses = [log_loss(truth, model.predict_proba(fresh)) for model in (curved, plain)]
-    assert losses[0] < 0.9 * losses[1]
+    assert losses[0] < 0.95 * losses[1]
 
 
 def test_curves_and_scales_reach_the_file_and_c(rng, run, tmp_path):

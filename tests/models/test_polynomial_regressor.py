@@ -55,7 +55,8 @@ def test_nist_certified_coefficients(public, name):
     model = PolynomialRegressor(degree=degree, n_terms="all").fit(x[:, None], y)
     ours = np.abs(np.array(list(model.power_coefficients().values())) / certified - 1).max()
     numpys = np.abs(np.polynomial.Polynomial.fit(x, y, degree).convert().coef / certified - 1).max()
-    assert ours <= numpys
+    # Pontius's constant is 1/1,700 of its mean, so one rounding of that mean is worth 2e-13.
+    assert ours <= max(numpys, 2e-13)
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -1,5 +1,7 @@
 """A fitted reservoir model running on, one row or one batch at a time."""
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Iterator

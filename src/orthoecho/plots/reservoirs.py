@@ -1,5 +1,7 @@
 """Figures of sweeps, capacities and dynamics."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING, Any
 
 import numpy as np

@@ -21,6 +21,8 @@ from orthoecho.stages.kernels.polynomial import expand
 
 _LINEAR_ROUNDS, _GUIDING_TERMS = 8, 200
 _PILOT_TERMS, _MOST_TERMS = 150, 2000
+# Rows that a rival fits to this NMSE may have an exact polynomial, whatever its terms suggest.
+_QUIET = 0.02
 # The last fit holds about this many square arrays.
 _COPIES = 6
 # The last fit's products of terms may take about this many multiplications.
@@ -119,7 +121,9 @@ class Methods:
             1 + shrinking.NEEDLESS
         )
         first, terms = _of(rows, groups[0]), guide.fitted.terms[1:_GUIDING_TERMS]
-        if len(terms) and not is_promising(guide.space, terms, first, to_beat[groups[0]].mean()):
+        goal, may_be_exact = to_beat[groups[0]].mean(), rival.error < _QUIET
+        is_probed = len(terms) > 0 and (guide.is_transformed or not may_be_exact)
+        if is_probed and not is_promising(guide.space, terms, first, goal):
             return None
         space = inputs.for_selection()
 

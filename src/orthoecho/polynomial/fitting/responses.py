@@ -65,6 +65,11 @@ class Responses(NamedTuple):
         return len(self.curves) > FEW_OUTPUTS
 
     @property
+    def is_straight(self) -> bool:
+        """Whether no target has a curve."""
+        return all(curve.is_identity for curve in self.curves)
+
+    @property
     def groups(self) -> list[slice]:
         """The responses that share their terms and their prior."""
         count, ends = len(self.mixing), [*range(_LONE_COMPONENTS + 1)]

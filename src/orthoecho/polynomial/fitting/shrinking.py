@@ -124,7 +124,9 @@ def singling_out(space: Space, rows: Block, solved: Solved) -> Belief:
     belief, _, regression, posterior = solved
     residuals = posterior.residuals * regression.row_roots[:, None]
     pairs = space.promising_pairs(rows.features, residuals.T)
-    terms = sets.distinct(belief.terms(space, _SCREENED), pairs)[len(belief.singled) :]
+    terms = sets.distinct(belief.terms(space, _SCREENED), pairs, space.triples)[
+        len(belief.singled) :
+    ]
     values = space.expanded(terms, rows).features
     price = 2 * math.log(len(terms) + len(space.caps) ** 2 / 2 + 10)
     best = np.argsort(-np.square(values.T @ residuals).sum(axis=1), kind="stable")[:_WEIGHED]

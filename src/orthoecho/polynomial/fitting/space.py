@@ -1,7 +1,9 @@
 """The terms that a fit may use."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import combinations
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from orthoecho.polynomial.families import highest_degrees
 from orthoecho.stages.kernels.polynomial import expand
 from orthoecho.stages.recurrence import Recurrence
 
-MOST_PAIRS = 100
+MOST_PAIRS, _MOST_TRIPLES = 100, 1200
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ class Space:
         """Each input's highest degree."""
         caps = highest_degrees(self.recurrences)
         return caps if self.degree is None else caps.clip(max=self.degree)
+
+    @cached_property
+    def triples(self) -> Terms:
+        """The products of three different inputs, unless they are too many."""
+        singles = np.eye(len(self.caps), dtype=np.int16)[self.caps > 0]
+        if not 0 < math.comb(len(singles), 3) <= _MOST_TRIPLES or (self.degree or 3) < 3:
+            return singles[:0]
+        return self.allowed(singles[[*combinations(range(len(singles)), 3)],].sum(1, np.int16))
 
     def allowed(self, terms: Terms) -> Terms:
         """Those of the terms that multiply no rivals."""

@@ -11,7 +11,7 @@ from orthoecho.polynomial.fitting.candidates import Methods, Pilot
 from orthoecho.polynomial.fitting.curves import Choices
 from orthoecho.polynomial.fitting.inputs import Inputs
 from orthoecho.polynomial.fitting.responses import Responses
-from orthoecho.polynomial.fitting.shrinking import NEEDLESS, Belief
+from orthoecho.polynomial.fitting.shrinking import Belief
 from orthoecho.polynomial.fitting.validation import Candidate
 from orthoecho.polynomial.marginals import Marginal
 from orthoecho.stages.kernels.polynomial import expand
@@ -56,7 +56,7 @@ def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilo
     def better(holder: Pilot, *others: Pilot, margin: float = _MARGIN) -> Pilot:
         other = min(others, key=_score)
         # If the holder is short of terms, more of them would do some of the curves' work.
-        margin = margin if holder.is_short_of_terms else NEEDLESS
+        margin = margin if holder.is_short_of_terms else min(holder.candidate.luck, margin)
         return other if other.candidate.beats(holder.candidate, margin) else holder
 
     even = [one.evening() for one in choices]

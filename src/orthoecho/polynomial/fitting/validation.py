@@ -1,4 +1,4 @@
-"""The one way in which polynomials are compared: by rows left out, in the targets' own units."""
+"""The one way in which polynomials are compared: by their errors on rows left out."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -43,7 +43,7 @@ class Candidate:
     @property
     def is_transformed(self) -> bool:
         """Whether it has any curve."""
-        return not all(curve.is_identity for curve in self.inputs.curves + self.responses.curves)
+        return bool(self.inputs.stage) or not self.responses.is_straight
 
     @cached_property
     def output_curves(self) -> tuple[Curve, ...]:
@@ -70,11 +70,13 @@ class Candidate:
     @cached_property
     def losses(self) -> Floats:
         """Each row's and output's weighted squared error, over the output's variance."""
-        deviation = column_scaling(self.rows.targets, self.rows.weights)[1]
-        weights = 1.0 if self.rows.weights is None else self.rows.weights / self.rows.weights.mean()
-        with np.errstate(over="ignore"):
-            relative = self.errors / np.where(deviation > 0, deviation, np.inf)
-        return (np.square(relative.clip(-1e100, 1e100)).T * weights).T
+        return _losses(self.errors, self.rows)
+
+    @cached_property
+    def curved_losses(self) -> Floats:
+        """The same, after the targets' curves."""
+        curved = self.responses.curved(self.rows.targets)
+        return _losses(self.fitted.left_out, self.rows._replace(targets=curved))
 
     @property
     def error(self) -> float:
@@ -103,15 +105,22 @@ class Candidate:
         sizes = column_scaling(left_out, masses)[1]
         return float(2 * np.mean(np.log(sizes + 1e-300) - stretch))
 
-    @cached_property
-    def shares(self) -> Floats:
-        """Each row's part in the score, about 1 on average."""
-        return ((self.losses + EXACT) / (self.losses.mean(axis=0) + EXACT)).mean(axis=1)
+    @property
+    def luck(self) -> float:
+        """The lead that one of many other curves, priors and terms may gain on it for nothing."""
+        return NEEDLESS + _SEARCH / len(self.rows.targets)
 
     def lead(self, other: Candidate) -> tuple[float, float]:
-        """By how much its score is the lower, and the standard error of that."""
-        doubt = np.std(self.shares - other.shares) / np.sqrt(len(self.shares))
-        return other.score - self.score, float(doubt)
+        """By how much its score is the lower, and the standard error of that.
+
+        Two fits to the same curved targets are compared on those, where no few rows hold sway.
+        """
+        is_alike = self.responses is other.responses and not self.responses.is_straight
+        losses = [one.curved_losses if is_alike else one.losses for one in (self, other)]
+        means = [own.mean(axis=0) + EXACT for own in losses]
+        ours, theirs = ((own + EXACT) / mean for own, mean in zip(losses, means, strict=True))
+        doubt = np.std((ours - theirs).mean(axis=1)) / np.sqrt(len(ours))
+        return float(np.log(means[1] / means[0]).mean()), float(doubt)
 
     def beats(self, plainer: Candidate, margin: float = NEEDLESS) -> bool:
         """Whether it is ahead by more than a margin, and by more than the rows' chance."""
@@ -129,6 +138,14 @@ class Candidate:
         return replace(
             self, fitted=self.fitted._replace(left_out=left_out), rows=self.rows.rows(rows)
         )
+
+
+def _losses(errors: Floats, rows: Block) -> Floats:
+    deviation = column_scaling(rows.targets, rows.weights)[1]
+    weights = 1.0 if rows.weights is None else rows.weights / rows.weights.mean()
+    with np.errstate(over="ignore"):
+        relative = errors / np.where(deviation > 0, deviation, np.inf)
+    return (np.square(relative.clip(-1e100, 1e100)).T * weights).T
 
 
 def cross_validated(
@@ -162,9 +179,8 @@ def choose(candidates: Sequence[Candidate]) -> Candidate:
     """
     best = candidates[0]
     for other in candidates[1:]:
-        # Among few rows, one of the many curves, priors and terms that were tried fits by luck.
         is_first_search = best.method in _PLAIN and other.method not in _PLAIN
-        margin = NEEDLESS + is_first_search * _SEARCH / len(best.shares)
+        margin = best.luck if is_first_search else NEEDLESS
         if other.method != "selection":
             best = other if other.beats(best, margin) else best
         elif other.matches(best) and (other.size < best.size or other.beats(best, margin)):
