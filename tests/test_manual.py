@@ -55,5 +55,5 @@ def test_public_functions_give_their_parameters_and_returns():
         listed = text.partition("Parameters\n---")[2]
         for name in signature.parameters.keys() - {"self"}:
             assert re.search(rf"^[\w*, ]*\b{name}\b[\w, ]*( :|$)", listed, re.MULTILINE), function
-        if not inspect.isclass(function) and signature.return_annotation is not None:
+        if not inspect.isclass(function) and signature.return_annotation not in (None, "None"):
             assert "Returns\n---" in text, function
