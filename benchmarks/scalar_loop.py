@@ -21,6 +21,7 @@ def _compile(node, integrator, separated):
     def loop(u, mask, beta, phi, p, h, oversampling, lag, rest, out):
         line = np.full((lag, 4 if integrator == "rk4" else 2), rest)
         x, at, pull = rest, 0, -math.expm1(-h) if integrator == "exponential" else h
+        ahead = 1 / (1 + math.exp(-h / 2))
         for m in range(len(u)):
             if separated:
                 x, at = rest, 0
@@ -28,7 +29,10 @@ def _compile(node, integrator, separated):
             for n in range(len(mask)):
                 drive = u[m] * mask[n] + phi
                 for _ in range(oversampling):
-                    k1 = f(line[at, 0] + drive, beta, p) - x
+                    delayed = line[at, 0]
+                    if integrator == "exponential":
+                        delayed += ahead * (line[at + 1 if at + 1 < lag else 0, 0] - delayed)
+                    k1 = f(delayed + drive, beta, p) - x
                     line[at, 0] = x
                     if integrator == "heun":
                         k2 = f(line[at, 1] + drive, beta, p) - (x + h * k1)
@@ -59,8 +63,8 @@ def scalar_states(reservoir, X, out=None):
         float(r.beta),
         r.phi_,
         float(r.exponent),
-        r.theta / r.oversampling,
-        r.oversampling,
+        r.theta / r.line_.oversampling,
+        r.line_.oversampling,
         r.line_.delay_steps,
         r.rest_,
         np.empty((len(X), r.n_nodes)) if out is None else out,

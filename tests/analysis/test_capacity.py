@@ -45,7 +45,7 @@ def test_ranks_of_a_delay_line():
 
 def test_a_ring_of_fifty_nodes_remembers_forty_inputs():
     ring = oe.DelayReservoir(
-        50, beta=0.9, gamma=0.001, theta=20, delay_offset=0, bias=0, mask="uniform"
+        50, beta=0.9, gamma=0.001, theta=20, delay_offset=1, bias=0, mask="uniform"
     )
     assert oe.memory_capacity(ring, random_state=0).total >= 40
 

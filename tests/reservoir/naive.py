@@ -21,7 +21,7 @@ def step(integrator, x, h, forcing):
     k1 = forcing(0) - x
     if integrator == "euler":
         return x + h * k1, [x]
-    if integrator == "exponential":
+    if integrator in ("exponential", "frozen"):
         return x * math.exp(-h) + (1 - math.exp(-h)) * forcing(0), [x]
     if integrator == "heun":
         k2 = forcing(1) - (x + h * k1)
@@ -41,7 +41,7 @@ def masked(reservoir, X):
 
 
 def states(reservoir, J):
-    f, oversampling = node_function(reservoir), reservoir.oversampling
+    f, oversampling = node_function(reservoir), reservoir.line_.oversampling
     lag = round((reservoir.n_nodes + reservoir.delay_offset) * oversampling)
     out = np.empty_like(J)
     for m, row in enumerate(reservoir.gamma_ * J + reservoir.bias_):
@@ -49,8 +49,12 @@ def states(reservoir, J):
             x, history = reservoir.rest_, [[reservoir.rest_] * 4] * lag
         for n, drive in enumerate(row):
             for _ in range(oversampling):
-                forcings = [f(delayed + drive) for delayed in history[-lag]]
-                h = reservoir.theta / oversampling
+                h, delayed = reservoir.theta / oversampling, history[-lag]
+                if reservoir.integrator == "exponential":
+                    # The middle of a step in which x relaxed from one value to the next.
+                    first, last = delayed[0], history[1 - lag][0] if lag > 1 else x
+                    delayed = [first + (last - first) * math.expm1(-h / 2) / math.expm1(-h)]
+                forcings = [f(value + drive) for value in delayed]
                 x, stages = step(reservoir.integrator, x, h, forcings.__getitem__)
                 history.append(stages)
             out[m, n] = x

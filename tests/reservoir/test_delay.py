@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.integrate import solve_ivp
+from sklearn.base import clone
 
-from orthoecho import DelayReservoir
+from orthoecho import DelayReservoir, memory_capacity
 from orthoecho.stages.base import start
 from tests.reservoir import naive
 
@@ -82,7 +83,9 @@ def method_of_steps(reservoir, J):
     return np.reshape(ends[1:], J.shape)
 
 
-@pytest.mark.parametrize(("integrator", "order"), list(zip(INTEGRATORS, [1, 2, 4, 1], strict=True)))
+@pytest.mark.parametrize(
+    ("integrator", "order"), list(zip(INTEGRATORS, [1, 2, 4, 2, 1], strict=True))
+)
 def test_integrators_show_their_order(integrator, order):
     reservoir = DelayReservoir(5, integrator=integrator, mask="uniform", gamma=0.5, random_state=0)
     exact = method_of_steps(reservoir.fit(X[:8]), naive.masked(reservoir, X[:8]))
@@ -91,6 +94,23 @@ def test_integrators_show_their_order(integrator, order):
         for count in (16, 32)
     )
     assert math.log2(coarse / fine) == pytest.approx(order, abs=0.1)
+
+
+@pytest.mark.parametrize("offset", [0, 3])
+@pytest.mark.parametrize("theta", [0.2, 1, 2.5, 8, 33, 200])
+def test_the_default_step_solves_the_equation_at_any_theta(theta, offset):
+    reservoir = DelayReservoir(7, theta=theta, delay_offset=offset, mask="uniform", random_state=0)
+    states = reservoir.fit_transform(X[:12])
+    exact = method_of_steps(reservoir, naive.masked(reservoir, X[:12]))
+    assert np.std(states - exact) < 0.06 * exact.std()
+
+
+def test_a_delay_of_one_clock_cycle_remembers_as_little_as_the_equation_does():
+    reservoir = DelayReservoir(50, theta=33, delay_offset=0, random_state=0)
+    fine = clone(reservoir).set_params(integrator="rk4", oversampling=66)
+    ours, true = (memory_capacity(one, random_state=0).total for one in (reservoir, fine))
+    assert ours == pytest.approx(true, rel=0.1)
+    assert true < 9
 
 
 @given(cuts=st.lists(st.integers(0, 30), max_size=4), offset=st.integers(-15, 40))

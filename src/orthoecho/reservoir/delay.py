@@ -22,7 +22,7 @@ from orthoecho.stages.delay_line import (
     Converter,
     DelayLine,
 )
-from orthoecho.stages.integrators import INTEGRATORS, make_scheme
+from orthoecho.stages.integrators import INTEGRATORS, automatic_oversampling, make_scheme
 from orthoecho.stages.reservoir import MOST_NODES
 from orthoecho.stages.user_nodes import NodeFunction
 from orthoecho.store.findings.expansions import DelayFindings
@@ -62,15 +62,18 @@ class DelayReservoir(Reservoir[DelayFindings]):
         θ, the time between virtual nodes.
     delay_offset : float
         τ = (N + delay_offset) θ. It must be at least θ, and a whole number of steps.
-    oversampling : int
-        Integration steps for each θ.
-    integrator : {"exponential", "euler", "heun", "rk4"}
-        Of order 1, 1, 2 and 4. The exponential step is stable for any θ.
+    oversampling : int or "auto"
+        Integration steps for each θ. "auto" takes an exponential step for each response time, up
+        to 16, and one step of any other integrator.
+    integrator : {"exponential", "euler", "heun", "rk4", "frozen"}
+        Of order 2, 1, 2, 4 and 1. The exponential step solves the equation at any θ. The frozen
+        one holds f at its value at the step's start, which lengthens the delay by up to a step.
     mode : {"continuous", "separated"}
         Whether each row starts where the last one ended, or from rest.
     mask : {"graded", "uniform", "binary", "levels", "mls"} or array of shape (n_inputs, n_nodes)
         Uniform numbers under an envelope that grows along the line; uniform on [−1, 1]; ±1;
-        ``mask_levels`` even levels from −1 to 1; a maximum-length sequence; or your own.
+        ``mask_levels`` even levels from −1 to 1; a maximum-length sequence; or your own. With
+        a first axis of length 1 + n_delays, yours holds the delayed inputs' masks too.
     mask_levels : int
         The number of levels of ``mask="levels"``.
     bias : float, "auto" or array of shape (n_nodes,)
@@ -128,8 +131,8 @@ class DelayReservoir(Reservoir[DelayFindings]):
         phi: float | str = "auto",
         exponent: float = 1.0,
         theta: float = 1.0,
-        delay_offset: float = 2,
-        oversampling: int = 1,
+        delay_offset: float = 3,
+        oversampling: int | str = "auto",
         integrator: str = "exponential",
         mode: str = "continuous",
         mask: str | Data = "graded",
@@ -271,7 +274,7 @@ class DelayReservoir(Reservoir[DelayFindings]):
             rest=nodes.rest_value(node),
             theta=float(self.theta),
             integrator=self.integrator,
-            oversampling=int(self.oversampling),
+            oversampling=self._oversampling(),
             delay_steps=delay_steps,
             separated=self.mode == "separated",
             input_converter=None,
@@ -300,7 +303,9 @@ class DelayReservoir(Reservoir[DelayFindings]):
         check_number("gamma", self.gamma, also=["auto"])
         check_number("theta", self.theta, 0, above=True)
         check_number("delay_offset", self.delay_offset)
-        check_number("oversampling", self.oversampling, 1, MOST_OVERSAMPLING, whole=True)
+        check_number(
+            "oversampling", self.oversampling, 1, MOST_OVERSAMPLING, whole=True, also=["auto"]
+        )
         check_choice("integrator", self.integrator, INTEGRATORS)
         check_choice("mode", self.mode, _AUTOMATIC)
         check_number("mask_levels", self.mask_levels, 2, 2**20, whole=True)
@@ -308,16 +313,22 @@ class DelayReservoir(Reservoir[DelayFindings]):
             check_number(name, getattr(self, name), 0)
         for name in ("input_bits", "output_bits"):
             check_number(name, getattr(self, name), 1, MOST_BITS, whole=True, also=[None])
-        make_scheme(self.integrator, self.theta, self.oversampling)
+        make_scheme(self.integrator, self.theta, self._oversampling())
+
+    def _oversampling(self) -> int:
+        if isinstance(self.oversampling, str):
+            return automatic_oversampling(self.integrator, self.theta)
+        return int(self.oversampling)
 
     def _count_delay_steps(self) -> int:
-        steps = (self.n_nodes + self.delay_offset) * self.oversampling
-        if steps < self.oversampling:
+        oversampling = self._oversampling()
+        steps = (self.n_nodes + self.delay_offset) * oversampling
+        if steps < oversampling:
             raise ValueError(
                 f"delay_offset={self.delay_offset} makes the delay shorter than theta: "
                 f"with {self.n_nodes} nodes it must be at least {1 - self.n_nodes}."
             )
-        if max(steps, self.n_nodes * self.oversampling) > MOST_DELAY_STEPS:
+        if max(steps, self.n_nodes * oversampling) > MOST_DELAY_STEPS:
             raise ValueError(
                 f"A row or a delay takes more than {MOST_DELAY_STEPS:,} steps: "
                 "lower n_nodes, delay_offset or oversampling."
@@ -325,13 +336,16 @@ class DelayReservoir(Reservoir[DelayFindings]):
         if abs(steps - round(steps)) > 1e-6:
             raise ValueError(
                 f"delay_offset={self.delay_offset} is not a whole number of steps: make it a "
-                f"multiple of 1/{self.oversampling}, or change oversampling."
+                f"multiple of 1/{oversampling}, or change oversampling."
             )
         return round(steps)
 
     def _masks(self, seed: int, n_inputs: int, delays: Integers) -> Floats:
         """The mask, and then each delayed input's."""
         shape, is_drawn = (n_inputs, int(self.n_nodes)), isinstance(self.mask, str)
+        if np.ndim(self.mask) == 3:
+            meaning = "(1 + n_delays, n_inputs, n_nodes)"
+            return _given_array("mask", self.mask, (1 + len(delays), *shape), meaning)
         if is_drawn:
             check_choice("mask", self.mask, MASKS)
         draw = MASKS[self.mask if is_drawn else "uniform"]

@@ -32,6 +32,7 @@ class Equation(NamedTuple):
     node: Node  # With β = 1 and φ = 0.
     values: Floats  # Rows: each lane's β, γ, φ and first x.
     pull: float
+    ahead: float
     oversampling: int
     bias: Floats
 
@@ -60,8 +61,10 @@ def start_fit(n_nodes: int, alpha: float) -> Fit:
 def run_lanes(
     equation: Equation, signal: Floats, line: Floats, forcing: Floats, out: Floats
 ) -> None:
-    """Write the states for ``signal``, which is J. The line must be at least one row long."""
-    node, values, pull, oversampling, bias = equation
+    """Write the states for ``signal``, which is J. The line holds x over a delay, both ends
+    included, and that must be at least one row long.
+    """
+    node, values, pull, ahead, oversampling, bias = equation
     beta, gamma = load(values, _BETA), load(values, _GAMMA)
     phi, x = load(values, _PHI), load(values, _X)
     n_nodes, length, n_steps = len(bias), line.size, len(bias) * oversampling * LANES
@@ -71,15 +74,17 @@ def run_lanes(
         for index in range(n_nodes):
             drive = gamma * signal[row, index] + (phi + bias[index])
             for _ in range(oversampling):
-                store(forcing, step, begin_response(node, load(line, at) + drive))
-                at, step = at + LANES if at + LANES < length else 0, step + LANES
+                delayed, at = load(line, at), at + LANES if at + LANES < length else 0
+                delayed += ahead * (load(line, at) - delayed)
+                store(forcing, step, begin_response(node, delayed + drive))
+                step += LANES
         for step in range(0, n_steps, LANES):
             store(forcing, step, gain * finish_response(node, load(forcing, step)))
         step = 0
         for index in range(n_nodes):
             for _ in range(oversampling):
-                store(line, start, x)
                 x = kept * x + load(forcing, step)
+                store(line, start, x)
                 start, step = start + LANES if start + LANES < length else 0, step + LANES
             store(out, (row * n_nodes + index) * LANES, x)
 

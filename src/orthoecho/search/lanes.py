@@ -110,12 +110,13 @@ class Lanes:
     def _run_together(self, lines: list[DelayLine]) -> None:
         shared = self.line
         values = np.array([(one.beta, one.gamma, one.phi, one.rest) for one in lines]).T.copy()
-        history = buffer(shared.delay_steps, LANES)
+        history = buffer(shared.delay_steps + 1, LANES)
         history[:] = values[-1]
         equation = Equation(
             node=nodes.make_node(shared.node, 1, 0, shared.exponent),
             values=values,
             pull=shared.scheme.blend[0],
+            ahead=shared.scheme.ahead,
             oversampling=shared.oversampling,
             bias=shared.bias,
         )
@@ -150,7 +151,7 @@ def _filled(points: list[_Point]) -> list[_Point]:
 def _is_plain(line: DelayLine) -> bool:
     """Whether ``run_lanes`` can step this line."""
     return (
-        line.integrator in ("euler", "exponential")
+        len(line.scheme.lead) == 1
         and line.response.has_unit_slope
         and not line.separated
         and line.outlasts_row

@@ -73,7 +73,7 @@ class Chooser:
 def _delay(reservoir: DelayReservoir, choose: Chooser) -> Settings:
     beta = choose.number("beta", 0.2, 1.15) if choose.has_memory else reservoir.beta
     phase = choose.number("phase", -0.7, 0.7)
-    widest = 8.0 if reservoir.integrator == "exponential" else 1.0 * reservoir.oversampling
+    widest = 8.0 if reservoir.integrator == "exponential" else 1.0
     settings: Settings = {
         "beta": beta,
         "phi": nodes.steepest_phase(reservoir.node, beta) + phase,

@@ -5,6 +5,8 @@ Every scheme takes a step as
     Y₀ = x,   kₛ = Fₛ − Yₛ,   Yₛ₊₁ = x + lead[s] · kₛ,   x ← x + Σ blend[s] · kₛ.
 
 Stage s takes its delayed value from stage s one delay earlier, which keeps the scheme's order.
+The exponential scheme has one stage, and takes its delayed value from the middle of the step.
+The frozen one takes it from the start, as a discrete map does.
 """
 
 import math
@@ -21,7 +23,9 @@ _RUNGE_KUTTA = {
     "heun": ((1.0, 0.0), (1 / 2, 1 / 2), 2.0),
     "rk4": ((1 / 2, 1 / 2, 1.0, 0.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6), 2.785),
 }
-INTEGRATORS = (*_RUNGE_KUTTA, "exponential")
+INTEGRATORS = (*_RUNGE_KUTTA, "exponential", "frozen")
+# With more steps than this, each node has long settled by the time it is read.
+_MOST_AUTOMATIC_STEPS = 16
 
 
 class Scheme(NamedTuple):
@@ -29,13 +33,21 @@ class Scheme(NamedTuple):
 
     lead: tuple[float, ...]
     blend: tuple[float, ...]
+    ahead: float = 0.0  # The share of the delayed value that comes from the next step's start.
+
+
+def automatic_oversampling(integrator: str, theta: float) -> int:
+    """Exponential steps of at most one response time; the others take θ in one."""
+    return min(math.ceil(theta), _MOST_AUTOMATIC_STEPS) if integrator == "exponential" else 1
 
 
 def make_scheme(integrator: str, theta: float, oversampling: int) -> Scheme:
     """Scale an integrator to the step θ / oversampling, refusing an unstable one."""
     step = float(theta / oversampling)
-    if integrator == "exponential":
-        return Scheme((0.0,), (-math.expm1(-step),))
+    if integrator not in _RUNGE_KUTTA:
+        # The delayed x relaxed through its own step, so at the middle it had come this far.
+        ahead = 0.0 if integrator == "frozen" else 1 / (1 + math.exp(-step / 2))
+        return Scheme((0.0,), (-math.expm1(-step),), ahead)
     lead, blend, limit = _RUNGE_KUTTA[integrator]
     if step >= limit:
         raise ValueError(

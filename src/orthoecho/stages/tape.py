@@ -28,8 +28,11 @@ _SPARE_INTERVALS = 512
 _NOISE_STREAM = 3
 
 
-def running_line(stage: DelayLine, noise_stream: int) -> Running:
-    """Build the machine with the whole line at its rest value."""
+def running_line(stage: DelayLine, noise_stream: int, arguments: Floats | None = None) -> Running:
+    """Build the machine with the whole line at its rest value.
+
+    Each call fills ``arguments``, which ``room_for_arguments`` makes, with those of f.
+    """
     input_noise, state_noise = _noises(stage, noise_stream)
     n_nodes, (n_phases, lap) = stage.n_outputs, stage.history_shape
     # Where the feedback is the rest value throughout, one phase stands for them all.
@@ -38,7 +41,9 @@ def running_line(stage: DelayLine, noise_stream: int) -> Running:
     )
     length, n_stages = 2 * lap + n_nodes + _SPARE_INTERVALS, n_phases // oversampling
     step, substep = np.divmod(np.arange(n_phases), n_stages)
-    intervals_back, delayed_step = np.divmod(step - delay_steps, oversampling)
+    intervals_back, delayed_step = np.divmod(
+        [step - delay_steps, step + 1 - delay_steps], oversampling
+    )
     decay, weights = stage.interval_map()
     line = Line(
         n_nodes=n_nodes,
@@ -56,9 +61,15 @@ def running_line(stage: DelayLine, noise_stream: int) -> Running:
         tape=np.full((n_phases + 1, length), stage.rest),
         forcing=buffer(max(2, n_phases), n_nodes + LANES),
         pushes=buffer(1, n_nodes + LANES),
+        arguments=room_for_arguments(stage, 0) if arguments is None else arguments,
         position=np.array([lap, 0], dtype=np.int64),
     )
     return Running.of(assemble(advance_line, line, n_nodes), (_Tape(line),))
+
+
+def room_for_arguments(stage: DelayLine, n_rows: int) -> Floats:
+    """An array of shape (n_rows, n_phases, n_nodes and some spare)."""
+    return np.zeros((n_rows, stage.history_shape[0], stage.n_outputs + LANES))
 
 
 def _noises(stage: DelayLine, noise_stream: int) -> list[Noise | None]:

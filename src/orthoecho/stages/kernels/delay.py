@@ -79,10 +79,12 @@ class Line(NamedTuple):
     stride: int  # Intervals that can be computed at once: at most one delay.
     decay: float
     weights: Floats  # Of each phase's forcing in x at the end of the interval.
-    reads: Integers  # Each phase's delayed value, as a flat offset from the interval's column.
+    # Each phase's delayed value, and that of a step later, as offsets from the interval's column.
+    reads: Integers
     tape: Floats  # With one spare row, which takes the end of the last step.
     forcing: Floats
     pushes: Floats
+    arguments: Floats  # Of f, for each of the rows in a call, if there is room.
     position: Integers  # The tape's column at CURSOR, and the rows seen so far at CLOCK.
 
 
@@ -134,15 +136,34 @@ def _mask_row(drive: Drive, rows: Floats, row: int, n_nodes: int, tick: int) -> 
 
 
 @inline
+def _argument(line: Line, delayed: int, later: int, node: int) -> Vector:
+    """x(t − τ) + γJ + bias."""
+    x = load(line.tape, delayed + node)
+    if line.scheme.ahead != 0:
+        x += line.scheme.ahead * (load(line.tape, later + node) - x)
+    return x + load(line.drive.signal, node)
+
+
+@inline
+def _keep_arguments(line: Line, cursor: int, first: int, stop: int, row: int) -> None:
+    _, n_phases, width = line.arguments.shape
+    for phase in range(n_phases):
+        delayed, later = cursor + line.reads[0, phase], cursor + line.reads[1, phase]
+        for node in range(first, stop, LANES):
+            z = _argument(line, delayed, later, node)
+            store(line.arguments, (row * n_phases + phase) * width + node, z)
+
+
+@inline
 def _force(line: Line, cursor: int, first: int, stop: int, out: Floats, to: int) -> None:
     """Evaluate f at every phase of some intervals."""
     forcing, width = line.forcing, line.forcing.shape[1]
-    for phase in range(len(line.reads)):
-        delayed = cursor + line.reads[phase]
+    for phase in range(len(line.weights)):
+        delayed, later = cursor + line.reads[0, phase], cursor + line.reads[1, phase]
         for node in range(first, stop, LANES):
-            z = load(line.tape, delayed + node) + load(line.drive.signal, node)
+            z = _argument(line, delayed, later, node)
             store(forcing, phase * width + node, begin_response(line.node, z))
-    for phase in range(len(line.reads)):
+    for phase in range(len(line.weights)):
         for at in range(phase * width + first, phase * width + stop, LANES):
             store(forcing, at, finish_response(line.node, load(forcing, at)))
             prefetch(out, to + at - phase * width)  # Memory is idle while f is computed.
@@ -171,9 +192,9 @@ def _scan(pushes: Vector, decay: float) -> Vector:
 @inline
 def _record_phases(line: Line, cursor: int, first: int, stop: int) -> None:
     """Given x at the start of some intervals, write their other phases to the tape."""
-    lead, blend = line.scheme
+    lead, blend, _ = line.scheme
     length, width = line.tape.shape[1], line.forcing.shape[1]
-    for phase in range(0, len(line.reads) - 1, len(lead)):
+    for phase in range(0, len(line.weights) - 1, len(lead)):
         for node in range(first, stop, LANES):
             x = stage = start = load(line.tape, phase * length + cursor + node)
             for index in range(len(lead)):
@@ -196,12 +217,14 @@ def advance_line(line: Line, rows: Floats, out: Floats) -> int:
         tick = line.position[CLOCK] * n_nodes
         _mask_row(line.drive, rows, row, n_nodes, tick)
         if cursor + n_nodes + 2 * LANES > tape.shape[1]:
-            for start in range(0, len(line.reads) * tape.shape[1], tape.shape[1]):
+            for start in range(0, len(line.weights) * tape.shape[1], tape.shape[1]):
                 copy_values(tape, start + cursor - line.lap, tape, start, line.lap + 1)
             cursor = line.lap
         first = 0
         while first < n_nodes:
             stop = min(first + line.stride, n_nodes)
+            if row < len(line.arguments):
+                _keep_arguments(line, cursor, first, stop, row)
             _force(line, cursor, first, stop, out, row * n_nodes)
             if has_more_pushes:
                 _sum_pushes(line, tick, first, stop)

@@ -75,7 +75,8 @@ def delay_line(old: Object) -> Fields:
 
     fields = pick(old, "mean_ deviation_ bias_ mask_ delayed_masks_ gamma_ phi_ rest_")
     fields |= pick(old, "delay_steps_ seed_") | {"node": node, "kind": "delay_line"}
-    fields |= {name: settings[name] for name in ("integrator", "oversampling")}
+    fields["oversampling"] = settings["oversampling"]
+    fields["integrator"] = settings["integrator"].replace("exponential", "frozen")
     numbers = "beta", "exponent", "theta", "input_noise", "state_noise"
     return fields | {name: float(settings[name]) for name in numbers} | {
         "input_delays": np.array(old.input_delays_, dtype=np.int64),

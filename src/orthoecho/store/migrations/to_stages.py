@@ -38,7 +38,10 @@ def _plain(value: Any) -> Any:
 
 
 def _parameters(old: Object) -> Fields:
-    return _plain({name: v for name, v in vars(old).items() if name == name.strip("_")})
+    given = {name: v for name, v in vars(old).items() if name == name.strip("_")}
+    if given.get("integrator") == "exponential":
+        given["integrator"] = "frozen"
+    return _plain(given)
 
 
 def _estimator(old: Object) -> Fitted:
