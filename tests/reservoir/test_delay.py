@@ -16,7 +16,7 @@ def soft_bump(z):
     return z * math.exp(-z * z)
 
 
-INTEGRATORS = ["euler", "heun", "rk4", "exponential"]
+INTEGRATORS = ["euler", "heun", "rk4", "exponential", "frozen"]
 X = np.random.default_rng(0).normal(size=(30, 2))
 
 

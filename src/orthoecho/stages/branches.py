@@ -108,7 +108,7 @@ class Pool(Stage):
                 for memory, rest in zip(running.memories, rests, strict=True):
                     memory.write(rest | {"clock": n_seen})
                 rows = np.atleast_2d(sequence)
-                shares, n_seen = _shares(len(rows), self.n_stretches), n_seen + len(rows)
+                shares, n_seen = stretch_shares(len(rows), self.n_stretches), n_seen + len(rows)
                 out[:] = np.ravel(
                     sum(shares[:, span] @ part for span, part in running.blocks(rows))
                 )
@@ -127,7 +127,7 @@ def as_sequences(tables: list[Floats]) -> np.ndarray:
 
 
 @lru_cache(maxsize=64)
-def _shares(n_rows: int, n_stretches: int) -> Floats:
+def stretch_shares(n_rows: int, n_stretches: int) -> Floats:
     """Each row's share in each stretch's mean. A row on a border is split."""
     if n_stretches == 0:
         return np.eye(1, n_rows, n_rows - 1)
