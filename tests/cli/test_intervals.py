@@ -46,6 +46,7 @@ def test_rows_outside_the_data_are_reported_once_for_the_whole_file(run, table, 
 
 def test_a_level_needs_a_polynomial_regressor_and_a_probability(run, table):
     assert "--level must be" in run("predict", "m", "t.csv", "--level", "90", fails=True).err
+    assert "must be below 1" in run("predict", "m", "t.csv", "--level", "1", fails=True).err
     run("fit", "t.csv", "--target", "site", "--folds", "0", "-o", "labels")
     result = run("predict", "labels", "t.csv", "--level", "0.9", fails=True)
     assert (result.out, "no intervals" in result.err) == ("", True)

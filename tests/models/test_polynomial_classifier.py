@@ -178,3 +178,10 @@ def test_real_tables(name, error, loss, public):
     chances = cross_val_predict(oe.PolynomialClassifier(), X, y, cv=folds, method="predict_proba")
     assert np.mean(np.unique(y)[chances.argmax(axis=1)] != y) < error
     assert log_loss(y, chances) < loss
+
+
+def test_only_the_ratios_of_weights_matter(rng):
+    X, y, _ = labelled(rng, 300, 6, bent)
+    weights = rng.integers(1, 4, 300)
+    small, large = (oe.PolynomialClassifier().fit(X, y, k * weights) for k in (0.01, 1000))
+    np.testing.assert_allclose(small.predict_proba(X), large.predict_proba(X), atol=1e-6)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.decomposition import PCA
-from sklearn.model_selection import KFold
+from sklearn.model_selection import RepeatedKFold
 
 import orthoecho as oe
 from benchmarks.problems import FUNCTIONS, SURROGATES, load_frame
@@ -164,9 +164,9 @@ def test_intervals_cover_on_a_hundred_inputs():
 def test_intervals_cover_the_fastest_yachts(public):
     public("tables/yacht.csv")
     X, y = map(np.asarray, load_frame("yacht"))
-    held = np.empty(len(y), dtype=bool)
-    for train, test in KFold(5, shuffle=True, random_state=1).split(X):
-        held[test] = covers(PolynomialRegressor().fit(X[train], y[train]), X[test], y[test])
+    held = np.zeros(len(y))
+    for train, test in RepeatedKFold(n_splits=5, n_repeats=3, random_state=1).split(X):
+        held[test] += covers(PolynomialRegressor().fit(X[train], y[train]), X[test], y[test]) / 3
     assert held[y > np.quantile(y, 0.8)].mean() > 0.8
     assert 0.85 < held.mean() < 0.97
 
@@ -297,3 +297,49 @@ def test_every_term_of_500_inputs_is_refused_at_once(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
+
+
+@pytest.mark.parametrize("step", [0, 3])
+def test_intervals_hold_where_the_model_has_few_values(step, rng):
+    X = np.c_[rng.integers(2, size=3200), rng.random(3200)]
+    y = step * X[:, 0] + rng.normal(size=3200)
+    model = PolynomialRegressor().fit(X[:200], y[:200])
+    assert covers(model, X, y).mean() == pytest.approx(0.9, abs=0.06)
+
+
+@pytest.mark.parametrize(("seed", "wild"), [(17, 1e6), (5, -999)])
+def test_a_wild_target_gets_no_term_of_its_own(seed, wild):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 5, (200, 4))
+    y = 10 + 3 * np.sin(X[:, 0]) + X[:, 1] * X[:, 2] + rng.normal(0, 0.3, 200)
+    y[7] = wild
+    with pytest.warns(UserWarning, match="row 7"):
+        assert PolynomialRegressor().fit(X, y).outliers_.tolist() == [7]
+
+
+@pytest.mark.parametrize("seed", [0, 2])
+def test_curves_do_not_hide_an_exact_form(seed):
+    X = np.random.default_rng(seed).normal(size=(500, 100))
+    model = PolynomialRegressor().fit(X, X[:, 5] - 2 * X[:, 17] * X[:, 90] + X[:, 9] ** 2)
+    assert model.formula(digits=3) == "1*x5 + 1*x9**2 - 2*x17*x90"
+
+
+@pytest.mark.parametrize(("n_rows", "noise"), [(500, 2), (100, 4)])
+def test_far_intervals_allow_for_a_noisy_parabola(n_rows, noise):
+    far, covered = np.array([[13.0], [30.0]]), []
+    for rng in map(np.random.default_rng, range(8)):
+        x = rng.uniform(0, 10, (n_rows, 1))
+        model = PolynomialRegressor().fit(x, x[:, 0] ** 2 + rng.normal(0, noise, n_rows))
+        covered.append(covers(model, far, far[:, 0] ** 2))
+    assert np.mean(covered) >= 0.75
+
+
+def test_a_noisy_target_leaves_the_exact_ones_exact(rng):
+    X = rng.uniform(1, 2, (100, 3))
+    Y = np.c_[X, X[:, 0] * X[:, 1], rng.normal(size=100)]
+    np.testing.assert_allclose(PolynomialRegressor().fit(X, Y).predict(X)[:, :4], Y[:, :4], 1e-8)
+
+
+def test_ordinary_rows_are_not_outside_a_wide_table(rng):
+    X = rng.random((600, 70))
+    assert PolynomialRegressor().fit(X[:100], X[:100].sum(axis=1)).outside(X[100:]).mean() < 0.1

@@ -79,12 +79,12 @@ def forecast(
     import orthoecho as oe
     from orthoecho.cli.steps import forecasting
     from orthoecho.cli.steps.histories import read_histories
-    from orthoecho.core.checks import check_number
+    from orthoecho.core.checks import check_level, check_number
     from orthoecho.core.files import check_destination
     from orthoecho.forecast.forecaster import MOST_STEPS
 
     check_number("--horizon", horizon, 1, MOST_STEPS)
-    check_number("--level", level, 0, 1, above=True)
+    check_level("--level", level)
     if output:
         check_destination(output, file)
     if plot:

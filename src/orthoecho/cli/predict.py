@@ -53,13 +53,13 @@ def predict(
         Start a reservoir from rest, rather than where its training data ended.
     """
     from orthoecho.cli.steps.predicting import TablePredictor
-    from orthoecho.core.checks import check_number
+    from orthoecho.core.checks import check_level
     from orthoecho.core.files import check_destination
     from orthoecho.store import read
     from orthoecho.tables.reading import read_pieces
 
     if level is not None:
-        check_number("--level", level, 0, 1, above=True)
+        check_level("--level", level)
     if output:
         check_destination(output, model, file)
     saved, notes = read(model)

@@ -42,7 +42,9 @@ def _print_errors(by_target: dict[str, Any], validation: str) -> None:
 
 def _print_terms(terms: dict[str, float]) -> None:
     say("\nLeading terms (Pn is an input's orthogonal polynomial of degree n):")
-    print_table(["term", "explains"], ([term, f"{share:.2%}"] for term, share in terms.items()))
+    say("  explains  term")
+    for term, share in terms.items():
+        say(f"  {share:8.2%}  {term}")
 
 
 def _print_importance(figures: dict[str, Any]) -> None:

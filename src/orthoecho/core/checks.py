@@ -73,6 +73,13 @@ def check_number(
     raise ValueError(f"{name} must be {' or '.join([wanted, *map(repr, also)])}, not {value!r}.")
 
 
+def check_level(name: str, value: float) -> None:
+    """Require the probability of an interval."""
+    check_number(name, value, 0, 1, above=True)
+    if value == 1:
+        raise ValueError(f"{name} must be below 1, since no interval is certain: try 0.99.")
+
+
 def check_choice(name: str, value: object, choices: Collection[str | None]) -> None:
     """Require one of a few words."""
     if not (isinstance(value, str | None) and value in choices):

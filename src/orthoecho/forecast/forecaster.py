@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from orthoecho.core.arrays import Data, Floats, Seed, index_of
-from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.core.checks import check_level, check_number, draw_seed
 from orthoecho.estimator.base import all_or_nothing
 from orthoecho.estimator.parts import Composite, saved_part
 from orthoecho.estimator.protocols import Predictor, Regularisable
@@ -223,7 +223,7 @@ class Forecaster(Composite[ForecasterFindings]):
         -------
         lower, upper : shaped as the forecast
         """
-        check_number("level", level, 0, 1, above=True)
+        check_level("level", level)
         values = np.maximum(self._continue(horizon, X), self._floor.floors)
         level = min(level, _HIGHEST_LEVEL)
         ends = self._method.interval(self._recent, horizon, self.n_rows_, level)

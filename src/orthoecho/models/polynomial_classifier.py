@@ -21,6 +21,7 @@ from orthoecho.polynomial.fitting.regression import (
     MOST_INPUTS,
     Options,
     checked_request,
+    distinct_rows,
     fit_polynomial,
 )
 from orthoecho.polynomial.fitting.selecting import Request
@@ -102,7 +103,7 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
             A DataFrame may hold text, categories and gaps.
         y : array-like of shape (n_rows,)
         sample_weight : array-like of shape (n_rows,), optional
-            Whole numbers count as so many copies of a row. Of others, only the ratios matter.
+            Only their ratios matter.
 
         Returns
         -------
@@ -115,9 +116,8 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
         request = checked_request(self.degree, self.n_terms, DEFAULT_MEGABYTES, _MOST_SELECTED)
         check_choice("family", self.family, ("auto", *FAMILIES))
         check_number("The number of inputs", X.shape[1], 1, MOST_INPUTS)
-        if weights is not None and (weights % 1).any():  # No counts, so only their ratios tell.
-            weights = weights / weights[weights > 0].mean()
-        rows, readout = Block(X, codes.astype(np.float64), weights), self.part("readout")
+        rows = distinct_rows(Block(X, codes.astype(np.float64), weights))[0]
+        rows, readout = rows._replace(targets=rows.targets[:, 0]), self.part("readout")
         link = readout.link if isinstance(readout, ClassifierReadout) else None
         is_open = self.n_terms == "auto" and self.degree != 0 and self.family != "joint"
         self._stages: Stages = ()
@@ -129,8 +129,8 @@ class PolynomialClassifier(ExpandingClassifier[PolynomialClassifierFindings]):
             self._stages = (_selected_terms(rows, request, self.family),)
         elif link in ("logit", "auto") and readout.alpha == "auto":  # The prior is of log odds.
             readout.set_params(alpha=1.0)
-        source = Source.of(X, labels, weights).map(self._expanded, self.series_.n_outputs)
-        self.readout_ = fit_readout(readout, source)
+        source = Source.of(rows.features, classes[rows.targets.astype(np.int64)], rows.weights)
+        self.readout_ = fit_readout(readout, source.map(self._expanded, self.series_.n_outputs))
         return self
 
     @property

@@ -12,7 +12,7 @@ from sklearn.utils import Tags
 
 from orthoecho.core.arrays import Data, Flags, Floats, Frame
 from orthoecho.core.blocks import Block
-from orthoecho.core.checks import check_number, check_weights
+from orthoecho.core.checks import check_level, check_weights
 from orthoecho.core.distributions import is_distribution, tabulate
 from orthoecho.core.records import declared_fields, to_fields
 from orthoecho.estimator.base import Estimator, all_or_nothing
@@ -193,7 +193,7 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
         -------
         lower, upper : ndarrays shaped as ``predict``'s
         """
-        check_number("level", level, 0, 1, above=True)
+        check_level("level", level)
         rows = self.encode(X)
         lower, upper = intervals.interval(self._numeric_stages(), self._found, rows, level)
         return (lower[:, 0], upper[:, 0]) if self._found.is_vector else (lower, upper)

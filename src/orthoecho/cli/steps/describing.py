@@ -16,7 +16,7 @@ from orthoecho.store.findings.forecasters import ForecasterFindings
 from orthoecho.store.saved import Saved
 from orthoecho.store.values import FunctionName, Unfitted
 
-_LEADING_TERMS = 10
+_LEADING_TERMS, _LEAST_SHARE = 10, 0.005
 MOST_FORMULAS = 3
 # More terms make no short formula, and are slow to multiply out.
 _MOST_TERMS_SPELLED = 60
@@ -43,8 +43,7 @@ def describe(
         if isinstance(stage, Classes):
             figures["classes"] = stage.labels.tolist()
     if polynomial := PolynomialReading.of(model):
-        shares = polynomial.findings.error_reduction[:_LEADING_TERMS]
-        figures["terms"] = dict(zip(polynomial.path_names(), shares, strict=False))
+        figures["terms"] = _leading_terms(polynomial)
         figures["outputs"] = polynomial.model.polynomial.n_outputs
         if "importance" not in (found or {}):
             figures["importance"] = _sobol_indices(polynomial)
@@ -101,11 +100,21 @@ def as_call(value: object) -> str:
     return repr(value)
 
 
+def _leading_terms(polynomial: PolynomialReading) -> dict[str, float]:
+    """All of a few terms; or, of many, those that explain the most."""
+    names, shares = polynomial.path_names(), polynomial.findings.error_reduction
+    places = np.arange(len(names))
+    if len(names) > _LEADING_TERMS:
+        places = np.argsort(-shares, kind="stable")[:_LEADING_TERMS]
+        places = places[shares[places] >= min(_LEAST_SHARE, shares[places[2]])]
+    return {names[place]: float(shares[place]) for place in places}
+
+
 def _title(model: Saved) -> str:
     name, stages = model.estimator, model.numeric_stages
     match model.findings:
         case models.PolynomialFindings(path=path):
-            return f"{name} of {1 + len(path)} terms"
+            return f"{name} of {1 + len(path)} term{'s' * (len(path) > 0)}"
         case models.PolynomialClassifierFindings() as findings:
             return f"{name} of {1 + findings.expansion(stages)[-1].n_outputs} terms"
         case models.ReservoirRegressorFindings(degree=degree) if degree > 1:

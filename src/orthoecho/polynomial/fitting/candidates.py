@@ -21,7 +21,7 @@ from orthoecho.stages.kernels.polynomial import expand
 
 _LINEAR_ROUNDS, _GUIDING_TERMS = 8, 200
 _PILOT_TERMS, _MOST_TERMS = 150, 2000
-# Rows that a rival fits to this NMSE may have an exact polynomial, whatever its terms suggest.
+# Rows that fit to this NMSE, or that suit a selection after curves, may be an exact polynomial.
 _QUIET = 0.02
 # The last fit holds about this many square arrays.
 _COPIES = 6
@@ -121,7 +121,8 @@ class Methods:
             1 + shrinking.NEEDLESS
         )
         first, terms = _of(rows, groups[0]), guide.fitted.terms[1:_GUIDING_TERMS]
-        goal, may_be_exact = to_beat[groups[0]].mean(), rival.error < _QUIET
+        goal = to_beat[groups[0]].mean()
+        may_be_exact = rival.error < _QUIET or rival.method == "selection"
         is_probed = len(terms) > 0 and (guide.is_transformed or not may_be_exact)
         if is_probed and not is_promising(guide.space, terms, first, goal):
             return None

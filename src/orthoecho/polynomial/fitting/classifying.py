@@ -21,7 +21,6 @@ from orthoecho.polynomial.fitting.shrinking import NEEDLESS, Belief, Solved, sin
 from orthoecho.polynomial.fitting.space import Space
 from orthoecho.solvers.evidence import Regression
 from orthoecho.solvers.laplace import Laplace, LeftOut
-from orthoecho.solvers.problem import first_copies, merge_repeats
 from orthoecho.stages import PolynomialTerms, Stages
 from orthoecho.stages.recurrence import Recurrence
 
@@ -98,12 +97,12 @@ class _Fit:
         return self.left_out.loss + _LUCK * self.belief.prior.freedom
 
 
-def shrunk_terms(rows: Block, family: str, degree: int | None, *, transforms: bool) -> Stages:
+def shrunk_terms(data: Block, family: str, degree: int | None, *, transforms: bool) -> Stages:
     """Any curves, and then the scaled terms; or no stage, if the rows leave nothing to learn.
 
-    The targets are class numbers, and the weights are counts.
+    The targets are class numbers. The rows are as ``distinct_rows`` gives them.
     """
-    data = _merged(rows)
+    data = data._replace(targets=np.unique(data.targets, return_inverse=True)[1].astype(float))
     inputs = Inputs.of(data, family, degree, None)
     n_rows, n_classes = len(data.targets), int(data.targets.max()) + 1
     n_varying = sum(len(one.points) > 1 for one in inputs.raw)
@@ -136,15 +135,6 @@ def _best_fit(rows: Block, choices: list[Inputs]) -> _Fit:
     lines = replace(fit, belief=belief._replace(prior=fit.belief.prior))
     lines = lines.afresh(1, replace(fit.inputs, degree=1)).learned(_ROUNDS)
     return min(lines, fit, key=lambda one: one.loss)
-
-
-def _merged(rows: Block) -> Block:
-    """Each different row once, with its count, and numbers for the classes that have any."""
-    X, codes, weights = rows
-    data = Block(X, codes, merge_repeats(first_copies(X, codes), weights))
-    if data.weights is not None and not data.weights.all():
-        data = data.rows(np.flatnonzero(data.weights))
-    return data._replace(targets=np.unique(data.targets, return_inverse=True)[1].astype(float))
 
 
 def _even_sample(data: Block, n_rows: int) -> Block:

@@ -14,7 +14,7 @@ from orthoecho.stages.recurrence import Recurrence
 # In widths of the domain.
 _REACHES = np.append(0.0, np.geomspace(0.002, 10.0, 39))
 # A degree is established if it outweighs all above it this many times, in variance.
-_LINE_GAP, _CURVE_GAP = 10.0, 100.0
+_LINE_GAP, _CURVE_GAP = 10.0, 25.0
 # An input runs on while its change is this many times the doubt of it, in variance.
 _CLARITY, _MOST_DOUBT = 4.0, 1.0
 # However well a degree is known within the data, this share of it is in doubt outside.

@@ -13,7 +13,7 @@ _APART, _WRONG = 50.0, 0.03
 _LONE, _FEWEST_VALUES = 2.0, 10
 _MOST_SHARE = 0.01
 # Without the wrong rows, the others' squared error must fall this many times.
-_RELIEF = 4.0
+_RELIEF = 3.0
 _NAMED = 5
 
 

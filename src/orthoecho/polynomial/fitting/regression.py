@@ -159,7 +159,7 @@ def _candidates(methods: Methods, inputs: Inputs, options: Options) -> list[Cand
         if options.transforms and inputs.family == "auto" and inputs.degree is None:
             pilot = best_pilot(methods, pilot, options.stated or [None] * len(inputs.raw))
         tried.append(methods.shrunk(pilot))
-        guides = [plain, tried[-1]] if tried[-1].is_transformed else [tried[-1]]
+        guides = [tried[-1], plain] if tried[-1].is_transformed else [tried[-1]]
     for guide in guides:
         if (best := choose(tried)).error > EXACT or best.method != "selection":
             tried += filter(None, [methods.selected(guide, best)])

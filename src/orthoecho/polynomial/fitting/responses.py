@@ -14,6 +14,9 @@ from orthoecho.stages import Transform
 from orthoecho.stages.transform import IDENTITY, Curve
 
 FEW_OUTPUTS = 4
+# More are mixed if half their components hold all but this share of the variance, or if they are
+# too many to fit one by one.
+_REDUNDANT, _MOST_APART = 0.01, 24
 # So many components are fitted one by one, and the rest in groups that double.
 _LONE_COMPONENTS = 6
 _ROUNDING, _WILDEST = 1e-13, 3.0
@@ -27,6 +30,7 @@ class Responses(NamedTuple):
     mixing: Floats
     offsets: Floats
     shares: Floats  # Each response's, of the outputs' variance.
+    are_components: bool = False
 
     @classmethod
     def of(cls, rows: Block, curves: tuple[Curve, ...] | None = None) -> Self:
@@ -35,17 +39,20 @@ class Responses(NamedTuple):
         targets = _through(curves, rows.targets)
         mean, deviation = column_scaling(targets, rows.weights)
         scales = np.where(deviation > 0, deviation, np.abs(mean) + (mean == 0))
+        apart = cls(curves, np.diag(1 / scales), np.diag(scales), 0 * mean, np.ones(len(mean)))
         if len(curves) <= FEW_OUTPUTS or not deviation.any():
-            return cls(curves, np.diag(1 / scales), np.diag(scales), 0 * mean, np.ones(len(mean)))
+            return apart
         masses = np.ones(len(targets)) if rows.weights is None else rows.weights
         standard = (targets - mean) / scales * np.sqrt(masses / masses.sum())[:, None]
         sizes, axes = np.linalg.svd(standard, full_matrices=False)[1:]
+        minor = np.square(sizes[len(curves) // 2 :]).sum() / np.square(sizes).sum()
+        if len(curves) <= _MOST_APART and minor > _REDUNDANT:
+            return apart
         sizes = sizes[sizes > _ROUNDING * sizes[0], None]
         axes = axes[: len(sizes)]
         unmixing, mixing = (axes / sizes / scales).T, axes * sizes * scales
-        return cls(
-            curves, unmixing, mixing, mean - mean @ unmixing @ mixing, np.square(sizes[:, 0])
-        )
+        offsets = mean - mean @ unmixing @ mixing
+        return cls(curves, unmixing, mixing, offsets, np.square(sizes[:, 0]), are_components=True)
 
     @classmethod
     def none(cls, rows: Block) -> Self:
@@ -60,11 +67,6 @@ class Responses(NamedTuple):
         )
 
     @property
-    def are_components(self) -> bool:
-        """Whether the outputs are mixed."""
-        return len(self.curves) > FEW_OUTPUTS
-
-    @property
     def is_straight(self) -> bool:
         """Whether no target has a curve."""
         return all(curve.is_identity for curve in self.curves)
@@ -72,7 +74,10 @@ class Responses(NamedTuple):
     @property
     def groups(self) -> list[slice]:
         """The responses that share their terms and their prior."""
-        count, ends = len(self.mixing), [*range(_LONE_COMPONENTS + 1)]
+        count, ends = (
+            len(self.mixing),
+            [*range(1 + (_LONE_COMPONENTS if self.are_components else _MOST_APART))],
+        )
         while ends[-1] < count:
             ends.append(2 * ends[-1])
         return [slice(a, min(b, count)) for a, b in pairwise(ends) if a < count]

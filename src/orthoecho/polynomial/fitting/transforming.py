@@ -10,7 +10,7 @@ from orthoecho.polynomial.families import distinct_points
 from orthoecho.polynomial.fitting.candidates import Methods, Pilot
 from orthoecho.polynomial.fitting.curves import Choices
 from orthoecho.polynomial.fitting.inputs import Inputs
-from orthoecho.polynomial.fitting.responses import Responses
+from orthoecho.polynomial.fitting.responses import FEW_OUTPUTS, Responses
 from orthoecho.polynomial.fitting.shrinking import Belief
 from orthoecho.polynomial.fitting.validation import Candidate
 from orthoecho.polynomial.marginals import Marginal
@@ -64,7 +64,7 @@ def best_pilot(methods: Methods, first: Pilot, stated: Sequence[Stated]) -> Pilo
     # Even inputs suit many terms better than a pilot's few can show, so the others must beat them.
     others = pilot(inputs.curves, straight), pilot(normal, straight)
     best = better(pilot(even, straight), *others, margin=_HEAD_START)
-    if not straight.are_components:
+    if len(straight.curves) <= FEW_OUTPUTS:
         curves = tuple(_target_curve(y, methods.data.weights) for y in methods.data.targets.T)
         bent = Responses.of(methods.trial, curves)
         other = min(pilot(best.candidate.inputs.curves, bent), pilot(normal, bent), key=_score)

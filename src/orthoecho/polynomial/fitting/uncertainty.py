@@ -69,9 +69,11 @@ def uncertainty_of(candidate: Candidate, total_weight: float) -> tuple[Uncertain
     elif len(noise) <= FEW_OUTPUTS and len(inputs) >= _FEWEST_FOR_LOCAL_NOISE and noise.all():
         curved = candidate.responses._replace(curves=candidate.output_curves).curved(rows.targets)
         errors = (curved - candidate.values if candidate.is_transformed else left_out) / shrink
+        # Left-out values would give the errors away: a mean falls as the row that it lacks rises.
+        fitted = Polynomial(tuple(candidate.space.recurrences), terms, None, weights)
         local = tuple(
             _local_noise(candidate, Block(inputs, own, rows.weights), values)
-            for own, values in zip(errors.T, candidate.values.T, strict=True)
+            for own, values in zip(errors.T, fitted.compile().apply(inputs).T, strict=True)
         )
     if path is None:
         standard = (targets - np.average(targets, axis=0, weights=masses)) / scales
@@ -79,7 +81,8 @@ def uncertainty_of(candidate: Candidate, total_weight: float) -> tuple[Uncertain
         shares /= masses.sum() ** 2
         rest = sizes[_LEADING:] * max(1 - error - shares.sum(), 0) / (sizes[_LEADING:].sum() or 1)
         path = Path(terms[1:], np.append(shares, rest))
-    most = _UNLIKE * float(leverages.max())
+    # A new row had no part in the fit, so its leverage is that of one left out.
+    most = _UNLIKE * float(leverages.max() / spare.mean())
     return Uncertainty(noise, max(freedom, 1.0), sensitivity, most, local), path
 
 

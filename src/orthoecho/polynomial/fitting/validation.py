@@ -160,7 +160,10 @@ def cross_validated(
     folds = (np.lexsort([*X.T, *y.T]).argsort() + 3) % _N_FOLDS  # Whatever the rows' order.
     claimed, is_held = claim.fitted.left_out, np.zeros(len(y), dtype=bool)
     left_out = claimed.copy()
-    for fold in np.unique(folds):
+    # A target's curve can pass one wild row off as signal. So the greatest gain is tested first.
+    boldest = folds[(rival.losses - claim.losses).sum(axis=1).argmax()]
+    first = 0 if claim.responses.is_straight else boldest
+    for fold in sorted(np.unique(folds), key=lambda fold: fold != first):
         is_held |= (is_new := folds == fold)
         left_out[is_new] = residuals(np.flatnonzero(~is_new), np.flatnonzero(is_new))
         if len(held := np.flatnonzero(is_held)) >= _FEWEST_HELD:

@@ -50,7 +50,8 @@ def outside(stages: Stages, findings: PolynomialFindings, X: Floats) -> Flags:
 
 def ranks(values: Floats, knots: Floats) -> Floats:
     """Where values stand among evenly spaced quantiles, from 0 to 1."""
-    return np.interp(values, knots, np.linspace(0, 1, len(knots)))
+    points, places, counts = np.unique(knots, return_inverse=True, return_counts=True)
+    return np.interp(values, points, np.bincount(places, np.linspace(0, 1, len(knots))) / counts)
 
 
 def _domain(findings: PolynomialFindings) -> Floats:
@@ -85,12 +86,13 @@ def _held_back(model: CurvedPolynomial, findings: PolynomialFindings, rows: Floa
         return np.zeros((len(rows), polynomial.n_outputs))
     low, high = np.sort(model.inputs(_domain(findings)), axis=0)
     half = np.where(high > low, high / 2 - low / 2, 1.0)
-    distances = (np.maximum(low - rows, rows - high).clip(0) / half).clip(max=1e100)
+    distances = (np.maximum(low - rows, rows - high).clip(0) / half).clip(max=1e50)
+    unseen = _next_degree(polynomial, findings, distances)
     # Doubt sets in as an input nears its limit.
     first, last = polynomial.input_limits.T
     reaches = np.where(rows < low, low - first, last - high) / half
     distances *= np.square(distances / np.maximum(reaches, distances).clip(1e-300))
-    # A degree k turns within 1/k of the domain. After that it may drift as a line would.
+    # A degree k turns within 1/k² of the domain's end. After that it may drift as a parabola would.
     scales = np.where(findings.deviation > 0, findings.deviation, 1.0)
     held, energies = (
         polynomial.terms * ~polynomial.is_free[:, None],
@@ -98,6 +100,15 @@ def _held_back(model: CurvedPolynomial, findings: PolynomialFindings, rows: Floa
     )
     variances = np.zeros((len(rows), len(scales)))
     for degree in np.unique(held[held > 0]).tolist():
-        changes = np.square(np.minimum(degree * distances, 2 + distances))
+        changes = np.square(np.minimum(degree**2 * distances, 2 + 2 * distances) * (1 + distances))
         variances += changes @ ((held == degree).T @ energies)
-    return scales * np.sqrt(variances)
+    return np.hypot(scales * np.sqrt(variances), unseen)
+
+
+def _next_degree(polynomial: Polynomial, findings: PolynomialFindings, distances: Floats) -> Floats:
+    """The deviation of the degree after each established curve, were it too small to be seen."""
+    degrees = polynomial.terms[polynomial.is_free].max(axis=0, initial=0).astype(np.float64)
+    with np.errstate(over="ignore"):
+        changes = (2**degrees * ((1 + distances) ** (degrees + 1) - 1)).clip(max=1e100)
+    unseen = 2 / np.sqrt(findings.freedom) * np.nan_to_num(findings.noise, posinf=0)
+    return np.outer(np.linalg.norm(changes[:, degrees > 1], axis=1), unseen)

@@ -60,7 +60,9 @@ class Examples:
         """What multiplies each tap's mask, and then the bias, at each row of a piece."""
         (mean, factor), rows = line.scaling(), np.arange(piece.rows.start, piece.rows.stop)
         earlier = rows[:, None] - np.append(0, line.input_delays)
-        standard = (self.rows[earlier.clip(0)] - mean) * factor * (earlier >= piece.first)[..., None]
+        standard = (
+            (self.rows[earlier.clip(0)] - mean) * factor * (earlier >= piece.first)[..., None]
+        )
         return np.column_stack([standard.reshape(len(rows), -1), np.ones(len(rows))])
 
 

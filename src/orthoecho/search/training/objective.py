@@ -50,12 +50,14 @@ class Objective:
                 _BLOCK_VALUES // line.n_outputs + 64, lambda piece: [_pooled(piece, run(piece))]
             ):
                 shift = features[-1].copy() if shift is None else shift
-                rows = np.column_stack([np.ones(len(features)), features - shift, examples.targets[items]])
+                rows = np.column_stack(
+                    [np.ones(len(features)), features - shift, examples.targets[items]]
+                )
                 rows *= np.sqrt(examples.weights[items])[:, None]
                 for side, is_own in enumerate([~examples.is_held[items], examples.is_held[items]]):
                     own = rows if is_own.all() else rows[is_own]
                     sums[side] = sums[side] + own.T @ own
-        except (DivergenceError, ValueError, OverflowError):
+        except DivergenceError, ValueError, OverflowError:
             return None
         learned, held = sums
         width = 1 + len(shift)
@@ -105,11 +107,16 @@ class Objective:
             if piece.rows.start == piece.first:
                 tangents.restart()
             pulls = slopes if piece.shares is None else np.tensordot(piece.shares.T, slopes, 1)
-            jacobian = tangents.advance(arguments[: len(states)], examples.inputs(line, piece), pulls)
+            jacobian = tangents.advance(
+                arguments[: len(states)], examples.inputs(line, piece), pulls
+            )
             others = [pulls @ (other(piece) - states)[..., None] / _NUDGE for other in nudged]
             jacobian = np.concatenate([jacobian, *others], axis=2)
             is_pooled = piece.shares is not None
-            return [_pooled(piece, states), jacobian.sum(axis=0, keepdims=True) if is_pooled else jacobian]
+            return [
+                _pooled(piece, states),
+                jacobian.sum(axis=0, keepdims=True) if is_pooled else jacobian,
+            ]
 
         return self._by_item(most_rows, follow, examples.end_of_learning)
 

@@ -73,7 +73,11 @@ def _after(place: int, distance: int, length: int) -> int:
 def _write_outputs(states: Floats, pulls: Floats, row: int, out: Floats, group: int) -> None:
     _, n_outputs, n_nodes = pulls.shape
     for output in range(n_outputs):
-        first, sums, others = (min(row, len(pulls) - 1) * n_outputs + output) * n_nodes, splat(0.0), splat(0.0)
+        first, sums, others = (
+            (min(row, len(pulls) - 1) * n_outputs + output) * n_nodes,
+            splat(0.0),
+            splat(0.0),
+        )
         for node in range(n_nodes):
             # Two sums in turn, so that each addition need not wait for the last.
             part = pulls.flat[np.uint64(first + node)] * load(states, node * LANES)
