@@ -35,6 +35,7 @@ from .reservoir.delay import DelayReservoir as DelayReservoir
 from .reservoir.echo_state import EchoStateReservoir as EchoStateReservoir
 from .reservoir.stack import ReservoirStack as ReservoirStack
 from .search.sweeping import sweep as sweep
+from .search.training.masks import train_mask as train_mask
 from .search.tuning import tune as tune
 from .store import load as load
 from .store import save as save

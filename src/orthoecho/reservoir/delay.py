@@ -288,10 +288,7 @@ class DelayReservoir(Reservoir[DelayFindings]):
     def _with_converters(self, line: DelayLine, X: Floats) -> DelayLine:
         """Each spans what the training rows can give it."""
         if self.input_bits is not None:
-            peaks = np.abs(np.array([X.min(axis=0), X.max(axis=0)]) - line.mean).max(axis=0)
-            masks = np.abs(line.mask) + np.abs(line.delayed_masks).sum(axis=0)
-            peak = float(((peaks * line.scaling()[1]) @ masks).max())
-            line = replace(line, input_converter=Converter(-peak, peak, int(self.input_bits)))
+            line = replace(line, input_converter=line.converter_for(X, int(self.input_bits)))
         if self.output_bits is not None:
             ends = np.array([(states.min(), states.max()) for _, states in line.start(0).blocks(X)])
             converter = Converter(float(ends.min()), float(ends.max()), int(self.output_bits))

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
-from orthoecho.core.arrays import Data, Integers, is_frame
+from orthoecho.core.arrays import Data, Flags, Floats, Integers, is_frame
 from orthoecho.core.metrics import nmse
 from orthoecho.core.recordings import as_table, is_several, one_for_each
 from orthoecho.forecast.forecaster import Forecaster
@@ -12,6 +12,8 @@ from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 
 _TRAINING_SHARE, _LEAST_TRAINING_SHARE = 0.75, 0.4
+# In standard errors, a gain that counts.
+_DOUBT = 0.5
 
 
 def validation_error(
@@ -28,11 +30,20 @@ def validation_error(
     if is_classifier(model):
         folds = StratifiedKFold(4, shuffle=True, random_state=seed)
         chances = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
-        is_own = np.unique(y) == np.asarray(y)[:, None]
-        is_right = is_own[np.arange(len(y)), chances.argmax(axis=1)]
-        # The Brier score breaks ties in accuracy.
-        return float(np.mean(~is_right) + np.square(chances - is_own).mean())
+        return float(label_losses(chances, np.unique(y) == np.asarray(y)[:, None]).mean())
     return nmse(y, cross_val_predict(model, X, y, cv=KFold(4, shuffle=True, random_state=seed)))
+
+
+def label_losses(chances: Floats, is_own: Flags) -> Floats:
+    """For each item, 1 if its likeliest class is wrong. The Brier score is added, to break ties."""
+    is_right = is_own[np.arange(len(chances)), chances.argmax(axis=1)]
+    return ~is_right + np.square(chances - is_own).mean(axis=1)
+
+
+def is_better(losses: Floats, others: Floats, weights: Floats | None = None) -> bool:
+    """Whether some items' losses are lower than the others', by more than their chance suggests."""
+    gains = (others - losses) * (1 if weights is None else weights)
+    return bool(gains.mean() > _DOUBT * gains.std() / np.sqrt(len(gains)))
 
 
 def _recordings_to_fit(X: Data, y: Data) -> int:

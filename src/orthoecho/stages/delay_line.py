@@ -33,6 +33,11 @@ class Converter(Record):
         """The distance between levels. With none, values pass as they are."""
         return float(self.high - self.low) / (2**self.bits - 1)
 
+    @property
+    def noise(self) -> float:
+        """The deviation of its rounding."""
+        return self.step / 12**0.5
+
     def check(self) -> None:
         require(self.low <= self.high, "the range is reversed")
 
@@ -122,6 +127,17 @@ class DelayLine(ReservoirStage):
         for delay, mask in zip(self.input_delays, self.delayed_masks, strict=True):
             signal[delay:] += standard[:-delay] @ mask
         return signal
+
+    def peaks(self, rows: Floats) -> Floats:
+        """Each input's largest size in some rows, once it is standardised."""
+        extremes = np.array([rows.min(axis=0), rows.max(axis=0)])
+        return np.abs(extremes - self.mean).max(axis=0) * self.scaling()[1]
+
+    def converter_for(self, rows: Floats, bits: int) -> Converter:
+        """An input converter that spans all that values like these rows' can make of J."""
+        masks = np.abs(self.mask) + np.abs(self.delayed_masks).sum(axis=0)
+        peak = float((self.peaks(rows) @ masks).max())
+        return Converter(-peak, peak, bits)
 
     def settling_rows(self) -> int:
         """Estimate how many rows it takes to forget the starting state."""

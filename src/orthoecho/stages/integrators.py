@@ -25,7 +25,7 @@ _RUNGE_KUTTA = {
 }
 INTEGRATORS = (*_RUNGE_KUTTA, "exponential", "frozen")
 # With more steps than this, each node has long settled by the time it is read.
-_MOST_AUTOMATIC_STEPS = 16
+MOST_AUTOMATIC_STEPS = 16
 
 
 class Scheme(NamedTuple):
@@ -38,7 +38,7 @@ class Scheme(NamedTuple):
 
 def automatic_oversampling(integrator: str, theta: float) -> int:
     """Exponential steps of at most one response time; the others take θ in one."""
-    return min(math.ceil(theta), _MOST_AUTOMATIC_STEPS) if integrator == "exponential" else 1
+    return min(math.ceil(theta), MOST_AUTOMATIC_STEPS) if integrator == "exponential" else 1
 
 
 def make_scheme(integrator: str, theta: float, oversampling: int) -> Scheme:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -38,6 +39,19 @@ class Examples:
     is_held: Flags
     n_stretches: int | None = None
 
+    @cached_property
+    def extremes(self) -> Floats:
+        """Each input's least value, and its greatest."""
+        return np.array([self.rows.min(axis=0), self.rows.max(axis=0)])
+
+    @cached_property
+    def wildest_row(self) -> int:
+        """The one that is furthest from the mean."""
+        mean, deviation = column_scaling(self.rows)
+        return int(
+            (np.abs(self.rows - mean) @ (1 / np.where(deviation, deviation, np.inf))).argmax()
+        )
+
     def pieces(self, most_rows: int, stop: int | None = None) -> Iterator[Piece]:
         """Go through the rows, or those before ``stop``."""
         for index, (first, end) in enumerate(pairwise(self.edges.tolist())):
@@ -50,7 +64,7 @@ class Examples:
                 own = shares[:, start - first : rows.stop - first]
                 yield Piece(rows, first, slice(index, index + 1), own, rows.stop == end)
 
-    @property
+    @cached_property
     def end_of_learning(self) -> int:
         """The row from which all the items are held out."""
         stop = int(np.flatnonzero(self.weights * ~self.is_held)[-1]) + 1
@@ -79,7 +93,8 @@ def standardised(targets: Floats, weights: Floats) -> Floats:
 
 def latest(weights: Floats) -> Flags:
     """The last fifth of the items that count."""
-    return np.cumsum(weights > 0) > (1 - _HELD_SHARE) * np.count_nonzero(weights)
+    counts = weights > 0
+    return counts & (np.cumsum(counts) > (1 - _HELD_SHARE) * counts.sum())
 
 
 def some_of_each(codes: Integers, rng: np.random.Generator) -> Flags:

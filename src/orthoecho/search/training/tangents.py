@@ -59,8 +59,8 @@ class Tangents:
         """
         slopes = nodes.slope(self._node, arguments[..., : pulls.shape[2]].swapaxes(1, 2))
         out = np.empty((len(inputs), pulls.shape[1], len(self._taps)))
-        given = map(np.ascontiguousarray, (slopes, inputs[:, self._taps], pulls))
-        self._head = _advance_tangents(self._rings, self._head, *given, out)
+        slopes, inputs, pulls = map(np.ascontiguousarray, (slopes, inputs[:, self._taps], pulls))
+        self._head = _advance_tangents(self._rings, self._head, slopes, inputs, pulls, out)
         return out[..., : self._count]
 
 
@@ -73,11 +73,8 @@ def _after(place: int, distance: int, length: int) -> int:
 def _write_outputs(states: Floats, pulls: Floats, row: int, out: Floats, group: int) -> None:
     _, n_outputs, n_nodes = pulls.shape
     for output in range(n_outputs):
-        first, sums, others = (
-            (min(row, len(pulls) - 1) * n_outputs + output) * n_nodes,
-            splat(0.0),
-            splat(0.0),
-        )
+        first = (min(row, len(pulls) - 1) * n_outputs + output) * n_nodes
+        sums = others = splat(0.0)
         for node in range(n_nodes):
             # Two sums in turn, so that each addition need not wait for the last.
             part = pulls.flat[np.uint64(first + node)] * load(states, node * LANES)

@@ -1,0 +1,110 @@
+"""The course of a training: under ever less noise, and then onto the mask's levels."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats, Integers
+from orthoecho.search.training.design import Design
+from orthoecho.search.training.objective import Fit, Objective
+from orthoecho.search.training.runs import is_steady
+from orthoecho.solvers.gauss_newton import descend
+
+# The noise that the readout allows for, and the share of the steps by which each has its turn. The
+# first leave fewer poor minima, and smaller weights.
+_NOISES = (3e-3, 0.15), (1e-3, 0.6), (1e-4, 0.8), (1e-5, 1.0)
+# A turn ends when so many steps take less than this share off the loss.
+_STALLED_STEPS, _PROGRESS = 4, 0.01
+# Training ends when this share of the steps has passed with no lower held-out error.
+_PATIENCE = 0.25
+# The springs start at this share of the loss, and stiffen by this factor, at most so many times.
+_FIRST_SPRING, _STIFFENING, _MOST_STIFFENINGS, _SPRING_STEPS = 0.03, 2.5, 14, 4
+# Of more parameters, each step moves a random part, so that memory stays bounded.
+_MOST_FREE = 1500
+
+
+class Course:
+    """``errors`` gathers each step's held-out error, and ``tell`` hears of it."""
+
+    def __init__(
+        self,
+        design: Design,
+        n_steps: int,
+        least_noise: float,
+        rng: np.random.Generator,
+        tell: Callable[[float], None],
+    ) -> None:
+        self._design, self._n_steps, self._rng, self._tell = design, n_steps, rng, tell
+        self._least_noise = least_noise
+        rows = 2 * max(design.start.settling_rows(), 60)
+        self._settling_rows = rows * is_steady(design.start, design.examples, rows)
+        self.errors: list[float] = []
+
+    def best(self) -> Fit | None:
+        """The fit of least held-out error that the hardware allows, or None if none runs."""
+        design, everything = self._design, np.arange(len(self._design.first()))
+        if not design.levels:
+            return self._train(design.first(), everything)
+        # The gain is last, and stands in for the masks once they are on their levels.
+        if (fit := self._train(design.first(), everything[:-1], _NOISES[:2])) is None:
+            return None
+        parameters, self.errors = self._onto_levels(fit, everything[:-1]), []
+        rest = everything[design.n_mask_entries :]
+        fits = (
+            self._train(design.rounded(one), rest, _NOISES[1:])
+            for one in (parameters, design.first())
+        )
+        return min(filter(None, fits), key=lambda one: one.held_out_error, default=None)
+
+    def _train(
+        self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...] = _NOISES
+    ) -> Fit | None:
+        best, n_taken, best_at = None, 0, 0
+        for noise, share in noises:
+            objective, is_first = self._objective(free, noise), True
+            for fit in self._turn(objective, parameters, round(share * self._n_steps) - n_taken):
+                parameters, n_taken, is_first = fit.parameters, n_taken + (not is_first), False
+                self.errors.append(fit.held_out_error)
+                if best is None or fit.held_out_error < best.held_out_error:
+                    best, best_at = fit, n_taken
+                if n_taken - best_at > _PATIENCE * self._n_steps:
+                    return best
+        return best
+
+    def _onto_levels(self, fit: Fit, free: Integers) -> Floats:
+        """Pull the masks toward their levels ever harder, while all else makes up for it."""
+        parameters = fit.parameters
+        stretch = np.square(self._design.rounded(parameters) - parameters).sum()
+        for count in range(_MOST_STIFFENINGS if stretch else 0):
+            stiffness = _FIRST_SPRING * _STIFFENING**count * fit.loss / stretch
+            objective = replace(self._objective(free, _NOISES[1][0]), stiffness=stiffness)
+            for later in self._turn(objective, parameters, _SPRING_STEPS):
+                parameters = later.parameters
+        return parameters
+
+    def _turn(self, objective: Objective, parameters: Floats, n_steps: int) -> Iterator[Fit]:
+        """The fit at these parameters, and then each step's, until they stall."""
+        if (first := objective.at(parameters)) is None:
+            return
+        yield first
+        losses = [first.loss]
+        for fit in islice(descend(objective, first), max(n_steps, 0)):
+            self._tell(fit.held_out_error)
+            yield fit
+            losses.append(fit.loss)
+            if (
+                len(losses) > _STALLED_STEPS
+                and fit.loss > (1 - _PROGRESS) * losses[-1 - _STALLED_STEPS]
+            ):
+                return
+
+    def _objective(self, free: Integers, noise: float) -> Objective:
+        def some() -> Integers:
+            if len(free) <= _MOST_FREE:
+                return free
+            return np.sort(self._rng.choice(free, _MOST_FREE, replace=False))
+
+        noise = max(noise, self._least_noise)
+        return Objective(self._design, some, noise, settling_rows=self._settling_rows)
