@@ -10,6 +10,7 @@ SUITES = [
     "reservoir",
     "polynomial",
     "tables",
+    "masks",
     "classification",
     "timeseries",
     "competitions",

@@ -134,13 +134,21 @@ def tuned_accuracy():
                 model = oe.ReservoirRegressor(oe.DelayReservoir(n_nodes), degree=degree)
                 if degree != "auto":
                     model = clone(
-                        oe.tune(model, X[:n_train], y[:n_train], trials=200, random_state=0)
+                        oe.tune(
+                            model,
+                            X[:n_train],
+                            y[:n_train],
+                            trials=200,
+                            random_state=0,
+                            progress=False,
+                        )
                     )
                 errors = [
                     held_out_error(model.set_params(random_state=seed), *standard_tasks(seed)[task])
                     for seed in range(1, 6)
                 ]
-                cells.append(f"{np.median(errors):.2g} ({model.readout_.coef_.size + 1})")
+                delayed = ", with a delayed input" * len(model.reservoir_.input_delays)
+                cells.append(f"{np.median(errors):.2g} ({model.readout_.coef_.size + 1}){delayed}")
             row(f"{task}, {n_nodes}", *cells)
 
 

@@ -11,6 +11,7 @@ from numpy.polynomial.legendre import legvander
 
 import orthoecho as oe
 from tests.reservoir import naive
+from tests.search.test_tangents import assert_matches_differences, objective_of
 from tests.store import kinds
 from tests.store.test_kinds import RELEASED, assert_answers
 
@@ -89,3 +90,10 @@ def test_the_generators():
 )
 def test_noise_joins_learning_and_closed_loops(name):
     assert_answers(RELEASED / f"2/{name}.npz", rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "settings", [{"integrator": "heun", "delay_offset": -4}, {"mode": "separated"}, {}]
+)
+def test_the_derivatives_of_a_line(settings, rng):
+    assert_matches_differences(objective_of(rng, edges=np.array([0, 5, 12]), **settings))

@@ -10,7 +10,7 @@ from sklearn.linear_model import Ridge
 
 import orthoecho as oe
 from orthoecho.models import lazy_onset
-from orthoecho.search.validation import validation_error
+from orthoecho.search.validation import Sample, quick_error
 from orthoecho.stages import Onset
 from orthoecho.stages.base import start
 from orthoecho.store import ModelFileError, read
@@ -219,7 +219,7 @@ def test_tuning_scores_every_row_of_held_out_recordings():
     fitted = model_of().fit(inputs[:6], targets[:6])
     errors = np.array([fitted.predict(rows, warmup=[]) for rows in inputs[6:]]) - targets[6:]
     expected = np.square(errors).mean() / np.var(targets[6:])
-    assert validation_error(model_of(), inputs, targets, 0) == pytest.approx(expected)
+    assert quick_error(model_of(), Sample(inputs, targets), 0) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("n_known", "share"), [(1, 2), (10, 0.2)])

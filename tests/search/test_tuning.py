@@ -2,8 +2,10 @@ import time
 
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import orthoecho as oe
+from orthoecho.search.validation import Sample, quick_error
 
 X, y = oe.narma10(2000, random_state=0)
 
@@ -59,3 +61,33 @@ def test_a_space_of_ones_own_and_a_limit_in_seconds():
     tuned = oe.tune(small(oe.DelayReservoir(5)), X, y, seconds=1.5, space=space, random_state=0)
     assert tuned.reservoir_.n_states_ == 60
     assert time.monotonic() - started < 60
+
+
+@pytest.mark.parametrize(
+    "reservoir",
+    [
+        oe.DelayReservoir.classic(n_nodes=20),
+        oe.Setup(response_time=1e-6, delay=10.5e-6, mask_period=10e-6, n_nodes=20).twin(),
+        oe.DelayReservoir(20, theta=0.5, output_bits=10),
+    ],
+)
+def test_a_set_up_keeps_its_hardware_and_the_changes_are_told(reservoir, capsys):
+    tuned = oe.tune(small(reservoir), X, y, trials=12, random_state=0)
+    kept = "theta", "delay_offset", "oversampling", "integrator", "input_delays", "output_bits"
+    assert all(getattr(tuned.reservoir_, name) == getattr(reservoir, name) for name in kept)
+    told = capsys.readouterr().err
+    assert len(tuned.tuning_["settings"]) > 1
+    assert all(f"{name.split('__')[1]} from " in told for name in tuned.tuning_["settings"])
+
+
+def test_a_setting_that_wins_only_in_the_last_window_is_not_taken(rng, capsys):
+    u, rows = rng.uniform(-1, 1, 2000), np.arange(2000)
+    # An echo of the input comes and goes, so that it misleads in all but the last quarter.
+    echo = np.select([rows < 630, rows < 1500], [2.0, 0.0], 0.9) * np.roll(u, 40)
+    model = small(oe.DelayReservoir(10), readout=oe.RidgeReadout(1e-6), random_state=0)
+    data = Sample(u[:, None], u + 0.1 * rng.normal(size=2000) + echo)
+    delayed = clone(model).set_params(reservoir__input_delays=(40,))
+    assert quick_error(delayed, data, 0) < quick_error(model, data, 0)
+    tuned = oe.tune(model, data.X, data.y, trials=3, space={"input_delays": [(40,)]})
+    assert tuned.tuning_["settings"] == {}
+    assert "nothing better" in capsys.readouterr().err

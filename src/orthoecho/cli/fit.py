@@ -1,5 +1,6 @@
 """``orthoecho fit``."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -24,6 +25,8 @@ from orthoecho.cli.options import (
 from orthoecho.cli.output import note, print_json, working
 from orthoecho.cli.reports import print_figures
 
+_TRAINED_NODES = 50
+
 
 def fit(
     file: TableFile,
@@ -41,6 +44,10 @@ def fit(
     folds: int = 5,
     tune: Tune = False,
     trials: Trials = 60,
+    train_mask: bool = False,
+    also: tuple[Literal["beta", "phi", "theta"], ...] = (),
+    levels: int | None = None,
+    drive_limit: float | None = None,
     settings: Settings = (),
     seed: RandomSeed = 0,
     as_json: AsJson = False,
@@ -73,12 +80,24 @@ def fit(
         reservoir runs each from rest. May be repeated.
     folds
         Folds of the cross-validation, or 0 to skip it.
+    train_mask
+        Train a reservoir's mask and bias, anew in each fold. It has 50 nodes, unless --set n_nodes.
+    also
+        A setting that --train-mask trains too. May be repeated.
+    levels
+        The number of levels that a trained mask may take.
+    drive_limit
+        Keep a trained mask's drive within ± this.
     """
     from orthoecho.cli.steps import fitting, posing
     from orthoecho.core.files import check_destination
     from orthoecho.polynomial.fitting.outliers import outliers_note
     from orthoecho.store import save
 
+    if train_mask and model != "reservoir":
+        raise ValueError("Only a reservoir has a mask to train: add --model reservoir.")
+    if not train_mask and (also or levels is not None or drive_limit is not None):
+        raise ValueError("--also, --levels and --drive-limit are for training: add --train-mask.")
     if output:
         check_destination(output, file)
     if plot:
@@ -95,7 +114,12 @@ def fit(
         )
         problem = posing.pose(table, roles, model, task)
     note(*table.notes)
-    estimator = apply_settings(problem.default_model(seed), settings)
+    estimator = problem.default_model(seed)
+    if train_mask:
+        estimator.set_params(reservoir__n_nodes=_TRAINED_NODES)
+        training = {"also": also, "levels": levels, "drive_limit": drive_limit}
+        problem = replace(problem, training=training | {"random_state": seed})
+    estimator = apply_settings(estimator, settings)
     splits = fitting.plan_validation(problem, folds, seed)
     if plot and not (splits or tune or problem.has_effects):
         raise ValueError(
@@ -111,7 +135,7 @@ def fit(
         note(outliers_note(figures["set_aside"], "--set robust=False"))
     if output:
         notes = {"targets": problem.targets, "figures": figures}
-        save(estimator, output, notes=notes)
+        save(outcome.model, output, notes=notes)
         note(f"Saved the model to {output}.")
     if plot:
         from orthoecho.cli.steps.drawing import draw

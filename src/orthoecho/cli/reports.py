@@ -17,6 +17,11 @@ def print_figures(figures: dict[str, Any]) -> None:
     if settings := figures.get("settings"):
         options = " ".join(f"--set {name}={value!r}" for name, value in settings.items())
         say("Tuned: " + options.replace(", ", ","))
+    if trained := figures.get("trained"):
+        numbers = (
+            f"{name} = {trained[name]:.4g}" for name in trained if name not in ("mask", "bias")
+        )
+        say(f"Trained the mask and the bias, with {', '.join(numbers)}. --json lists them.")
     if "errors" in figures:
         _print_errors(figures["errors"], figures["validation"])
     if "confusion" in figures:

@@ -37,6 +37,7 @@ from orthoecho.store.saved import Findings
 
 # Products must cut the held-out error to this share, to be worth their cost.
 _WORTH_PRODUCTS = 0.9
+_MOST_SETTLING = 100
 
 
 class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
@@ -148,6 +149,8 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         self.output_shape_ = targets[0].shape[1:]
         self._fit_readout(blocks := list(map(Block, recordings, targets, weights, strict=True)))
         stages = self.expansion_stages(), self.readout_stages()
+        # A longer washout says that it settles more slowly than its rest suggests.
+        settling_rows = settling_rows and max(settling_rows, min(self.washout_, _MOST_SETTLING))
         self.onset_ = LazyOnset.of(Restarts.within(*stages, blocks, self.washout_, settling_rows))
         if isinstance(self.readout_, RidgeReadout):
             self.readout_.compact()

@@ -21,12 +21,13 @@ from orthoecho.reservoir.stack import ReservoirStack
 from orthoecho.search.grid import Settings
 from orthoecho.stages import nodes
 
+_HARDWARE = "theta", "delay_offset", "oversampling", "integrator"
 # The first trials: about the defaults, and a nearly linear ring with a long memory.
 _STARTS = [
     {"beta": 0.85, "phase": 0.0, "theta": 1.0, "bias": 0.2, "mask": 0,
-     "delay_offset": 2, "drive": 1.0},
-    {"beta": 0.95, "phase": 0.0, "theta": 6.0, "bias": 0.03, "mask": 1,
-     "delay_offset": 0, "drive": 0.1},
+     "delay_offset": 3, "drive": 1.0},
+    {"beta": 0.95, "phase": 0.0, "theta": 4.0, "bias": 0.03, "mask": 1,
+     "delay_offset": 1, "drive": 0.1},
 ]  # fmt: skip
 
 
@@ -73,20 +74,21 @@ class Chooser:
 def _delay(reservoir: DelayReservoir, choose: Chooser) -> Settings:
     beta = choose.number("beta", 0.2, 1.15) if choose.has_memory else reservoir.beta
     phase = choose.number("phase", -0.7, 0.7)
-    widest = 8.0 if reservoir.integrator == "exponential" else 1.0
-    settings: Settings = {
-        "beta": beta,
-        "phi": nodes.steepest_phase(reservoir.node, beta) + phase,
-        "theta": choose.number("theta", 0.2, widest, log=True),
-    }
+    settings: Settings = {"beta": beta, "phi": nodes.steepest_phase(reservoir.node, beta) + phase}
+    # Whoever has set any of these is describing a set-up.
+    given, defaults = reservoir.get_params(), DelayReservoir().get_params()
+    is_built = any(given[name] != defaults[name] for name in _HARDWARE)
+    if not is_built:
+        settings["theta"] = choose.number("theta", 0.2, 4.0, log=True)
     if np.ndim(reservoir.bias) == 0:
         settings["bias"] = choose.number("bias", 0.01, math.pi / 2, log=True)
     if isinstance(reservoir.mask, str) and reservoir.mask in ("graded", "uniform"):
         settings["mask"] = choose.one_of("mask", ["graded", "uniform"])
-    if choose.has_memory and reservoir.mode == "continuous":
-        settings["delay_offset"] = choose.number("delay_offset", 0, 5)
+    if choose.has_memory and reservoir.mode == "continuous" and not is_built:
+        settings["delay_offset"] = choose.number("delay_offset", 1, 6)
         delay = choose.one_of("has_copy", [0, 1]) * choose.number("input_delay", 1, 16, log=True)
-        settings["input_delays"] = (delay,) if delay else ()
+        if not len(reservoir.input_delays) and np.ndim(reservoir.mask) < 3:
+            settings["input_delays"] = (delay,) if delay else ()
     # γ is searched about its automatic value, which allows for the mask and the inputs.
     probe = clone(reservoir).set_params(
         **settings, gamma="auto", input_bits=None, output_bits=None, random_state=0

@@ -1,32 +1,37 @@
 """Tune a model's settings with Optuna."""
 
 import math
+import sys
 import time
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import islice, takewhile
 from typing import Any
 
 import numpy as np
 import optuna
 from sklearn.base import BaseEstimator, clone, is_classifier
 
-from orthoecho.core.arrays import Data, Seed, is_frame
+from orthoecho.core.arrays import Data, Floats, Seed, is_frame
 from orthoecho.core.checks import check_number, draw_seed
 from orthoecho.core.recordings import as_table, is_several
 from orthoecho.estimator.encoding import plan_for_frames
-from orthoecho.estimator.parts import full_name, seeded
+from orthoecho.estimator.parts import Composite, full_name, seeded
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.forecast.series_format import encoded, plan_outside_inputs, read_series
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
+from orthoecho.search.grid import Settings
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.spaces import Chooser, first_trials, suggest
-from orthoecho.search.validation import validation_error
+from orthoecho.search.validation import Sample, is_better, quick_error, window_errors
 
 # (low, high), (low, high, "log") or a list of options.
 type Range = Sequence[Any]
 
-_DEFAULT_TRIALS = 60
+_DEFAULT_TRIALS, _N_WINDOWS = 60, 4
+# Smaller errors are all alike.
+_EXACT = 1e-20
 
 
 def tune(
@@ -45,7 +50,11 @@ def tune(
 
     The model as given is the first trial. A model of a series is validated only on rows later
     than those it was fitted to. Of several recordings, a ``ReservoirRegressor`` predicts the last
-    ones from rest, and all their rows count.
+    ones from rest, and all their rows count. A trial that leads is then fitted afresh for each of
+    four windows. Unless it beats the model as given there too, it counts as no better than that.
+
+    A delay reservoir whose θ, delay or integration you have set, such as a ``Setup``'s twin, keeps
+    them, and gets no delayed inputs.
 
     Parameters
     ----------
@@ -62,15 +71,15 @@ def tune(
     sample_weight : array-like, optional
         For a ``ReservoirRegressor``.
     progress : bool
-        Whether to show a bar, on a terminal.
+        Whether to show a bar on a terminal, and to say on standard error what was changed.
     random_state : int, optional
         Seeds the search, and the model if it has no seed.
 
     Returns
     -------
     estimator
-        A fitted copy. Its ``tuning_`` holds the best ``settings``, their ``error``, and the
-        ``errors`` of all trials.
+        A fitted copy. Its ``tuning_`` holds the ``settings`` that were changed, their ``error``,
+        and the ``errors`` of all trials.
     """
     check_number("trials", trials, 1, 100_000, whole=True, also=[None])
     check_number("seconds", seconds, 0, above=True, also=[None])
@@ -79,18 +88,15 @@ def tune(
     model = seeded(model, seed)
     n_inputs = _count_inputs(model, X, y)
     has_memory = not isinstance(model, ReservoirClassifier) or is_several(X)
-    started = time.monotonic()
-
-    def error_of(settings: dict[str, Any]) -> float:
-        return validation_error(clone(model).set_params(**settings), X, y, seed, sample_weight)
+    started, data = time.monotonic(), Sample(X, y, sample_weight)
 
     def share_done() -> float:
         return max(len(errors) / trials, (time.monotonic() - started) / (seconds or math.inf))
 
-    errors = [error_of({})]  # Bad data or settings fail here, with their own message.
-    best: dict[str, Any] = {}
+    errors = [quick_error(model, data, seed)]  # Bad data or settings fail here, and say why.
+    best: Settings = {}
     with _quietly(), progress_bar(progress) as bar:
-        task = bar.add_task("Tuning", total=1.0)
+        task, judge = bar.add_task("Tuning", total=1.0), _Judge(model, data, seed)
         sampler = optuna.samplers.TPESampler(seed=seed, multivariate=True)
         study = optuna.create_study(sampler=sampler)
         for start in first_trials() if space is None else []:
@@ -99,19 +105,70 @@ def tune(
             bar.update(task, completed=done, description=f"Tuning, best error {min(errors):.3g}")
             choose = Chooser(study.ask(), n_inputs, has_memory)
             settings = _settings(model, space, choose)
+            candidate = clone(model).set_params(**settings)
             try:
-                error = error_of(settings)
+                error = quick_error(candidate, data, seed)
             except ValueError:  # Such as states that diverge.
                 error = math.inf
             error = math.inf if math.isnan(error) else error
             study.tell(choose.trial, error)
-            best = settings if error < min(errors) else best
+            if error < min(errors):
+                best, error = (settings, error) if judge.accepts(candidate) else (best, errors[0])
             errors.append(error)
+    given = {name: _value(model, name) for name in best}
+    best = {name: value for name, value in best.items() if repr(value) != repr(given[name])}
+    if progress:
+        print(_changes(given, best), file=sys.stderr)
     tuned = clone(model).set_params(**best)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     tuned.fit(X=X, y=y, **weights)
     tuned.tuning_ = {"settings": best, "error": min(errors), "errors": np.array(errors)}
     return tuned
+
+
+class _Judge:
+    """The best of many trials has had luck, so it must win again on several windows."""
+
+    def __init__(self, model: BaseEstimator, data: Sample, seed: int) -> None:
+        self._data, self._seed = data, (seed + 1) % 2**32
+        self._given = self._best = self._errors(model)
+
+    def accepts(self, model: BaseEstimator) -> bool:
+        """Whether it is better than the model as given, and than the last that was accepted."""
+        errors = self._errors(model)[: len(self._given)]
+        if len(errors) < len(self._given) or errors.mean() >= self._best.mean():
+            return False
+        if not is_better(np.log(errors + _EXACT), np.log(self._given + _EXACT)):
+            return False
+        self._best = errors
+        return True
+
+    def _errors(self, model: BaseEstimator) -> Floats:
+        errors: list[float] = []
+        with suppress(ValueError):  # The rows have run out, or the states diverge.
+            for error in islice(window_errors(model, self._data, self._seed), _N_WINDOWS):
+                errors.append(error)
+        return np.array([*takewhile(math.isfinite, errors)])
+
+
+def _value(model: BaseEstimator, name: str) -> object:
+    *parts, last = name.split("__")
+    for part in parts:
+        model = model.part(part) if isinstance(model, Composite) else model.get_params()[part]
+    return model.get_params(deep=False)[last]
+
+
+def _changes(given: Settings, best: Settings) -> str:
+    def shown(value: object) -> str:
+        return f"{value:.3g}" if isinstance(value, float) else repr(value)
+
+    changes = [
+        f"{name.rpartition('__')[2]} from {shown(given[name])} to {shown(value)}"
+        for name, value in best.items()
+    ]
+    if not changes:
+        return "Tuning found nothing better than the model as given."
+    return f"Tuning changed {', '.join(changes)}."
 
 
 def _count_inputs(model: BaseEstimator, X: Data, y: Data) -> int:

@@ -1,10 +1,13 @@
-"""One number for how well a model does on rows that it was not fitted to. Lower is better."""
+"""How well a model does on rows that it was not fitted to. Lower is better."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 
-from orthoecho.core.arrays import Data, Flags, Floats, Integers, is_frame
+from orthoecho.core.arrays import Data, Flags, Floats, Integers, is_frame, is_series
 from orthoecho.core.metrics import nmse
 from orthoecho.core.recordings import as_table, is_several, one_for_each
 from orthoecho.forecast.forecaster import Forecaster
@@ -12,21 +15,49 @@ from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 
 _TRAINING_SHARE, _LEAST_TRAINING_SHARE = 0.75, 0.4
+_NAMES = "X", "y", "sample_weight"
 # In standard errors, a gain that counts.
 _DOUBT = 0.5
 
 
-def validation_error(
-    model: BaseEstimator, X: Data, y: Data, seed: int, sample_weight: Data = None
-) -> float:
-    """Models of series are judged on later rows or recordings than they saw; others by 4 folds."""
-    model = clone(model)
-    if isinstance(model, Forecaster):
-        return model.fit(y, X).backtest_score_
-    if isinstance(model, ReservoirRegressor):
-        if n_fitted := _recordings_to_fit(X, y):
-            return _later_recordings_error(model, X, y, sample_weight, n_fitted)
-        return _later_rows_error(model, X, y, sample_weight)
+class Sample(NamedTuple):
+    """Data as a model's ``fit`` takes it."""
+
+    X: Data
+    y: Data
+    weights: Data = None
+
+
+def quick_error(model: BaseEstimator, data: Sample, seed: int) -> float:
+    """The first of ``window_errors``, or a guess at it from a single fit."""
+    if isinstance(model, ReservoirRegressor) and not _recordings_to_fit(data):
+        readout = model.part("readout")
+        if isinstance(readout, RidgeReadout) and readout.alpha == "auto":
+            # Its search for the penalty already validates, at no further cost.
+            judge = clone(model).set_params(readout=RidgeReadout(validation="forward"))
+            return judge.fit(*data).readout_.validation_error_
+    return next(window_errors(model, data, seed))
+
+
+def window_errors(model: BaseEstimator, data: Sample, seed: int) -> Iterator[float]:
+    """The errors on ever earlier quarters of a series, each after a fit to the rows before it.
+
+    Independent rows are instead shuffled into 4 folds, again and again.
+    """
+    while True:
+        if isinstance(model, Forecaster):
+            yield clone(model).fit(data.y, data.X).backtest_score_
+            data = _parted(data, is_several(data.y))[0]
+        elif isinstance(model, ReservoirRegressor):
+            error, data = _later_error(clone(model), data)
+            yield error
+        else:
+            yield _shuffled_error(model, data, seed)
+            seed = (seed + 1) % 2**32
+
+
+def _shuffled_error(model: BaseEstimator, data: Sample, seed: int) -> float:
+    X, y, _ = data
     if is_classifier(model):
         folds = StratifiedKFold(4, shuffle=True, random_state=seed)
         chances = cross_val_predict(model, X, y, cv=folds, method="predict_proba")
@@ -46,36 +77,27 @@ def is_better(losses: Floats, others: Floats, weights: Floats | None = None) -> 
     return bool(gains.mean() > _DOUBT * gains.std() / np.sqrt(len(gains)))
 
 
-def _recordings_to_fit(X: Data, y: Data) -> int:
+def _recordings_to_fit(data: Sample) -> int:
     """How many recordings to fit, if the others are to be held out whole. 0 is for too few."""
-    ends = np.cumsum([*map(len, X)]) if is_several(X, y=y) else np.ones(1)
+    ends = np.cumsum([*map(len, data.X)]) if is_several(data.X, y=data.y) else np.ones(1)
     count = int(np.searchsorted(ends, _TRAINING_SHARE * ends[-1], side="right"))
     return count if count and ends[count - 1] >= _LEAST_TRAINING_SHARE * ends[-1] else 0
 
 
-def _later_recordings_error(
-    model: ReservoirRegressor, X: Data, y: Data, weights: Data, n_fitted: int
-) -> float:
-    """Each held-out recording starts from rest, and its first rows count like the others."""
-    X, y = [*map(as_table, X)], one_for_each("y", y, len(X))
-    weights = one_for_each("sample_weight", weights, len(X))
-    model.fit(X[:n_fitted], y[:n_fitted], weights[:n_fitted])
-    predicted = [model.predict(rows, warmup=[]) for rows in X[n_fitted:]]
-    return _error(y[n_fitted:], predicted, weights[n_fitted:])
-
-
-def _later_rows_error(model: ReservoirRegressor, X: Data, y: Data, weights: Data) -> float:
-    readout = model.part("readout")
-    if isinstance(readout, RidgeReadout) and readout.alpha == "auto":
-        # Its search for the penalty already validates, at no further cost.
-        model.set_params(readout=RidgeReadout(validation="forward"))
-        return model.fit(X, y, weights).readout_.validation_error_
-    count = len(X) if is_several(X, y=y) else None
-    early, late = _halves([*map(as_table, one_for_each("X", X, count))])
-    early_y, late_y = _halves(one_for_each("y", y, count))
-    early_weights, late_weights = _halves(one_for_each("sample_weight", weights, count))
-    predicted = model.fit(early, early_y, early_weights).predict(late, warmup=early)
-    return _error(late_y, predicted, late_weights)
+def _later_error(model: ReservoirRegressor, data: Sample) -> tuple[float, Sample]:
+    """The error on the last quarter, and the data before it."""
+    count = len(data.X) if is_several(data.X, y=data.y) else None
+    X, y, weights = (one_for_each(*pair, count) for pair in zip(_NAMES, data, strict=True))
+    data = Sample([*map(as_table, X)], y, weights)
+    if n_fitted := _recordings_to_fit(data):
+        # Each held-out recording starts from rest, and its first rows count like the others.
+        early, late = (Sample(*(own[part] for own in data)) for part in np.s_[:n_fitted, n_fitted:])
+        model.fit(*early)
+        predicted: Data = [model.predict(rows, warmup=[]) for rows in late.X]
+    else:
+        early, late = _parted(data, True)
+        predicted = model.fit(*early).predict(late.X, warmup=early.X)
+    return _error(late.y, predicted, late.weights), early
 
 
 def _error(y: list[Data], predicted: Data, weights: list[Data]) -> float:
@@ -89,15 +111,22 @@ def _error(y: list[Data], predicted: Data, weights: list[Data]) -> float:
     return nmse(truth[counts], np.concatenate(predicted)[counts])
 
 
-def _halves(recordings: list[Data]) -> tuple[list[Data], list[Data]]:
-    """The training rows of each recording, and its later rows."""
-    if recordings[0] is None:
-        return recordings, recordings
-    cuts = [(rows, int(_TRAINING_SHARE * len(rows))) for rows in recordings]
-    early = [some_rows(rows, slice(cut)) for rows, cut in cuts]
-    return early, [some_rows(rows, slice(cut, None)) for rows, cut in cuts]
+def _parted(data: Sample, is_list: bool) -> tuple[Sample, Sample]:
+    """The first three quarters of the rows, or of each recording's, and the rest."""
+
+    def part(rows: Data, is_early: bool) -> Data:
+        cut = 0 if rows is None else int(_TRAINING_SHARE * len(rows))
+        return (
+            rows if rows is None else some_rows(rows, slice(cut) if is_early else slice(cut, None))
+        )
+
+    def of(given: Data, is_early: bool) -> Data:
+        is_each = is_list and given is not None
+        return [part(rows, is_early) for rows in given] if is_each else part(given, is_early)
+
+    return Sample(*(of(own, True) for own in data)), Sample(*(of(own, False) for own in data))
 
 
 def some_rows(X: Data, rows: slice | Integers) -> Data:
     """Rows by position. A DataFrame stays one, so that each fit encodes it as the last will."""
-    return X.iloc[rows] if is_frame(X) else np.asarray(X)[rows]
+    return X.iloc[rows] if is_frame(X) or is_series(X) else np.asarray(X)[rows]

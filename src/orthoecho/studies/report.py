@@ -12,13 +12,14 @@ from jinja2 import Environment, PackageLoader
 
 from orthoecho import __version__
 from orthoecho.core.files import PathLike, atomic_write
-from orthoecho.studies import polynomials, reservoirs
+from orthoecho.studies import masks, polynomials, reservoirs
 
 STUDIES = {
     study.__name__.replace("_", "-"): study
     for study in (
         reservoirs.masking, reservoirs.responses, reservoirs.memory, reservoirs.santafe,
         reservoirs.prediction, reservoirs.two_rings, reservoirs.six_rings, reservoirs.heartbeats,
+        masks.trained_masks,
         polynomials.greedy, polynomials.orthogonality, polynomials.training_points,
         polynomials.neurons, polynomials.noise, polynomials.dimensions,
     )

@@ -38,7 +38,10 @@ def describe(
     elif model.findings and model.findings.takes_rows:
         figures["inputs"] = encoding_of(model.stages).input_names
     if isinstance(settings := (model.tuning or {}).get("settings"), dict):
-        figures["settings"] = {name.rpartition("__")[2]: v for name, v in settings.items()}
+        settings = {name.rpartition("__")[2]: value for name, value in settings.items()}
+        figures["trained" if isinstance(settings.get("mask"), np.ndarray) else "settings"] = (
+            settings
+        )
     for stage in walk(model.stages):
         if isinstance(stage, Classes):
             figures["classes"] = stage.labels.tolist()

@@ -1,5 +1,6 @@
 """Fit a model to a problem, and validate it."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from orthoecho.polynomial.reading.by_column import PolynomialReading
 class Outcome(NamedTuple):
     """What a fit found: the figures to print and save, and what only a plot needs."""
 
+    model: BaseEstimator
     figures: dict[str, Any]
     reading: PolynomialReading | None
     held_out: tuple[Integers, np.ndarray] | None = None  # Rows, and their predictions.
@@ -52,9 +54,9 @@ def fit_and_validate(
 ) -> Outcome:
     """Fit the model to all the rows, and find its held-out scores beside a baseline's."""
     n_rows = len(problem.y)
-    problem.fit(model, np.arange(n_rows))
-    model.use_encoding(problem.encoding)
-    reading = PolynomialReading.of(saved := model.saved())
+    fitted = problem.fit(model, np.arange(n_rows))
+    fitted.use_encoding(problem.encoding)
+    reading = PolynomialReading.of(saved := fitted.saved())
     explanation = Explanation(problem, reading, with_sizes=with_sizes) if reading else None
     found = explanation.importance() if explanation else {}
     figures = describe(saved, problem.targets, found) | {"rows": n_rows}
@@ -68,7 +70,7 @@ def fit_and_validate(
         held_out, sizes = (rows, ours), explanation.sizes() if explanation and with_sizes else None
     if explanation:
         figures |= explanation.short_formulas()
-    return Outcome(figures, reading, held_out, sizes)
+    return Outcome(fitted, figures, reading, held_out, sizes)
 
 
 def _predict_folds(
@@ -86,7 +88,8 @@ def _predict_folds(
             only = np.full(len(test), problem.y[train[0]], dtype=object)
             held_out.append((test, only, only))  # One class is all that it could predict.
             continue
-        fitted = problem.fit(clone(model), train)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            fitted = problem.fit(clone(model), train)  # Only the model that is kept gets notes.
         held_out.append((test, problem.predict(fitted, test), problem.baseline(train, test)))
         if explanation and (reading := PolynomialReading.of(fitted.saved())):
             explanation.add_fold(reading, train, test)

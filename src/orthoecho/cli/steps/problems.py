@@ -43,6 +43,7 @@ class Regression:
     expansion: str
     in_time_order: bool  # Whether validation must keep it.
     where: Callable[[int], str] = str  # Where a row is in the file.
+    training: dict[str, Any] | None = None  # The settings of ``train_mask``, if it is to fit.
 
     @property
     def has_effects(self) -> bool:
@@ -54,7 +55,11 @@ class Regression:
         return PolynomialRegressor()
 
     def fit(self, model: BaseEstimator, rows: Integers) -> BaseEstimator:
-        """Fit a model to some of the rows."""
+        """Fit a model to some of the rows; or a copy of it, if its mask is to be trained."""
+        if self.training is not None:
+            from orthoecho.search.training.masks import train_mask
+
+            return train_mask(model, **self.arguments(rows), **self.training)
         with warnings.catch_warnings(action="ignore", category=OutlierWarning):
             return model.fit(**self.arguments(rows))  # The command names them by their lines.
 
@@ -68,7 +73,8 @@ class Regression:
 
     def baseline(self, train: Integers, test: Integers) -> np.ndarray:
         """Predict by a linear model."""
-        return self.predict(self.fit(make_pipeline(StandardScaler(), RidgeReadout()), train), test)
+        model = make_pipeline(StandardScaler(), RidgeReadout())
+        return self.predict(model.fit(**self.arguments(train)), test)
 
     def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
         """Describe the validation, and give its training and test rows."""
@@ -170,7 +176,7 @@ class Classification(Regression):
 
     def baseline(self, train: Integers, test: Integers) -> np.ndarray:
         model = make_pipeline(StandardScaler(), ClassifierReadout("ova"))
-        return self.predict(self.fit(model, train), test)
+        return self.predict(model.fit(**self.arguments(train)), test)
 
     def splits(self, n_folds: int, seed: int) -> tuple[str, Splits]:
         counts = np.unique(self.y, return_counts=True)[1]

@@ -12,9 +12,10 @@ from orthoecho.search.training.objective import Fit, Objective
 from orthoecho.search.training.runs import is_steady
 from orthoecho.solvers.gauss_newton import descend
 
-# The noise that the readout allows for, and the share of the steps by which each has its turn. The
-# first leave fewer poor minima, and smaller weights.
+# The noise that the readout allows for on so many nodes, and the share of the steps by which each
+# turn ends. The first leave fewer poor minima, and smaller weights.
 _NOISES = (3e-3, 0.15), (1e-3, 0.6), (1e-4, 0.8), (1e-5, 1.0)
+_NODES = 50
 # A turn ends when so many steps take less than this share off the loss.
 _STALLED_STEPS, _PROGRESS = 4, 0.01
 # Training ends when this share of the steps has passed with no lower held-out error.
@@ -46,7 +47,7 @@ class Course:
         """The fit of least held-out error that the hardware allows, or None if none runs."""
         design, everything = self._design, np.arange(len(self._design.first()))
         if not design.levels:
-            return self._train(design.first(), everything)
+            return self._train(design.first(), everything, _NOISES)
         # The gain is last, and stands in for the masks once they are on their levels.
         if (fit := self._train(design.first(), everything[:-1], _NOISES[:2])) is None:
             return None
@@ -59,7 +60,7 @@ class Course:
         return min(filter(None, fits), key=lambda one: one.held_out_error, default=None)
 
     def _train(
-        self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...] = _NOISES
+        self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...]
     ) -> Fit | None:
         best, n_taken, best_at = None, 0, 0
         for noise, share in noises:
@@ -106,5 +107,7 @@ class Course:
                 return free
             return np.sort(self._rng.choice(free, _MOST_FREE, replace=False))
 
+        # More nodes average more of it away.
+        noise *= max(self._design.start.n_outputs / _NODES, 1) ** 0.5
         noise = max(noise, self._least_noise)
         return Objective(self._design, some, noise, settling_rows=self._settling_rows)

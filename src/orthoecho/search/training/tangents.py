@@ -11,9 +11,13 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.jit import inline, kernel
 from orthoecho.core.compiled.vector import LANES, buffer, load, padded, splat, store
+from orthoecho.core.threads import in_threads
 from orthoecho.stages import DelayLine, nodes
 from orthoecho.stages.integrators import Scheme
 from orthoecho.stages.kernels.step import delayed_value, take_stage
+
+# The groups are shared out among threads. A step of one entry costs about so many multiplications.
+_MOST_SHARES, _COST = 8, 4
 
 
 class _Rings(NamedTuple):
@@ -25,7 +29,7 @@ class _Rings(NamedTuple):
     pulses: Floats  # For each node, 1 in the lanes whose entries drive it.
     history: Floats  # Each stage of each step, over a delay with both its ends.
     latest: Floats  # At the end of the last row.
-    states: Floats  # Of one group, at each node of the present row.
+    states: Floats  # At each node of the present row.
 
 
 class Tangents:
@@ -43,7 +47,8 @@ class Tangents:
             scheme = Scheme((0.0,), (float(line.interval_map()[1][0]),))
             oversampling, delay = 1, n_nodes
         history = buffer(n_groups, (delay + 1) * len(scheme.lead) * LANES)
-        rooms = history, buffer(n_groups, LANES), buffer(1, n_nodes * LANES)
+        rooms = history, buffer(n_groups, LANES), buffer(n_groups, n_nodes * LANES)
+        self._shares = np.array_split(np.arange(n_groups), min(n_groups, _MOST_SHARES))
         self._rings = _Rings(scheme, oversampling, line.separated, pulses, *rooms)
 
     def restart(self) -> None:
@@ -60,7 +65,12 @@ class Tangents:
         slopes = nodes.slope(self._node, arguments[..., : pulls.shape[2]].swapaxes(1, 2))
         out = np.empty((len(inputs), pulls.shape[1], len(self._taps)))
         slopes, inputs, pulls = map(np.ascontiguousarray, (slopes, inputs[:, self._taps], pulls))
-        self._head = _advance_tangents(self._rings, self._head, slopes, inputs, pulls, out)
+
+        def follow(groups: Integers) -> int:
+            span = int(groups[0]), int(groups[-1]) + 1
+            return _advance_tangents(self._rings, span, self._head, slopes, inputs, pulls, out)
+
+        self._head = max(in_threads(follow, self._shares, _COST * slopes.size * out.shape[2]))
         return out[..., : self._count]
 
 
@@ -77,20 +87,28 @@ def _write_outputs(states: Floats, pulls: Floats, row: int, out: Floats, group: 
         sums = others = splat(0.0)
         for node in range(n_nodes):
             # Two sums in turn, so that each addition need not wait for the last.
-            part = pulls.flat[np.uint64(first + node)] * load(states, node * LANES)
+            part = pulls.flat[np.uint64(first + node)] * load(
+                states, (group * n_nodes + node) * LANES
+            )
             sums, others = others, sums + part
         store(out, (row * n_outputs + output) * out.shape[2] + group * LANES, sums + others)
 
 
 @kernel
 def _advance_tangents(
-    rings: _Rings, first_head: int, slopes: Floats, inputs: Floats, pulls: Floats, out: Floats
+    rings: _Rings,
+    groups: tuple[int, int],
+    first_head: int,
+    slopes: Floats,
+    inputs: Floats,
+    pulls: Floats,
+    out: Floats,
 ) -> int:
     """Return where in the rings the next stage is to be written."""
     scheme, history, length = rings.scheme, rings.history, rings.history.shape[1]
     n_rows, n_nodes, _ = slopes.shape
     step, head = len(scheme.lead) * LANES, first_head
-    for group in range(len(history)):
+    for group in range(groups[0], groups[1]):
         ring, head, at, x = group * length, first_head, 0, load(rings.latest, group * LANES)
         for row in range(n_rows):
             if rings.separated:
@@ -112,7 +130,7 @@ def _advance_tangents(
                         stage, x = take_stage(scheme, index, start, stage, x, forcing)
                         at += 1
                     head = oldest
-                store(rings.states, node * LANES, x)
+                store(rings.states, (group * n_nodes + node) * LANES, x)
             _write_outputs(rings.states, pulls, row, out, group)
         store(rings.latest, group * LANES, x)
     return head
