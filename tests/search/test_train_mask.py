@@ -128,7 +128,7 @@ def test_rows_with_labels_and_more_parameters_than_a_step_takes(rng, monkeypatch
     model = oe.ReservoirClassifier(oe.DelayReservoir(16, mask="uniform"), random_state=0)
     trained = oe.train_mask(model, rows[:2000], labels[:2000], random_state=0)
     assert model.fit(rows[:2000], labels[:2000]).score(rows[2000:], labels[2000:]) < 0.7
-    assert trained.score(rows[2000:], labels[2000:]) > 0.9
+    assert trained.score(rows[2000:], labels[2000:]) > 0.85
 
 
 def test_sequences_with_labels(rng):

@@ -46,7 +46,8 @@ def trained_masks() -> Findings:
     sizes.set(xlabel="nodes", ylabel="NMSE on new rows", title="NARMA10")
     sizes.set_xticks(_SIZES, map(str, _SIZES))
     sizes.tick_params(axis="x", which="minor", labelbottom=False)
-    sizes.legend()
+    sizes.legend(loc="lower left", fontsize="small", framealpha=0)
+    sizes.set_ylim(bottom=sizes.get_ylim()[0] / 3)
     settings = (
         f"The default reservoir and a linear readout, on {_N_TRAIN:,} rows, with no delayed input. "
         f"Tuning has {_TRIALS} trials of β, φ, θ and the sizes of the mask and the bias."

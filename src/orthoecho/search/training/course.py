@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,16 +15,28 @@ from orthoecho.solvers.gauss_newton import descend
 
 # The noise that the readout allows for on so many nodes, and the share of the steps by which each
 # turn ends. The first leave fewer poor minima, and smaller weights.
-_NOISES = (3e-3, 0.15), (1e-3, 0.6), (1e-4, 0.8), (1e-5, 1.0)
+_NOISES = (1e-2, 0.15), (3e-3, 0.5), (1e-3, 0.8), (1e-4, 0.9), (1e-5, 1.0)
 _NODES = 50
 # A turn ends when so many steps take less than this share off the loss.
-_STALLED_STEPS, _PROGRESS = 4, 0.01
+_STALLED_STEPS, _PROGRESS = 4, 0.006
 # Training ends when this share of the steps has passed with no lower held-out error.
-_PATIENCE = 0.25
+_PATIENCE = 0.4
+# Of the steps that were of use, the share that follows on all the items.
+_LAST_SHARE = 0.25
+# Springs pull the masks onto their levels under the noise of this place.
+_SPRUNG = 2
 # The springs start at this share of the loss, and stiffen by this factor, at most so many times.
 _FIRST_SPRING, _STIFFENING, _MOST_STIFFENINGS, _SPRING_STEPS = 0.03, 2.5, 14, 4
 # Of more parameters, each step moves a random part, so that memory stays bounded.
 _MOST_FREE = 1500
+
+
+class Stop(NamedTuple):
+    """The step of least held-out error, and how it was reached."""
+
+    fit: Fit
+    objective: Objective
+    n_steps: int
 
 
 class Course:
@@ -43,34 +56,43 @@ class Course:
         self._settling_rows = rows * is_steady(design.start, design.examples, rows)
         self.errors: list[float] = []
 
-    def best(self) -> Fit | None:
-        """The fit of least held-out error that the hardware allows, or None if none runs."""
+    def best(self) -> Stop | None:
+        """Train, within what the hardware allows. None says that no line runs."""
         design, everything = self._design, np.arange(len(self._design.first()))
         if not design.levels:
             return self._train(design.first(), everything, _NOISES)
         # The gain is last, and stands in for the masks once they are on their levels.
-        if (fit := self._train(design.first(), everything[:-1], _NOISES[:2])) is None:
+        if (stop := self._train(design.first(), everything[:-1], _NOISES[: _SPRUNG + 1])) is None:
             return None
-        parameters, self.errors = self._onto_levels(fit, everything[:-1]), []
+        parameters, self.errors = self._onto_levels(stop.fit, everything[:-1]), []
         rest = everything[design.n_mask_entries :]
         fits = (
-            self._train(design.rounded(one), rest, _NOISES[1:])
+            self._train(design.rounded(one), rest, _NOISES[_SPRUNG:])
             for one in (parameters, design.first())
         )
-        return min(filter(None, fits), key=lambda one: one.held_out_error, default=None)
+        return min(filter(None, fits), key=lambda one: one.fit.held_out_error, default=None)
+
+    def on_all_items(self, stop: Stop) -> Floats:
+        """Let the held-out items teach too, for their share of the steps that were of use."""
+        examples = self._design.examples
+        design = replace(self._design, examples=replace(examples, is_held=examples.weights < 0))
+        objective, parameters = replace(stop.objective, design=design), stop.fit.parameters
+        for fit in self._turn(objective, parameters, round(_LAST_SHARE * stop.n_steps)):
+            parameters = fit.parameters
+        return parameters
 
     def _train(
         self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...]
-    ) -> Fit | None:
-        best, n_taken, best_at = None, 0, 0
+    ) -> Stop | None:
+        best, n_taken = None, 0
         for noise, share in noises:
             objective, is_first = self._objective(free, noise), True
             for fit in self._turn(objective, parameters, round(share * self._n_steps) - n_taken):
                 parameters, n_taken, is_first = fit.parameters, n_taken + (not is_first), False
                 self.errors.append(fit.held_out_error)
-                if best is None or fit.held_out_error < best.held_out_error:
-                    best, best_at = fit, n_taken
-                if n_taken - best_at > _PATIENCE * self._n_steps:
+                if best is None or fit.held_out_error < best.fit.held_out_error:
+                    best = Stop(fit, objective, n_taken)
+                if n_taken - best.n_steps > _PATIENCE * self._n_steps:
                     return best
         return best
 
@@ -80,7 +102,7 @@ class Course:
         stretch = np.square(self._design.rounded(parameters) - parameters).sum()
         for count in range(_MOST_STIFFENINGS if stretch else 0):
             stiffness = _FIRST_SPRING * _STIFFENING**count * fit.loss / stretch
-            objective = replace(self._objective(free, _NOISES[1][0]), stiffness=stiffness)
+            objective = replace(self._objective(free, _NOISES[_SPRUNG][0]), stiffness=stiffness)
             for later in self._turn(objective, parameters, _SPRING_STEPS):
                 parameters = later.parameters
         return parameters

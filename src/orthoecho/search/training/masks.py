@@ -21,7 +21,7 @@ from orthoecho.search.progress import progress_bar
 from orthoecho.search.training.course import Course
 from orthoecho.search.training.design import Design
 from orthoecho.search.training.examples import Examples
-from orthoecho.search.training.lessons import Model, lesson_for
+from orthoecho.search.training.lessons import Labelled, Model, Series, lesson_for
 from orthoecho.search.validation import is_better
 from orthoecho.stages.integrators import MOST_AUTOMATIC_STEPS
 
@@ -50,6 +50,7 @@ def train_mask[Trained: Model](
     A linear readout is solved out at every step, under the reservoir's noise and converters. The
     last fifth of a series, or a fifth of each class, is held out, and chooses the step that is
     kept. If that does no better there than the model as given, the latter is kept, with a warning.
+    If it does, a quarter as many steps follow on all the rows.
 
     Parameters
     ----------
@@ -67,7 +68,7 @@ def train_mask[Trained: Model](
         γJ + bias stays within ± this, on the given rows. By default it is π, or what the model as
         given reaches, if that is more.
     steps : int
-        The most Gauss-Newton steps. Levels add up to as many again.
+        The most Gauss-Newton steps before those. Levels add up to as many again.
     progress : bool
         Whether to show a bar, on a terminal.
 
@@ -75,7 +76,8 @@ def train_mask[Trained: Model](
     -------
     estimator
         A fitted copy, whose reservoir has the trained values as its parameters. Its ``tuning_``
-        holds those ``settings``, their held-out ``error``, and the ``errors`` of all the steps.
+        holds those ``settings``, and the held-out ``error`` before the last steps. ``errors`` has
+        the linear readout's at each step.
 
     References
     ----------
@@ -106,27 +108,35 @@ def train_mask[Trained: Model](
         task = bar.add_task("Training the mask", total=steps * (_LEVEL_STEPS if levels else 1))
 
         def tell(error: float) -> None:
-            bar.update(task, advance=1, description=f"Training the mask, error {error:.3g}")
+            text = None if math.isnan(error) else f"Training the mask, error {error:.3g}"
+            bar.update(task, advance=1, description=text)
 
         course = Course(design, steps, _least_noise(given, lesson.examples), rng, tell)
-        best = course.best()
+        settings, error, has_gained = _trained_settings(given, lesson, design, course)
+    with warnings.catch_warnings(action="ignore"):  # The first fit has said it all.
+        trained = _with(given, settings).fit(X, y, sample_weight)
+    if not has_gained:
+        note = "Training did no better on held-out rows, so the mask is not trained."
+        warnings.warn(note, stacklevel=2)
+    trained.tuning_ = {"settings": settings, "error": error, "errors": np.array(course.errors)}
+    return trained
+
+
+def _trained_settings(
+    given: Model, lesson: Series | Labelled, design: Design, course: Course
+) -> tuple[Settings, float, bool]:
+    """The settings to keep, their held-out error, and whether they are the trained ones."""
     # What the hardware allows of the given model is what training has to beat.
     first = design.allowed(design.rounded(design.first()))
     start = {} if np.allclose(first, design.first(), 1e-12, 0) else _settings(given, design, first)
-    settings = _settings(given, design, best.parameters) if best else start
-    with warnings.catch_warnings(action="ignore"):  # The first fit has said it all.
-        before, after = (lesson.held_out_losses(_with(given, one)) for one in (start, settings))
-        weights = lesson.examples.weights[lesson.examples.is_held]
-        if not (has_gained := is_better(after, before, weights)):
-            settings, after = start, before
-        trained = _with(given, settings).fit(X, y, sample_weight)
-    if not has_gained:
-        warnings.warn(
-            "Training did no better on held-out rows, so the mask is not trained.", stacklevel=2
-        )
-    error = float(np.average(after, weights=weights))
-    trained.tuning_ = {"settings": settings, "error": error, "errors": np.array(course.errors)}
-    return trained
+    weights, stop = lesson.examples.weights[lesson.examples.is_held], course.best()
+    best = _settings(given, design, stop.fit.parameters) if stop else start
+    with warnings.catch_warnings(action="ignore"):
+        before, after = (lesson.held_out_losses(_with(given, one)) for one in (start, best))
+    if not (stop and is_better(after, before, weights)):
+        return start, float(np.average(before, weights=weights)), False
+    settings = _settings(given, design, course.on_all_items(stop))
+    return settings, float(np.average(after, weights=weights)), True
 
 
 def _checked_settings(model: object, also: Sequence[str] | str) -> tuple[str, ...]:

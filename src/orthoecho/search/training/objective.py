@@ -61,9 +61,8 @@ class Objective:
         misses, size = np.vstack([-weights, np.eye(weights.shape[1])]), np.square(weights[1:]).sum()
         loss = np.vdot(misses, learned @ misses) + penalty * size
         loss += self.stiffness * np.square(self._stretches(parameters)).sum()
-        error = (np.vdot(misses, held @ misses) / held[0, 0] + rounding**2 * size) / weights.shape[
-            1
-        ]
+        error = np.vdot(misses, held @ misses) / held[0, 0] if held.ndim else np.nan
+        error = (error + rounding**2 * size) / weights.shape[1]
         return Fit(parameters, float(loss), float(error), line, weights, shift, factor)
 
     def linearise(self, fit: Fit) -> Linearisation:
