@@ -18,7 +18,7 @@ def _compile(node, integrator, separated):
         return beta * z / (1 + abs(z) ** p)
 
     @numba.njit(error_model="numpy")
-    def loop(u, mask, beta, phi, p, h, oversampling, lag, rest, out):
+    def loop(u, mask, beta, phases, p, h, oversampling, lag, rest, out):
         line = np.full((lag, 4 if integrator == "rk4" else 2), rest)
         x, at, pull = rest, 0, -math.expm1(-h) if integrator == "exponential" else h
         ahead = 1 / (1 + math.exp(-h / 2))
@@ -27,7 +27,7 @@ def _compile(node, integrator, separated):
                 x, at = rest, 0
                 line[:] = rest
             for n in range(len(mask)):
-                drive = u[m] * mask[n] + phi
+                drive = u[m] * mask[n] + phases[n]
                 for _ in range(oversampling):
                     delayed = line[at, 0]
                     if integrator == "exponential":
@@ -55,13 +55,13 @@ def _compile(node, integrator, separated):
 
 
 def scalar_states(reservoir, X, out=None):
-    """The states of a fitted classic reservoir with one input."""
+    """The states of a fitted reservoir with one input, and no noise or converters."""
     r = reservoir
     return _compile(r.node, r.integrator, r.mode == "separated")(
         (X[:, 0] - r.mean_[0]) / r.deviation_[0],
         r.gamma_ * r.mask_[0],
         float(r.beta),
-        r.phi_,
+        r.phi_ + r.bias_,
         float(r.exponent),
         r.theta / r.line_.oversampling,
         r.line_.oversampling,

@@ -1,6 +1,7 @@
 """Memory capacity: how much of its past input a reservoir can give back."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from orthoecho.reservoir.base import Reservoir
 # A squared correlation of unrelated series exceeds this, over the number of rows, once in 10,000.
 _CHANCE = 15.14
 _TRAINING_SHARE = 0.75
+_MOST_LAG = 10_000
 
 
 @dataclass(frozen=True)
@@ -78,23 +80,39 @@ def memory_capacity(
     >>> 8 < memory_capacity(DelayReservoir.classic(gamma=0.1), random_state=0).total < 11
     True
     """
-    n_states = count_states(reservoir)
+    usual_rows, usual_lag = usual_rows_and_lag(count_states(reservoir))
     if max_lag is None:
-        max_lag = min(2 * n_states, 10_000 if inputs is None else len(inputs) // 10 + 1)
-    check_number("max_lag", max_lag, 1, 10_000, whole=True)
+        max_lag = usual_lag if inputs is None else min(usual_lag, len(inputs) // 10 + 1)
+    check_number("max_lag", max_lag, 1, _MOST_LAG, whole=True)
     signal, states = input_and_states(
-        reservoir, inputs, n_rows or max(4000, 10 * n_states), max_lag, random_state
+        reservoir, inputs, n_rows or usual_rows, max_lag, random_state
     )
     n_rows = len(states)
     past = lag_matrix(signal, max_lag)[-n_rows:, 1:]
-    split = round(_TRAINING_SHARE * n_rows)
+    split = training_rows(n_rows)
     recalled = RidgeReadout(alpha).fit(states[:split], past[:split]).predict(states[split:])
-    scores = _squared_correlations(recalled, past[split:])
-    by_lag = np.where(scores > _CHANCE / (n_rows - split), scores, 0.0)
+    by_lag = memory_function(recalled, past[split:])
     return MemoryCapacity(float(by_lag.sum()), by_lag)
+
+
+def usual_rows_and_lag(n_states: int) -> tuple[int, int]:
+    """The defaults of ``n_rows`` and ``max_lag``."""
+    return max(4000, 10 * n_states), min(2 * n_states, _MOST_LAG)
+
+
+def training_rows(n_rows: int) -> int:
+    """How many of the rows the readouts are fitted to."""
+    return round(_TRAINING_SHARE * n_rows)
+
+
+def memory_function(recalled: Floats, past: Floats) -> Floats:
+    """Squared correlations along the first axis, or 0 where chance could explain them."""
+    scores = _squared_correlations(recalled, past)
+    return np.where(scores <= _CHANCE / len(past), 0.0, scores)
 
 
 def _squared_correlations(left: Floats, right: Floats) -> Floats:
     left, right = left - left.mean(axis=0), right - right.mean(axis=0)
-    norms = np.square(left).sum(axis=0) * np.square(right).sum(axis=0)
-    return np.square((left * right).sum(axis=0)) / np.where(norms > 0, norms, np.inf)
+    products = partial(np.einsum, "i...,i...->...")
+    norms = products(left, left) * products(right, right)
+    return np.square(products(left, right)) / np.where(norms > 0, norms, np.inf)

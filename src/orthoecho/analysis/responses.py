@@ -29,6 +29,12 @@ def respond(reservoir: Reservoir, signal: Floats, seed: int) -> Floats:
     return seeded(reservoir, seed).fit_transform(signal[:, None])
 
 
+def random_input(n_rows: int, max_lag: int, seed: int) -> Floats:
+    """Uniform numbers: ``n_rows`` of them, after enough to settle on and to look back at."""
+    check_number("n_rows", n_rows, 100, 10**7, whole=True)
+    return np.random.default_rng(seed).uniform(-1, 1, max(max_lag, _SETTLING_ROWS) + n_rows)
+
+
 def input_and_states(
     source: Reservoir | Data, inputs: Data, n_rows: int, max_lag: int, random_state: Seed
 ) -> tuple[Floats, Floats]:
@@ -38,9 +44,8 @@ def input_and_states(
     if inputs is None:
         if not isinstance(source, Reservoir):
             raise ValueError("Measured states need the inputs that drove them: give those too.")
-        check_number("n_rows", n_rows, 100, 10**7, whole=True)
-        skipped = max(max_lag, _SETTLING_ROWS)
-        inputs = np.random.default_rng(seed).uniform(-1, 1, skipped + n_rows)
+        inputs = random_input(n_rows, max_lag, seed)
+        skipped = len(inputs) - n_rows
     signal = check_targets(inputs, len(inputs), "The input")
     if signal.size != len(signal):
         raise ValueError(f"Capacities need one input column, not {signal.shape[1]}.")

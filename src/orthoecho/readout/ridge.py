@@ -138,10 +138,15 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         self.alpha_, self._validation_error, self._summary = alpha, validation_error, summary
 
     def _update(self, before: Summary | None, source: Source) -> Self:
-        check_number("alpha", self.alpha, 0, also=["auto"])
-        check_choice("validation", self.validation, ("stretches", "forward"))
-        alpha = None if isinstance(self.alpha, str) else float(self.alpha)
+        alpha = checked_penalty(self)
         fit = solve_ridge(source, alpha, before=before, forward=self.validation == "forward")
         self._keep(fit.weights, fit.intercepts, source.output_shape)
         self._keep_search(fit.alpha, fit.validation_error, fit.summary)
         return self
+
+
+def checked_penalty(readout: RidgeReadout) -> float | None:
+    """Check a readout's settings, and give its α, or None if that is to be chosen."""
+    check_number("alpha", readout.alpha, 0, also=["auto"])
+    check_choice("validation", readout.validation, ("stretches", "forward"))
+    return None if isinstance(readout.alpha, str) else float(readout.alpha)

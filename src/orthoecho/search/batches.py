@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator, clone
 
 from orthoecho.core.threads import serial_blas
 from orthoecho.search.grid import Settings
-from orthoecho.search.lanes import Lanes, suits_lanes
+from orthoecho.search.lanes import score_in_lanes, suits_lanes
 from orthoecho.search.results import Outcome
-from orthoecho.search.tasks import Prediction, Task
+from orthoecho.search.tasks import Task
 
 
 class Job(NamedTuple):
@@ -41,9 +41,8 @@ def run_batch(job: Job, batch: Batch) -> list[Outcome]:
     quick: list[float | None] = [None] * len(batch.points)
     with serial_blas():
         if suits_lanes(model, job.task):
-            assert isinstance(job.task, Prediction)
             with suppress(ValueError, TypeError):  # The single fits will say what is wrong.
-                quick = Lanes(model, job.task).score(batch.points)
+                quick = score_in_lanes(model, job.task, batch.points)
         return [
             _run_point(model, point, job.task) if score is None else (score, None)
             for point, score in zip(batch.points, quick, strict=True)

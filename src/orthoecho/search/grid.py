@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from orthoecho.core.arrays import Data, Frame
 from orthoecho.core.checks import check_number
 from orthoecho.estimator.parts import full_name
-from orthoecho.search.lanes import LANE_NAMES
+from orthoecho.search.lanes import lane_names
 
 type Settings = dict[str, Any]
 # Each point's row in the table of results, and its settings.
@@ -28,7 +28,7 @@ class Grid:
     ) -> None:
         check_number("repeats", repeats, 1, whole=True)
         check_number("random_state", seed, 0, whole=True)
-        self._given_names = list(axes)
+        self._given_names, self._lane_names = list(axes), lane_names(model)
         self._axes = {full_name(model, name): _listed(name, axes[name]) for name in axes}
         if len(self._axes) < len(axes):
             raise ValueError("The grid names one parameter twice: remove one.")
@@ -45,7 +45,7 @@ class Grid:
 
     def groups(self) -> Iterator[tuple[Settings, Points]]:
         """Each choice of the mask and the settings but β, γ and φ, with its points."""
-        own = [name for name in LANE_NAMES if name in self._axes]
+        own = [name for name in self._lane_names if name in self._axes]
         others = [name for name in self._axes if name not in own]
         for repeat in range(self._shape[-1]):
             seeds = {name: seed + repeat for name, seed in self._seeds.items()}

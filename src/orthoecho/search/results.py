@@ -38,7 +38,9 @@ def _describe(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, str | bytes | float | int | None):
         return value
-    if isinstance(value, HasParameters) and not isinstance(value, type):
+    # Most values are a point's settings, and the test for a protocol is slow.
+    is_plain = type(value) in (dict, tuple)
+    if not (is_plain or isinstance(value, type)) and isinstance(value, HasParameters):
         return _origin(type(value)), _describe(value.get_params(deep=False))
     if is_dataclass(value):
         return type(value).__name__, [_describe(getattr(value, f.name)) for f in fields(value)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 from orthoecho.analysis.memory import memory_capacity
 from orthoecho.core.arrays import Data, Floats, is_frame
@@ -114,8 +114,12 @@ class Memory:
 
     def score(self, model: Reservoir | Composite) -> float:
         """See ``memory_capacity``."""
-        reservoir = model.part("reservoir") if isinstance(model, Composite) else model
-        return memory_capacity(reservoir).total
+        return memory_capacity(reservoir_of(model)).total
+
+
+def reservoir_of(model: Reservoir | Composite) -> Any:
+    """An unfitted copy of a model's reservoir, seeded as the model would; or of a reservoir."""
+    return model.part("reservoir") if isinstance(model, Composite) else clone(model)
 
 
 def built_in_task(name: str) -> Task:

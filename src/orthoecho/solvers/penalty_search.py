@@ -16,11 +16,11 @@ from orthoecho.core.threads import in_threads
 from orthoecho.solvers.summaries import Summary, centred, total_gram
 
 # Relative to the trace. Rounding in a Gram matrix hides anything below the first.
-_PENALTIES = np.logspace(-14, 2, 33)
+PENALTIES = np.logspace(-14, 2, 33)
 _FEWEST_ROWS_FOR_FOLDS = 64
 _MOST_OUTPUTS_SEARCHED = 8
 # With this many features the factorisations take most of the time, so folds are joined.
-_COSTLY_FEATURES, _COSTLY_FOLDS = 200, 4
+COSTLY_FEATURES, _COSTLY_FOLDS = 200, 4
 # Of penalties whose errors are this close, the largest is the safest.
 _TIE = 1.002
 # Columns whose deviations differ by more are taken to be in different units.
@@ -50,21 +50,21 @@ def solve_with_best_penalty(summary: Summary, n_features: int, forward: bool = F
     if not scale.any() or mixes.shape[1] == 0:
         return Choice(np.zeros_like(right), mean, 1.0, float(mixes.shape[1] > 0))
     squares = np.trace(mixes.T @ products[n_features:, n_features:] @ mixes)
-    alphas = _PENALTIES * gram.trace()
+    alphas = PENALTIES * gram.trace()
     folds = [fold for fold in summary["folds"] if fold[0, 0] > 0]
 
-    if summary["n_rows"] < _FEWEST_ROWS_FOR_FOLDS or len(folds) < 2:
+    if not can_leave_out(summary["n_rows"], len(folds)):
         values, vectors = np.linalg.eigh(gram)
         is_real = values > _EPSILON * len(values) * values[-1]
         values, vectors = values[is_real], vectors[:, is_real]
         right = vectors.T @ right
         n_rows = total[0, 0] / summary["unit"] if summary.get("unit") else summary["n_rows"]
         errors = _generalised_errors(values, right @ mixes, squares, alphas, n_rows)
-        alpha = _choose(alphas, errors)
+        alpha = choose_penalty(alphas, errors)
         weights = scale[:, None] * (vectors @ (right / (values + alpha)[:, None]))
         return Choice(weights, mean, alpha, float(errors.min() * n_rows**2 / squares))
 
-    if not forward and n_features >= _COSTLY_FEATURES and len(folds) > _COSTLY_FOLDS:
+    if not forward and n_features >= COSTLY_FEATURES and len(folds) > _COSTLY_FOLDS:
         groups = np.array_split(np.arange(len(folds))[::-1], _COSTLY_FOLDS)
         folds = [reduce(np.add, (folds[index] for index in group)) for group in groups]
 
@@ -72,9 +72,9 @@ def solve_with_best_penalty(summary: Summary, n_features: int, forward: bool = F
         others = reduce(np.add, folds[:index]) if forward else total - folds[index]
         return _fold_errors(folds[index], others, scale, mixes, alphas)
 
-    tested = range(len(folds) // 2 if forward else 0, len(folds))
+    tested = tested_folds(len(folds), forward)
     errors = np.sum(list(in_threads(fold_errors, tested, 50 * n_features**3)), axis=0)
-    alpha = _choose(alphas, errors)
+    alpha = choose_penalty(alphas, errors)
     share = sum(folds[index][0, 0] for index in tested) / total[0, 0]
     np.fill_diagonal(gram, gram.diagonal() + alpha)
     weights = scale[:, None] * np.linalg.solve(gram, right)
@@ -86,7 +86,18 @@ def _scaled(products: Floats, scale: Floats) -> Floats:
     return gram if np.all(scale == 1) else gram * np.outer(scale, scale)
 
 
-def _choose(alphas: Floats, errors: Floats) -> float:
+def can_leave_out(n_rows: int, n_folds: int) -> bool:
+    """Whether there are enough rows, and enough folds with some weight, to hold folds out."""
+    return n_rows >= _FEWEST_ROWS_FOR_FOLDS and n_folds >= 2
+
+
+def tested_folds(n_folds: int, forward: bool) -> range:
+    """Which of the folds with some weight are held out in turn."""
+    return range(n_folds // 2 if forward else 0, n_folds)
+
+
+def choose_penalty(alphas: Floats, errors: Floats) -> float:
+    """The largest of the rising penalties whose errors tie for the least."""
     return float(alphas[errors <= _TIE * errors.min()][-1])
 
 

@@ -15,11 +15,11 @@ from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import Block, Source
 from orthoecho.core.threads import in_threads
 
-_MOST_FOLDS = 8
+MOST_FOLDS = 8
 # Above this many columns, the folds' Gram matrices would take over a gigabyte.
 _WIDE, _MOST_WIDE_FOLDS = 4000, 4
 _QR_PANEL = 32
-_SHIFT_ROWS = 128
+SHIFT_ROWS = 128
 
 
 class Summary(TypedDict, total=False):
@@ -36,7 +36,7 @@ class Summary(TypedDict, total=False):
 def _first_mean(block: Block) -> Floats:
     """The mean of the first rows that count, exact for a constant column."""
     counted = np.flatnonzero([] if block.weights is None else block.weights)
-    first = counted[:_SHIFT_ROWS] if len(counted) else slice(_SHIFT_ROWS)
+    first = counted[:SHIFT_ROWS] if len(counted) else slice(SHIFT_ROWS)
     rows = np.column_stack([block.features[first], block.targets[first]])
     return rows[0] + (rows - rows[0]).mean(axis=0)
 
@@ -67,7 +67,12 @@ def _with_shift(blocks: Iterable[Block], summary: Summary) -> Iterator[Block]:
         yield block
 
 
-def add_to_folds(before: Summary, source: Source, most_folds: int = _MOST_FOLDS) -> Summary:
+def fold_length(n_rows: int, most_folds: int = MOST_FOLDS) -> int:
+    """The least power of two that cuts the rows into few enough folds."""
+    return 1 << (max(int(n_rows) - 1, 0) // most_folds).bit_length()
+
+
+def add_to_folds(before: Summary, source: Source, most_folds: int = MOST_FOLDS) -> Summary:
     """Sum ZᵀZ over stretches of consecutive rows: the folds of a blocked cross-validation.
 
     A fold's length is a power of two, doubled as rows arrive, so the folds depend on the number
@@ -77,12 +82,12 @@ def add_to_folds(before: Summary, source: Source, most_folds: int = _MOST_FOLDS)
     summary |= before
     folds, fold_rows, seen = list(summary["folds"]), summary["fold_rows"], summary["n_rows"]
     total_rows = seen + source.n_rows
-    most_folds = min(most_folds, _MOST_FOLDS if source.n_features < _WIDE else _MOST_WIDE_FOLDS)
+    most_folds = min(most_folds, MOST_FOLDS if source.n_features < _WIDE else _MOST_WIDE_FOLDS)
 
     def pieces() -> Iterator[tuple[int, Block]]:
         nonlocal fold_rows, folds, seen
         for block in _with_shift(source, summary):
-            while total_rows > most_folds * fold_rows:
+            while fold_rows < fold_length(total_rows, most_folds):
                 fold_rows *= 2
                 folds = [reduce(np.add, folds[i : i + 2]) for i in range(0, len(folds), 2)]
             start = 0

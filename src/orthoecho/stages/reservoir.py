@@ -42,4 +42,4 @@ class ReservoirStage(Stage):
 
 def rows_to_fade(gain: float, rows_per_lap: float) -> int:
     """Rows until a disturbance, multiplied by ``gain`` each lap, is negligible."""
-    return math.ceil(rows_per_lap * math.log(_FADED) / math.log(np.clip(gain, 0.5, 0.97)))
+    return math.ceil(rows_per_lap * math.log(_FADED) / math.log(min(max(gain, 0.5), 0.97)))

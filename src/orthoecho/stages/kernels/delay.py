@@ -89,7 +89,8 @@ class Line(NamedTuple):
 
 
 @inline
-def _convert(converter: Levels, value: Vector) -> Vector:
+def convert(converter: Levels, value: Vector) -> Vector:
+    """What a converter that is not ideal makes of some values."""
     clipped = at_most(at_least(value, converter.low), converter.high)
     return converter.low + nearest((clipped - converter.low) / converter.step) * converter.step
 
@@ -129,7 +130,7 @@ def _mask_row(drive: Drive, rows: Floats, row: int, n_nodes: int, tick: int) -> 
             store(signal, node, total + c * load(masks, at + 2 * width))
     if drive.converter.step != 0:
         for node in range(0, n_nodes, LANES):
-            store(signal, node, _convert(drive.converter, load(signal, node)))
+            store(signal, node, convert(drive.converter, load(signal, node)))
     _add_noise(drive.noise, tick, signal, 0, n_nodes)
     for node in range(0, n_nodes, LANES):
         store(signal, node, drive.gamma * load(signal, node) + load(drive.bias, node))
@@ -244,7 +245,7 @@ def advance_line(line: Line, rows: Floats, out: Floats) -> int:
             copy_values(tape, cursor + 1, out, row * n_nodes, n_nodes)
         else:
             for node in range(0, n_nodes, LANES):
-                store(line.pushes, node, _convert(line.converter, load(tape, cursor + 1 + node)))
+                store(line.pushes, node, convert(line.converter, load(tape, cursor + 1 + node)))
             copy_values(line.pushes, 0, out, row * n_nodes, n_nodes)
         # Only now does the state change, so a row that fails leaves no trace.
         for index in range(len(recent) - 1, n_inputs - 1, -1):
