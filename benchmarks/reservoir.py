@@ -30,7 +30,7 @@ def _kernel_row(X, **settings):
 def kernel():
     heading("Delay kernel", "classic, with", "scalar loop", "ours", "ratio", "with allocation")
     X = oe.narma10(100_000, random_state=0)[0]
-    for n_nodes in (50, 400):
+    for n_nodes in (50, 80, 400):
         _kernel_row(X, n_nodes=n_nodes)
     for settings in (
         {"node": "tanh", "phi": 0.3},

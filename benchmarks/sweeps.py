@@ -13,55 +13,90 @@ from benchmarks.harness import duration, heading, ratio, row, time_and_memory, t
 from benchmarks.reservoir import held_out_error, standard_tasks
 from benchmarks.scalar_loop import scalar_states
 
-MODEL = oe.ReservoirRegressor(oe.DelayReservoir.classic(), oe.RidgeReadout(0), random_state=0)
+CLASSIC, DEFAULT = oe.DelayReservoir.classic(), oe.DelayReservoir(50)
+HARDWARE = oe.DelayReservoir(50, input_noise=0.01, state_noise=1e-3, input_bits=8, output_bits=10)
+_SAMPLE = 100
 
 
-def _sweep(grid):
-    with tempfile.TemporaryDirectory() as folder:
-        return oe.sweep(MODEL, grid, task="santafe", store=Path(folder, "store"))
+def _time_for_a_point(model, grid, task, threads=1):
+    def sweep():
+        with tempfile.TemporaryDirectory() as folder:
+            return oe.sweep(model, grid, task=task, store=Path(folder, "store"))
+
+    with threadpool_limits(threads):
+        seconds, table = timed(sweep, 3)
+    return seconds / len(table), table
+
+
+def _time_singly(model, table, score, measure):
+    """The time of a single fit, the models of some points, and how far the table is from them."""
+    sample = table.sample(_SAMPLE, random_state=0)
+    singles = [
+        clone(model).set_params(reservoir__beta=b, reservoir__gamma=g)
+        for b, g in sample[["beta", "gamma"]].to_numpy()
+    ]
+    with threadpool_limits(1):
+        seconds, expected = timed(lambda: np.array([*map(score, singles)]), 3)
+    departure = np.abs(expected / sample[measure].to_numpy() - 1).max()
+    assert departure < 0.01
+    return seconds / _SAMPLE, singles, f"{departure:.0e}"
+
+
+def _grid(top, count):
+    return {"beta": np.linspace(0.1, top, count), "gamma": np.linspace(0.02, 1, count)}
+
+
+def _map_row(name, reservoir, alpha, top):
+    X, y, n_train = task = standard_tasks(0)["Santa Fe"]
+
+    def by_hand(single):
+        states = np.c_[scalar_states(single.reservoir_, X), np.ones(len(X))]
+        weights = np.linalg.lstsq(states[100:n_train], y[100:n_train])[0]
+        return oe.nmse(y[n_train:], states[n_train:] @ weights)
+
+    model = oe.ReservoirRegressor(reservoir, oe.RidgeReadout(alpha), random_state=0)
+    one, table = _time_for_a_point(model, _grid(top, 64), "santafe")
+    both = _time_for_a_point(model, _grid(top, 64), "santafe", threads=2)[0]
+    _, singles, departure = _time_singly(model, table, lambda m: held_out_error(m, *task), "nmse")
+    with threadpool_limits(1):
+        loop = timed(lambda: [*map(by_hand, singles)])[0] / _SAMPLE
+        peer = timed(lambda: held_out_error(ReservoirPy(50), *task))[0]
+    cells = (f"{duration(t)}, {ratio(t, one)}" for t in (loop, peer))
+    ours = duration(one), f"{duration(both)}, {ratio(one, both)}"
+    row(name, str(alpha), f"0.1 to {top}", *ours, *cells, departure)
 
 
 def maps():
-    columns = (
-        "β",
-        "one core",
-        "two cores",
-        "scalar loop and lstsq",
-        "ReservoirPy",
-        "largest departure",
+    heading(
+        "A 64 × 64 map of β and γ on Santa Fe, 50 nodes: time for a point",
+        *("reservoir", "alpha", "β", "one core", "two cores"),
+        *("scalar loop and lstsq", "ReservoirPy", "largest departure"),
     )
-    heading("A 64 × 64 map of β and γ on Santa Fe, 50 nodes: time for a point", *columns)
-    X, y, n_train = task = standard_tasks(0)["Santa Fe"]
-    for top in 0.99, 1.5:
-        grid = {"beta": np.linspace(0.1, top, 64), "gamma": np.linspace(0.02, 1, 64)}
-        both, table = timed(lambda grid=grid: _sweep(grid), 3)
-        sample = table.sample(100, random_state=0)
-        singles = [
-            clone(MODEL).set_params(reservoir__beta=b, reservoir__gamma=g)
-            for b, g in sample[["beta", "gamma"]].to_numpy()
-        ]
-        departure = np.abs(
-            np.array([held_out_error(m, *task) for m in singles]) / sample.nmse - 1
-        ).max()
+    for name, reservoir in ("classic", CLASSIC), ("default", DEFAULT):
+        for alpha in "auto", 1e-6, 0:
+            _map_row(name, reservoir, alpha, 0.99)
+    for alpha in "auto", 0:
+        _map_row("classic", CLASSIC, alpha, 1.5)
 
-        def by_hand(reservoir):
-            states = np.c_[scalar_states(reservoir, X), np.ones(len(X))]
-            weights = np.linalg.lstsq(states[100:n_train], y[100:n_train])[0]
-            return oe.nmse(y[n_train:], states[n_train:] @ weights)
 
-        with threadpool_limits(1):
-            one = timed(lambda grid=grid: _sweep(grid), 3)[0] / len(table)
-            loop = timed(lambda singles=singles: [by_hand(m.reservoir_) for m in singles])[0] / 100
-            peer = timed(lambda: held_out_error(ReservoirPy(50), *task))[0]
-        cells = (f"{duration(t)}, {ratio(t, one)}" for t in (loop, peer))
-        both /= len(table)
-        row(
-            f"0.1 to {top}",
-            duration(one),
-            f"{duration(both)}, {ratio(one, both)}",
-            *cells,
-            f"{departure:.2%}",
-        )
+def other_maps():
+    heading(
+        "A 16 × 16 map of β and γ, 50 nodes, one core: time for a point",
+        *("work", "sweep", "single fits", "largest departure"),
+    )
+    santafe = standard_tasks(0)["Santa Fe"]
+    scores = {
+        "santafe": ("nmse", lambda m: held_out_error(m, *santafe)),
+        "memory": ("memory_capacity", lambda m: oe.memory_capacity(m.part("reservoir")).total),
+    }
+    for name, reservoir, task in (
+        ("Santa Fe, with noise and converters", HARDWARE, "santafe"),
+        ("memory capacity", DEFAULT, "memory"),
+    ):
+        model, (measure, score) = oe.ReservoirRegressor(reservoir, random_state=0), scores[task]
+        one, table = _time_for_a_point(model, _grid(0.99, 16), task)
+        single, _, departure = _time_singly(model, table, score, measure)
+        row(name, duration(one), f"{duration(single)}, {ratio(single, one)}", departure)
 
 
 def memory():
@@ -81,4 +116,4 @@ folder = tempfile.TemporaryDirectory()
         row(f"{100 * count:,}", duration(seconds), f"{megabytes:.0f} MB")
 
 
-MEASURES = [maps, memory]
+MEASURES = [maps, other_maps, memory]

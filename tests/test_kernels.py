@@ -10,6 +10,7 @@ import pytest
 from numpy.polynomial.legendre import legvander
 
 import orthoecho as oe
+from orthoecho.search import batches
 from tests.reservoir import naive
 from tests.search.test_tangents import assert_matches_differences, objective_of
 from tests.store import kinds
@@ -56,11 +57,24 @@ def test_polynomials(n_rows):
     np.testing.assert_allclose(built.T @ built / 71, np.eye(6), atol=1e-12)
 
 
-def test_a_sweep_s_lanes():
-    model = oe.ReservoirRegressor(oe.DelayReservoir(5), oe.RidgeReadout(1e-6), random_state=0)
-    table = oe.sweep(model, {"beta": [0.5, 0.85]}, X, y, train_share=27 / 37, store=None)
+@pytest.mark.parametrize(
+    ("alpha", "n_targets", "settings"),
+    [
+        ("auto", 1, {"n_nodes": 4}),
+        (1e-6, 1, {"n_nodes": 5, "theta": 2, "state_noise": 0.01, "output_bits": 6}),
+        (0, 1, {"n_nodes": 3, "integrator": "heun", "input_noise": 0.01}),
+        (1e-6, 3, {"n_nodes": 1, "delay_offset": 0, "input_bits": 4}),
+    ],
+)
+def test_a_sweep_s_lanes(alpha, n_targets, settings, monkeypatch):
+    monkeypatch.delattr(batches, "_run_point")
+    X, y = oe.narma10(101, random_state=0)
+    y = y[:, None] ** np.arange(1, n_targets + 1)
+    reservoir = oe.DelayReservoir(random_state=0, **settings)
+    model = oe.ReservoirRegressor(reservoir, oe.RidgeReadout(alpha))
+    table = oe.sweep(model, {"beta": [0.5, 0.85, 1.1]}, X, y, train_share=90 / 101, store=None)
     assert table.nmse[1] == pytest.approx(
-        oe.nmse(y[27:], model.fit(X[:27], y[:27]).predict(X[27:]))
+        oe.nmse(y[90:], model.fit(X[:90], y[:90]).predict(X[90:]))
     )
 
 

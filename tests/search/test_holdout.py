@@ -81,7 +81,7 @@ def test_lanes_do_not_score_a_fit_to_no_rows():
     weights = (np.arange(1000) < 3) | (np.arange(1000) == 999) | (np.arange(1000) == 998)
     model = clone(MODEL).set_params(washout=50)
     options = {"sample_weight": weights, "train_share": 0.6, "store": None}
-    assert "after the washout" in oe.sweep(model, {"beta": [0.5]}, X, y, **options).failure[0]
+    assert "after the washout" in oe.sweep(model, {"beta": BETAS}, X, y, **options).failure[0]
 
 
 def test_the_store_tells_weights_and_boundaries_apart(tmp_path):

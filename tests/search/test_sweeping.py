@@ -81,7 +81,7 @@ def test_another_program_s_file_is_left_alone(tmp_path):
     assert (tmp_path / "s").read_text() == "precious " * 99
 
 
-SLOW = "--task narma10 --reservoir classic --set alpha=auto --grid beta=0.1:0.9:400".split()  # noqa: SIM905
+SLOW = "--task narma10 --reservoir classic --set alpha=auto --grid theta=0.1:0.9:400".split()  # noqa: SIM905
 
 
 def start_and_wait_for_points(store, *options):
@@ -153,7 +153,7 @@ def test_an_interrupted_sweep_keeps_every_batch_that_ended(tmp_path, monkeypatch
 
     monkeypatch.setattr(sweeping, "run_batch", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        oe.sweep(classic("auto"), {"beta": np.linspace(0.1, 1, 40)}, X, y, store=tmp_path / "s")
+        oe.sweep(classic(), {"theta": np.linspace(0.1, 1, 40)}, X, y, store=tmp_path / "s")
     assert n_stored(tmp_path / "s") == len(ended) >= 8
 
 

@@ -13,6 +13,9 @@ from orthoecho.search.lanes import score_in_lanes, suits_lanes
 from orthoecho.search.results import Outcome
 from orthoecho.search.tasks import Task
 
+# Idle lanes cost as much as busy ones, so fewer points are quicker as single fits.
+_FEWEST_FOR_LANES = 3
+
 
 class Job(NamedTuple):
     """What all the batches share."""
@@ -40,7 +43,7 @@ def run_batch(job: Job, batch: Batch) -> list[Outcome]:
     model = clone(job.model).set_params(**clone(batch.shared, safe=False))
     quick: list[float | None] = [None] * len(batch.points)
     with serial_blas():
-        if suits_lanes(model, job.task):
+        if len(batch.points) >= _FEWEST_FOR_LANES and suits_lanes(model, job.task):
             with suppress(ValueError, TypeError):  # The single fits will say what is wrong.
                 quick = score_in_lanes(model, job.task, batch.points)
         return [

@@ -19,7 +19,7 @@ from orthoecho.search.lanes import suits_lanes
 from orthoecho.search.progress import progress_bar
 from orthoecho.search.results import Outcome, Results, computation, digest, open_results
 
-_LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 64, 4
+_LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 128, 4
 
 
 def sweep(

@@ -24,7 +24,7 @@ from orthoecho.core.compiled.vector import (
 )
 from orthoecho.stages.user_nodes import NodeFunction, UserNode
 
-_SEARCH_POINTS = 2001
+_NEAR_GRID, _WIDE_GRID = np.linspace(-1, 1, 2001), np.sinh(np.linspace(-15, 15, 20_011))
 _SLOPE_STEP = 1e-6
 # Up to here, repeated multiplication beats a logarithm and an exponential.
 _LARGEST_WHOLE_EXPONENT = 12
@@ -192,15 +192,20 @@ def fixed_points(node: Node) -> list[FixedPoint]:
     """Find where f crosses the diagonal, in rising order."""
     from scipy.optimize import brentq  # Slow to import, and only fits need it.
 
+    # A sweep over φ comes here for every point, so the kernel is looked up once.
+    room = np.zeros(LANES)
+    respond = _respond_in_place.version_for((node, room)).call
+
+    def excess(x: float) -> float:
+        room[:] = x
+        respond(node, room)
+        return room[0] - x
+
     # A bounded f has its fixed points within its bound. Widen the search for any other.
-    reach = abs(node.beta) + 1.0
-    for grid in (
-        reach * np.linspace(-1, 1, _SEARCH_POINTS),
-        np.sinh(np.linspace(-15, 15, 10 * _SEARCH_POINTS + 1)),
-    ):
+    for grid in (abs(node.beta) + 1.0) * _NEAR_GRID, _WIDE_GRID:
         signs = np.sign(response(node, grid) - grid)
         values = grid[signs == 0].tolist() + [
-            brentq(lambda x: response(node, x) - x, grid[i], grid[i + 1], xtol=1e-17, rtol=1e-15)
+            brentq(excess, grid[i], grid[i + 1], xtol=1e-17, rtol=1e-15)
             for i in np.flatnonzero(signs[:-1] * signs[1:] < 0)
         ]
         if values:

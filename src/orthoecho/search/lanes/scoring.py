@@ -79,15 +79,16 @@ def score_in_lanes(
     # The output converter spans each point's own states, so it is made later.
     reservoir.output_bits = None
     shared = reservoir.fit(problem.rows[: problem.n_fitted]).line_
-    usual = dict(zip(lane_names(model), (shared.beta, shared.gamma, reservoir.phi), strict=True))
+    own = shared.beta, shared.gamma, reservoir.phi
+    usual: dict[str, Any] = dict(zip(lane_names(model), own, strict=True))
     lines = [_line_at(shared, *(usual | dict(point)).values()) for point in points]
     washouts = np.array([*map(problem.washout, lines)])
     experiment = Experiment(shared, problem.rows, problem.n_fitted, bits)
     readouts, scores = Readouts(problem.regression, shared.n_outputs), np.empty(len(points))
     # Lanes with the same washout have the same folds, so that no row is read twice.
-    order = np.argsort(washouts, kind="stable").tolist()
-    for together in True, False:
-        alike = (index for index in order if can_step_together(lines[index]) == together)
+    order = np.argsort(washouts, kind="stable")
+    are_together = np.array([*map(can_step_together, lines)])[order]
+    for alike in order[are_together], order[~are_together]:
         for group in batched(alike, LANES, strict=False):
             filled = np.resize(group, LANES)
             with np.errstate(all="ignore"):

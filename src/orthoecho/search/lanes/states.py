@@ -116,11 +116,11 @@ class _Lanes(NamedTuple):
     """Eight lines in motion, whose step is x ← x + pull · (f − x)."""
 
     node: Node  # With β = 1 and φ = 0.
-    settings: Floats  # Rows: each lane's β, γ and φ.
+    settings: Floats  # Rows: each lane's β and γ.
     pull: float
     ahead: float
     owners: Integers  # The node in whose interval each of a row's steps lies.
-    bias: Floats  # Of each step.
+    phases: Floats  # φ + bias, at each step.
     ends: Floats  # 1 for the last step of an interval, and 0 for the others.
     ring: Floats  # x over a delay, both ends included.
     forcing: Floats
@@ -134,15 +134,16 @@ class _Together:
         )
         self._lanes = _Lanes(
             node=make_node(line.node, 1, 0, line.exponent),
-            settings=np.array([(one.beta, one.gamma, one.phi) for one in lines]).T.copy(),
+            settings=np.array([(one.beta, one.gamma) for one in lines]).T.copy(),
             pull=line.scheme.blend[0],
             ahead=line.scheme.ahead,
             owners=owners.astype(np.uint64),
-            bias=line.bias[owners],
+            phases=buffer(len(owners), LANES),
             ends=(substeps == line.oversampling - 1).astype(np.float64),
             ring=buffer(line.delay_steps + 1, LANES),
             forcing=buffer(len(owners), LANES),
         )
+        self._lanes.phases[:] = line.bias[owners, None] + [one.phi for one in lines]
         self._lanes.ring[:], self._oldest = [one.rest for one in lines], 0
 
     def fill(self, span: slice, states: Floats) -> None:
@@ -186,18 +187,17 @@ def _step_lanes(
     lanes: _Lanes, oldest: int, signal: Floats, noise: Floats | None, out: Floats
 ) -> int:
     """Write the states for some rows of J, and return the new place of the ring's oldest value."""
-    node, settings, pull, ahead, owners, bias, ends, ring, forcing = lanes
-    gain, gamma, phi = pull * load(settings, 0), load(settings, LANES), load(settings, 2 * LANES)
+    node, settings, pull, ahead, owners, phases, ends, ring, forcing = lanes
+    gain, gamma = pull * load(settings, 0), load(settings, LANES)
     x, kept = load(ring, (oldest or ring.size) - LANES), 1.0 - pull
     for row in range(len(signal)):
-        at = oldest
+        at, first = oldest, row * out.shape[1]
         for step in range(len(owners)):
             delayed, at = load(ring, at), at + LANES if at + LANES < ring.size else 0
             if ahead != 0:
                 delayed += ahead * (load(ring, at) - delayed)
-            z = gamma * signal[row, owners[step]] + (delayed + (phi + bias[step]))
+            z = delayed + (gamma * signal[row, owners[step]] + load(phases, step * LANES))
             store(forcing, step * LANES, begin_response(node, z))
-        first = row * out.shape[1]
         for step in range(len(owners)):
             x = kept * x + gain * finish_response(node, load(forcing, step * LANES))
             x = _add_noise(x, noise, row, owners[step], ends[step])

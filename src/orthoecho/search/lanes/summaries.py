@@ -21,7 +21,7 @@ from orthoecho.core.compiled.vector import (
     store,
 )
 
-_PANEL_ROWS = 32
+_PANEL_ROWS = 16
 _HEIGHT = _PANEL_ROWS * LANES
 # One spare row keeps the panel's columns from all falling on the same lines of the cache.
 _STRIDE = _HEIGHT + LANES
