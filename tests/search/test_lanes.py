@@ -100,6 +100,17 @@ def test_odd_cases_score_as_single_fits(alpha):
     assert_as_single_fits(regressor(alpha), GRID, X, np.r_[np.full(N_TRAIN, 0.3), y[N_TRAIN:]])
 
 
+@pytest.mark.parametrize("bits", [1, 2, 8])
+@pytest.mark.parametrize("washout", [0, 20])
+def test_states_that_a_converter_holds_constant_get_no_weight(bits, washout):
+    grid = {"beta": [0.6, 0.95, 1.6], "gamma": [0.01, 0.5]}
+    for n_nodes, n_rows in (2, 300), (30, 90), (30, 1500):
+        model = regressor(0, washout=washout, n_nodes=n_nodes, node="tanh", output_bits=bits)
+        # The held-out inputs are larger, and move those states.
+        scale = np.where(np.arange(n_rows) < 0.75 * n_rows, 1, 30)[:, None]
+        assert_as_single_fits(model, grid, scale * X[:n_rows], y[:n_rows])
+
+
 def test_a_point_that_diverges_fails_alone():
     model = regressor(node=lambda z: z + z**3, phi=0.0)
     table = oe.sweep(model, {"beta": [0.05, 5.0, 0.1]}, X, y, store=None)

@@ -19,7 +19,7 @@ MOST_FOLDS = 8
 # Above this many columns, the folds' Gram matrices would take over a gigabyte.
 _WIDE, _MOST_WIDE_FOLDS = 4000, 4
 _QR_PANEL = 32
-SHIFT_ROWS = 128
+_SHIFT_ROWS = 128
 
 
 class Summary(TypedDict, total=False):
@@ -33,12 +33,16 @@ class Summary(TypedDict, total=False):
     triangle: Floats
 
 
-def _first_mean(block: Block) -> Floats:
-    """The mean of the first rows that count, exact for a constant column."""
-    counted = np.flatnonzero([] if block.weights is None else block.weights)
-    first = counted[:SHIFT_ROWS] if len(counted) else slice(SHIFT_ROWS)
-    rows = np.column_stack([block.features[first], block.targets[first]])
+def exact_mean(rows: Floats) -> Floats:
+    """The mean of some rows, exact for a constant column."""
     return rows[0] + (rows - rows[0]).mean(axis=0)
+
+
+def _first_mean(block: Block) -> Floats:
+    """The mean of the first rows that count."""
+    counted = np.flatnonzero([] if block.weights is None else block.weights)
+    first = counted[:_SHIFT_ROWS] if len(counted) else slice(_SHIFT_ROWS)
+    return exact_mean(np.column_stack([block.features[first], block.targets[first]]))
 
 
 def _augment(block: Block, shift: Floats) -> Floats:

@@ -18,14 +18,18 @@ from orthoecho.search.lanes.summaries import (
 )
 from orthoecho.solvers import penalty_search
 from orthoecho.solvers.ridge import solve_triangle
-from orthoecho.solvers.summaries import MOST_FOLDS, SHIFT_ROWS, fold_length
+from orthoecho.solvers.summaries import MOST_FOLDS, exact_mean, fold_length
 
-# A given penalty below this share of the trace needs QR. The trace is judged by the first rows.
+# The shift and the size of the states are judged by these, at the end of the first block.
+_SAMPLE_ROWS, _SAMPLE_STEP = 256, 7
+# A given penalty below this share of the trace needs QR.
 _TINY_PENALTY = 1e-13
 # A Gram matrix is given up if its squares are this much larger than was reckoned with.
 _MISJUDGED = 30.0
 # Below this ratio of pivots, the states may be singular, and need the readout's own solver.
 _SINGULAR = 3e-9
+# The reflections never divide by zero, so a column of zeros gets a pivot below this.
+_NOTHING = 1e-140
 
 
 class Regression(NamedTuple):
@@ -66,8 +70,8 @@ class Readouts:
         design, n_train, alpha = self._design, self._regression.n_train, self._regression.alpha
         blocks = bank.blocks(0, n_train)
         # These rows have most likely settled, and do not depend on the other lanes' washouts.
-        sample = (head := next(blocks))[1][-SHIFT_ROWS:]
-        design.shift[:] = sample.mean(axis=0)
+        sample = (head := next(blocks))[1][-_SAMPLE_ROWS::_SAMPLE_STEP]
+        design.shift[:] = exact_mean(sample)
         needs_qr = self._needs_qr(sample, washouts)
         edges, ends = self._fold_edges(washouts), np.array([washouts, [n_train] * LANES], float)
         self._folds[:], self._triangle[:], nodes = 0.0, 0.0, 1 + np.arange(self._n_nodes)
@@ -147,8 +151,13 @@ class Readouts:
         """Shape (1 + n_nodes, n_targets)."""
         size = 1 + self._n_nodes
         triangle = self._triangle[:size, : size + self._n_targets, lane]
-        pivots = triangle.diagonal()[1:]
-        if np.isfinite(triangle).all() and pivots.min() <= _SINGULAR * pivots.max():
-            slopes, mean = solve_triangle(triangle, self._n_nodes, 0.0)
-            return np.vstack([mean[self._n_nodes :] - mean[: self._n_nodes] @ slopes, slopes])
-        return lapack.dtrtrs(triangle[:, :size], triangle[:, size:])[0]
+        pivots, offsets = triangle.diagonal()[1:], triangle[0, 1:size]
+        if pivots.min() > _SINGULAR * max(pivots.max(), np.abs(offsets).max()) + _NOTHING:
+            return lapack.dtrtrs(triangle[:, :size], triangle[:, size:])[0]
+        triangle = np.where(np.abs(triangle) < _NOTHING, 0.0, triangle)
+        # A constant state is told from rounding only if the shift has made it exactly zero.
+        is_blurred = np.linalg.norm(triangle[1:, 1:size], axis=0) < _SINGULAR * np.abs(offsets)
+        if is_blurred.any() or not np.isfinite(triangle).all():
+            return np.full((size, self._n_targets), np.nan)
+        slopes, mean = solve_triangle(triangle, self._n_nodes, 0.0)
+        return np.vstack([mean[self._n_nodes :] - mean[: self._n_nodes] @ slopes, slopes])
