@@ -7,7 +7,7 @@ import numpy as np
 import wfdb
 from reservoirpy.nodes import Reservoir, Ridge
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import log_loss, pairwise_distances_argmin
 from wfdb import processing
 
 import orthoecho as oe
@@ -55,6 +55,30 @@ def logistic():
                     break
         theirs, solver = min(reached)
         row(name, duration(ours), duration(theirs), solver, ratio(theirs, ours))
+
+
+def _clusters(n_classes, n_rows, n_columns, spread):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.arange(n_rows) % n_classes)
+    centres = spread * rng.normal(size=(n_classes, n_columns))
+    return centres[y] + rng.normal(size=(n_rows, n_columns)), y, centres
+
+
+def classes():
+    heading(
+        "ReservoirClassifier on Gaussian clusters, 400 nodes: time, accuracy (the best possible)",
+        *("rows × columns", "10 classes", "100 classes", "ratio of the times"),
+    )
+    for n_rows, n_columns, spread in (2000, 20, 2), (5000, 10, 1), (10_000, 5, 2):
+        times, cells = [], []
+        for n_classes in 10, 100:
+            X, y, centres = _clusters(n_classes, n_rows + 3000, n_columns, spread)
+            model = oe.ReservoirClassifier(random_state=0)
+            times.append(timed(partial(model.fit, X[:n_rows], y[:n_rows]))[0])
+            X, y = X[n_rows:], y[n_rows:]
+            best = np.mean(pairwise_distances_argmin(X, centres) == y)
+            cells.append(f"{duration(times[-1])}, {model.score(X, y):.1%} ({best:.1%})")
+        row(f"{n_rows:,} × {n_columns}", *cells, f"{times[1] / times[0]:.1f}")
 
 
 def sequences():
@@ -131,4 +155,4 @@ def labelling():
         row(name, duration(ours), duration(theirs), ratio(theirs, ours))
 
 
-MEASURES = [logistic, sequences, heartbeats, labelling]
+MEASURES = [logistic, classes, sequences, heartbeats, labelling]

@@ -6,7 +6,7 @@ from sklearn.metrics import f1_score, log_loss
 from sklearn.multiclass import OneVsRestClassifier
 
 from orthoecho import ClassifierReadout
-from orthoecho.core.blocks import Source
+from orthoecho.core.blocks import Block, Source, spans
 from orthoecho.solvers import newton
 from orthoecho.solvers.likelihoods import Multinomial
 
@@ -52,6 +52,30 @@ def test_many_rare_classes_converge_in_few_steps():
     assert fit.deviance == pytest.approx(
         2 * len(y) * log_loss(y, theirs.predict_proba(X)), rel=1e-2
     )
+
+
+@pytest.mark.parametrize("alpha", [1e-4, None])
+def test_blockwise_steps_reach_the_answer_with_weights_and_a_rare_column(alpha):
+    rng = np.random.default_rng(0)
+    y, weights = rng.integers(12, size=3000), rng.uniform(0.5, 2, 3000)
+    X = 0.4 * rng.normal(size=(12, 30))[y] + rng.normal(size=(3000, 30))
+    X[:, 0] = np.arange(3000) % 100 == 0
+    whole = Block(X, y, weights)
+    source = Source(lambda: map(whole.rows, spans(0, 3000, 1000)), 3000, 30, ())
+    fit = newton.solve(source, Multinomial(12, is_blockwise=True), alpha)
+    theirs = logistic().set_params(C=1 / fit.alpha).fit(X, y, weights)
+    loss = log_loss(y, theirs.predict_proba(X), sample_weight=weights, normalize=False)
+    assert fit.deviance == pytest.approx(2 * loss, rel=1e-5)
+
+
+def test_ten_times_the_classes_take_no_more_steps_to_choose_alpha():
+    rng, steps = np.random.default_rng(0), []
+    for n_classes in 6, 60:
+        y = np.arange(1200) % n_classes
+        X = rng.normal(size=(n_classes, 30))[y] + rng.normal(size=(1200, 30))
+        likelihood = Multinomial(n_classes, is_blockwise=True)
+        steps.append(newton.solve(Source.of(X, y), likelihood, None).n_steps)
+    assert steps[1] <= 1.5 * steps[0]
 
 
 def test_one_versus_all_matches_scikit_learn():

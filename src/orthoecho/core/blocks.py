@@ -116,6 +116,21 @@ class Source:
 
         return replace(self, read=read, n_rows=self.n_rows // step, labels=None)
 
+    def in_long_blocks(self, n_rows: int) -> Source:
+        """The same rows, joined into blocks of about so many."""
+
+        def read() -> Iterator[Block]:
+            group: list[Block] = []
+            for block in self:
+                group.append(block)
+                if sum(len(one.features) for one in group) >= n_rows:
+                    yield _joined(group)
+                    group = []
+            if group:
+                yield _joined(group)
+
+        return replace(self, read=read)
+
     def gather(self) -> Block:
         """Join all the blocks, for a reader that cannot work in pieces."""
         return _joined(list(self))

@@ -1,5 +1,6 @@
 """A linear model's deviance on a source of rows, with its gradient and its Hessian."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ _NEGLIGIBLE_CURVATURE = 1e-4
 _SAMPLED_ROWS = 300
 # With fewer features, choosing rows costs more than it saves.
 _NARROW = 24
+_LONG_BLOCK = 2**21  # Values.
 
 
 class Point(NamedTuple):
@@ -36,7 +38,7 @@ class Deviance:
         self.is_narrow = source.n_features < _NARROW
         self._is_offset = bool(np.any(np.abs(self.shift) > 1e3 * np.ptp(first, axis=0)))
         # Until the search is near the answer, a sample of many rows gives as good a Hessian as all.
-        self.is_sampling = False
+        self.is_sampling, self.sampled_rows = False, _SAMPLED_ROWS
 
     def at(self, weights: Floats, *, with_hessian: bool = True) -> Point:
         """Evaluate some weights."""
@@ -46,13 +48,20 @@ class Deviance:
                 return self._sums(block, weights, with_hessian)
 
         work = self.source.n_rows * (weights.size * (weights.size if with_hessian else 50) + 1000)
-        parts = in_threads(sums, self.source, work)
+        parts = in_threads(sums, self._for_hessian() if with_hessian else self.source, work)
         totals = next(parts)
         for part in parts:
             for total, more in zip(totals, part, strict=True):
                 total += more
         hessian = self._hessian(totals[2]) if with_hessian else None
         return Point(weights, totals[0].item(), totals[1], hessian)
+
+    def _for_hessian(self) -> Source:
+        """Each block gives a whole set of Gram matrices, so it should be about as large as they."""
+        n_grams, width = len(self.likelihood.contrasts), self.source.n_features
+        if self.is_narrow or not self.likelihood.is_blockwise:
+            return self.source
+        return self.source.in_long_blocks(min(n_grams * width, _LONG_BLOCK // max(n_grams, width)))
 
     def _sums(self, block: Block, weights: Floats, with_hessian: bool) -> list[Floats]:
         """The deviance, the gradient, and a Gram matrix for each contrast."""
@@ -71,17 +80,34 @@ class Deviance:
         totals = slopes.sum(axis=1, keepdims=True)
         sums = [deviance.sum(keepdims=True), np.hstack([totals, slopes @ X - totals * shift])]
         if with_hessian:
-            grams = np.empty((len(curvatures), weights.shape[1], weights.shape[1]))
-            for gram, curvature, unweighted in zip(
-                grams, curvatures, terms.curvatures, strict=True
-            ):
-                if self.is_narrow:
-                    np.matmul(design * curvature, design.T, out=gram)
-                else:
-                    kept, masses = self._curved_rows(curvature, unweighted)
-                    _write_gram(gram, X[kept], shift, np.sqrt(masses))
-            sums.append(grams)
+            is_level = not weights[:, 1:].any()
+            rows = design if self.is_narrow else X
+            sums.append(self._grams(rows, shift, curvatures, terms.curvatures, is_level))
         return sums
+
+    def _grams(
+        self, rows: Floats, shift: Floats, curvatures: Floats, unweighted: Floats, is_level: bool
+    ) -> Floats:
+        """One for each contrast. Narrow rows come by columns, and with their constant."""
+        grams = np.empty((len(curvatures), 1 + len(shift), 1 + len(shift)))
+
+        def write(index: int) -> None:
+            with np.errstate(all="ignore"):
+                if self.is_narrow:
+                    np.matmul(rows * curvatures[index], rows.T, out=grams[index])
+                else:
+                    kept, masses = self._curved_rows(curvatures[index], unweighted[index])
+                    _write_gram(grams[index], rows[kept], shift, np.sqrt(masses))
+
+        if len(grams) == 1:
+            write(0)
+        elif is_level:  # With no slopes all the rows curve alike, so one matrix serves for all.
+            write(steepest := int(unweighted[:, 0].argmax()))
+            shares = unweighted[:, 0] / unweighted[steepest, 0]
+            np.multiply.outer(shares, grams[steepest].copy(), out=grams)
+        else:
+            deque(in_threads(write, range(len(grams)), grams.size * curvatures.shape[1]), 0)
+        return grams
 
     def _curved_rows(self, curvature: Floats, unweighted: Floats) -> tuple[Integers, Floats]:
         """The rows that enter a Gram matrix, and their weights in it."""
@@ -89,7 +115,7 @@ class Deviance:
             kept = np.flatnonzero(unweighted > _NEGLIGIBLE_CURVATURE * unweighted.mean())
             return kept, curvature[kept]
         # Flat rows are drawn in proportion, each standing for those passed over.
-        share = _SAMPLED_ROWS * self.source.n_features / self.source.n_rows
+        share = self.sampled_rows * self.source.n_features / self.source.n_rows
         chances = np.minimum(share * curvature / curvature.mean(), 1.0)
         kept = np.flatnonzero(np.diff(np.floor(np.cumsum(chances)), prepend=0) > 0)
         return kept, curvature[kept] / chances[kept]

@@ -20,6 +20,8 @@ _MOST_STEPS, _MOST_CUTS = 500, 30
 # promises less than this share of the one before.
 _NEAR, _FAST = 0.03, 0.3
 _PATIENCE = 8
+# A rough Hessian draws this many rows for each feature, and serves at least this many more steps.
+_ROUGH_ROWS, _ROUGH_REUSES = 4, 2
 # With many rows, one in this many gives a cheap starting point.
 _THINNING, _FEWEST_THINNED = 8, 12
 
@@ -48,10 +50,20 @@ def solve(source: Source, likelihood: Likelihood, alpha: float | None) -> Fit:
         return _solve(source, likelihood, alpha, may_whiten=alpha is not None)
 
 
+def _suits_rough_hessians(likelihood: Likelihood, alpha: float | None) -> bool:
+    """Whether to try few Hessians, from few rows.
+
+    A blockwise one is inexact anyway, and costs as much as tens of gradients. But a given α may
+    be too small to make up for the rows left out, as a chosen one is not.
+    """
+    return likelihood.is_blockwise and alpha is None
+
+
 def _start(deviance: Deviance, alpha: float | None, may_whiten: bool) -> tuple[Point, float | None]:
     """A point and a guess at α: from a few rows if that carries over, else the intercepts."""
     source, likelihood = deviance.source, deviance.likelihood
-    if source.n_rows > _THINNING * _FEWEST_THINNED * max(source.n_features, 50) and alpha != 0:
+    is_long = source.n_rows > _THINNING * _FEWEST_THINNED * max(source.n_features, 50)
+    if is_long and alpha != 0 and not _suits_rough_hessians(likelihood, alpha):
         rough = _solve(source.thinned(_THINNING).cached(), likelihood, alpha, may_whiten, 1e-3)
         deviance.is_sampling = True
         intercepts = rough.intercepts + deviance.shift @ rough.slopes
@@ -73,13 +85,15 @@ def _advance(
     allowed = penalty.objective(start) * (1 + 1e-13)
     # Blockwise steps are often cut several times, so their Hessian waits for the one that holds.
     is_eager = not deviance.likelihood.is_blockwise
+    # Far from the answer they are cut whatever the Hessian, so a sample is not to blame.
+    is_excused = not is_eager and step.decrement > _NEAR * allowed
     for n_cuts in range(_MOST_CUTS):
         weights = start.weights + step.change / 3**n_cuts
         point = deviance.at(weights, with_hessian=is_eager if n_cuts else renew)
         if penalty.objective(point) <= allowed:
             stepper.learn(start, point, was_cut=n_cuts > 0)
             return deviance.at(weights) if n_cuts and point.hessian is None else point
-        deviance.is_sampling &= start.hessian is None or n_cuts == 0
+        deviance.is_sampling &= start.hessian is None or n_cuts == 0 or is_excused
     return None
 
 
@@ -92,6 +106,8 @@ def _solve(
     n_rows = source.targets_and_weights()[1].sum() if likelihood.has_dispersion else None
     # α follows the weights once steps promise less than this share. Blockwise steps understate it.
     settled = 0.003 if likelihood.is_blockwise else 0.1
+    if is_rough := _suits_rough_hessians(likelihood, alpha):
+        deviance.is_sampling, deviance.sampled_rows = True, _ROUGH_ROWS
     stepper, promised, n_stale = Stepper(likelihood), np.inf, 0
     for n_steps in range(1, _MOST_STEPS + 1):
         if point.hessian is not None:
@@ -114,10 +130,11 @@ def _solve(
             n_stale > (_PATIENCE if likelihood.is_blockwise else 0)
             and step.decrement > _FAST * promised
         )
+        is_spared = is_rough and deviance.is_sampling and n_stale < _ROUGH_REUSES
         renew = (
             (deviance.is_narrow and not likelihood.is_blockwise)
             or is_slow
-            or step.decrement > _NEAR * objective
+            or (step.decrement > _NEAR * objective and not is_spared)
         )
         deviance.is_sampling &= not (is_slow and step.decrement < 1e-4 * objective)
         better = _advance(deviance, penalty, stepper, point, step, renew)

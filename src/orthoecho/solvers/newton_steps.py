@@ -126,7 +126,8 @@ class Penalty:
         shape, self.alpha, self.is_tuning = np.ones_like(start.weights), given or 0.0, given is None
         if self.is_tuning:
             assert start.hessian is not None
-            first = start.hessian[0, : 1 + len(shift), : 1 + len(shift)]
+            # One block's curvature falls with the number of classes, and the best α does not.
+            first = start.hessian[:, : 1 + len(shift), : 1 + len(shift)].sum(axis=0)
             spread = centred(first)[1]
             scale = column_scale(spread, shift, first[0, 0], len(shift))
             shape[:, 1:] = 1 / np.square(np.where(scale > 0, scale, 1.0))
