@@ -118,7 +118,7 @@ class _Lanes(NamedTuple):
     node: Node  # With β = 1 and φ = 0.
     settings: Floats  # Rows: each lane's β and γ.
     pull: float
-    ahead: float
+    ahead: float | None  # None for 0, which spares compiling it.
     owners: Integers  # The node in whose interval each of a row's steps lies.
     phases: Floats  # φ + bias, at each step.
     ends: Floats  # 1 for the last step of an interval, and 0 for the others.
@@ -136,7 +136,7 @@ class _Together:
             node=make_node(line.node, 1, 0, line.exponent),
             settings=np.array([(one.beta, one.gamma) for one in lines]).T.copy(),
             pull=line.scheme.blend[0],
-            ahead=line.scheme.ahead,
+            ahead=line.scheme.ahead or None,
             owners=owners.astype(np.uint64),
             phases=buffer(len(owners), LANES),
             ends=(substeps == line.oversampling - 1).astype(np.float64),
@@ -176,6 +176,13 @@ class _Apart:
 
 
 @inline
+def _between(earlier: Vector, later: Vector, share: float | None) -> Vector:
+    if share is None:
+        return earlier
+    return earlier + share * (later - earlier)
+
+
+@inline
 def _add_noise(x: Vector, noise: Floats | None, row: int, node: int, share: float) -> Vector:
     if noise is None:
         return x
@@ -194,8 +201,7 @@ def _step_lanes(
         at, first = oldest, row * out.shape[1]
         for step in range(len(owners)):
             delayed, at = load(ring, at), at + LANES if at + LANES < ring.size else 0
-            if ahead != 0:
-                delayed += ahead * (load(ring, at) - delayed)
+            delayed = _between(delayed, load(ring, at), ahead)
             z = delayed + (gamma * signal[row, owners[step]] + load(phases, step * LANES))
             store(forcing, step * LANES, begin_response(node, z))
         for step in range(len(owners)):
