@@ -38,11 +38,11 @@ def _describe(value: object) -> object:
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, str | bytes | float | int | None):
         return value
-    # Most values are a point's settings, and the test for a protocol is slow.
+    # Most values are a point's settings, and the tests below are slow.
     is_plain = type(value) in (dict, tuple)
     if not (is_plain or isinstance(value, type)) and isinstance(value, HasParameters):
         return _origin(type(value)), _describe(value.get_params(deep=False))
-    if is_dataclass(value):
+    if not is_plain and is_dataclass(value):
         return type(value).__name__, [_describe(getattr(value, f.name)) for f in fields(value)]
     if isinstance(value, dict):
         return sorted((str(key), _describe(item)) for key, item in value.items())

@@ -74,17 +74,20 @@ class Readouts:
         design.shift[:] = exact_mean(sample)
         needs_qr = self._needs_qr(sample, washouts)
         edges, ends = self._fold_edges(washouts), np.array([washouts, [n_train] * LANES], float)
-        self._folds[:], self._triangle[:], nodes = 0.0, 0.0, 1 + np.arange(self._n_nodes)
-        self._triangle[nodes, nodes] = np.sqrt(alpha or 0.0)
+        if uses_gram := not needs_qr.all():
+            self._folds[:] = 0.0
+        if uses_qr := needs_qr.any():
+            self._triangle[:], nodes = 0.0, 1 + np.arange(self._n_nodes)
+            self._triangle[nodes, nodes] = np.sqrt(alpha or 0.0)
         for first, states in chain([head], blocks):
-            if needs_qr.any():
-                add_to_triangle(design, states, first, ends, self._triangle)
-            if not needs_qr.all():
+            if uses_gram:
                 add_to_folds(design, states, first, edges, self._folds)
-        if needs_qr.all():
-            weights = self._room_for_weights(self._n_targets)
-        else:
+            if uses_qr:
+                add_to_triangle(design, states, first, ends, self._triangle)
+        if uses_gram:
             weights = self._solve_gram(n_train - washouts)
+        else:
+            weights = self._room_for_weights(self._n_targets)
         for lane in np.flatnonzero(needs_qr).tolist():
             weights[..., lane] = self._solve_triangle(lane).T
         return weights
