@@ -1,5 +1,7 @@
 import json
 
+from orthoecho.studies import masks
+
 
 def test_a_study_without_its_data_says_how_to_fetch_it_and_the_others_run(
     run, tmp_path, monkeypatch
@@ -11,3 +13,11 @@ def test_a_study_without_its_data_says_how_to_fetch_it_and_the_others_run(
     assert [row["explains"] for row in numbers["greedy"]["table"]] == ["78.78%", "99.29%"]
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert page.count("data:image/png") == 4
+
+
+def test_trained_masks_beat_drawn_and_tuned_ones(monkeypatch):
+    monkeypatch.setattr(masks, "_SIZES", [20])
+    monkeypatch.setattr(masks, "_SHOWN", 20)
+    figure, (errors,), _ = masks.trained_masks()
+    assert errors["trained, with β and θ"] < errors["trained"] < errors["tuned"] < errors["drawn"]
+    assert [len(axes.patches) for axes in figure.axes[:2]] == [2, 2]

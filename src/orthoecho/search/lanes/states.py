@@ -16,6 +16,7 @@ from orthoecho.stages import DelayLine
 from orthoecho.stages.base import PREDICTION_NOISE
 from orthoecho.stages.delay_line import Converter
 from orthoecho.stages.kernels.delay import Levels, convert
+from orthoecho.stages.kernels.step import delayed_value
 from orthoecho.stages.nodes import Node, begin_response, finish_response, make_node
 from orthoecho.stages.tape import room_for_arguments, running_line
 
@@ -176,13 +177,6 @@ class _Apart:
 
 
 @inline
-def _between(earlier: Vector, later: Vector, share: float | None) -> Vector:
-    if share is None:
-        return earlier
-    return earlier + share * (later - earlier)
-
-
-@inline
 def _add_noise(x: Vector, noise: Floats | None, row: int, node: int, share: float) -> Vector:
     if noise is None:
         return x
@@ -201,7 +195,7 @@ def _step_lanes(
         at, first = oldest, row * out.shape[1]
         for step in range(len(owners)):
             delayed, at = load(ring, at), at + LANES if at + LANES < ring.size else 0
-            delayed = _between(delayed, load(ring, at), ahead)
+            delayed = delayed_value(delayed, load(ring, at), ahead)
             z = delayed + (gamma * signal[row, owners[step]] + load(phases, step * LANES))
             store(forcing, step * LANES, begin_response(node, z))
         for step in range(len(owners)):

@@ -125,7 +125,7 @@ def _advance_tangents(
                         store(history, ring + head + index * LANES, stage)
                         delayed = load(history, ring + oldest + index * LANES)
                         later = load(history, ring + _after(oldest, step, length))
-                        z = delayed_value(scheme, delayed, later) + drive
+                        z = delayed_value(delayed, later, scheme.ahead) + drive
                         forcing = slopes.flat[np.uint64(at)] * z
                         stage, x = take_stage(scheme, index, start, stage, x, forcing)
                         at += 1

@@ -30,6 +30,7 @@ from orthoecho.core.compiled.vector import (
     store,
 )
 from orthoecho.stages.integrators import Scheme
+from orthoecho.stages.kernels.step import delayed_value, take_stage
 from orthoecho.stages.nodes import Node, begin_response, finish_response
 
 CURSOR, CLOCK = 0, 1
@@ -141,7 +142,7 @@ def _argument(line: Line, delayed: int, later: int, node: int) -> Vector:
     """x(t − τ) + γJ + bias."""
     x = load(line.tape, delayed + node)
     if line.scheme.ahead != 0:
-        x += line.scheme.ahead * (load(line.tape, later + node) - x)
+        x = delayed_value(x, load(line.tape, later + node), line.scheme.ahead)
     return x + load(line.drive.signal, node)
 
 
@@ -193,15 +194,14 @@ def _scan(pushes: Vector, decay: float) -> Vector:
 @inline
 def _record_phases(line: Line, cursor: int, first: int, stop: int) -> None:
     """Given x at the start of some intervals, write their other phases to the tape."""
-    lead, blend, _ = line.scheme
+    n_stages = len(line.scheme.lead)
     length, width = line.tape.shape[1], line.forcing.shape[1]
-    for phase in range(0, len(line.weights) - 1, len(lead)):
+    for phase in range(0, len(line.weights) - 1, n_stages):
         for node in range(first, stop, LANES):
             x = stage = start = load(line.tape, phase * length + cursor + node)
-            for index in range(len(lead)):
-                rate = load(line.forcing, (phase + index) * width + node) - stage
-                x += blend[index] * rate
-                stage = start + lead[index] * rate if index < len(lead) - 1 else x
+            for index in range(n_stages):
+                forcing = load(line.forcing, (phase + index) * width + node)
+                stage, x = take_stage(line.scheme, index, start, stage, x, forcing)
                 store(line.tape, (phase + index + 1) * length + cursor + node, stage)
 
 

@@ -6,9 +6,9 @@ from orthoecho.stages.integrators import Scheme
 
 
 @inline
-def delayed_value(scheme: Scheme, earlier: Vector, later: Vector) -> Vector:
+def delayed_value(earlier: Vector, later: Vector, ahead: float | None) -> Vector:
     """What a step takes for x(t − τ), given that at its own start and at the next one's."""
-    return earlier + scheme.ahead * (later - earlier)
+    return earlier if ahead is None else earlier + ahead * (later - earlier)
 
 
 @inline
