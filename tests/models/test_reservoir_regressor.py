@@ -99,9 +99,9 @@ def test_bad_data_is_named_and_leaves_the_fit(inputs, targets, message):
 
 
 def test_nested_names_reach_a_default_reservoir():
-    grid = {"reservoir__n_nodes": [3, 60]}
+    grid = {"reservoir__n_nodes": [1, 100]}
     search = GridSearchCV(ReservoirRegressor(random_state=0), grid, cv=TimeSeriesSplit(2))
-    assert search.fit(X, y).best_estimator_.reservoir_.mask_.shape == (1, 60)
+    assert search.fit(X, y).best_estimator_.reservoir_.mask_.shape == (1, 100)
 
 
 def test_the_state_matrix_is_never_held():

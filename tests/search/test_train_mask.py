@@ -91,6 +91,16 @@ def test_a_high_gain_node_recovers_from_larger_inputs():
     assert oe.nmse(NEW[1][:200], trained.predict(NEW[0][:200], warmup=[])) < 0.5
 
 
+@pytest.mark.parametrize("seed", [5, 6, 7])
+def test_a_high_gain_node_finds_its_way_from_any_start(seed):
+    model = small(20).set_params(random_state=seed)
+    trained = oe.train_mask(model, *oe.narma10(1500, random_state=seed), ["beta", "phi", "theta"])
+    for start in range(0, 2400, 200):
+        rows, truth = X[start : start + 600], y[start + 200 : start + 600]
+        assert oe.nmse(truth, trained.predict(rows, warmup=[])[200:]) < 0.3
+    assert error(clone(trained).fit(*KNOWN)) < 0.2
+
+
 def test_noise_alone_teaches_nothing(rng):
     noise, n_warned = rng.normal(size=(4, 600)), 0
     for own in noise:

@@ -90,4 +90,4 @@ def test_a_setting_that_wins_only_in_the_last_window_is_not_taken(rng, capsys):
     assert quick_error(delayed, data, 0) < quick_error(model, data, 0)
     tuned = oe.tune(model, data.X, data.y, trials=3, space={"input_delays": [(40,)]})
     assert tuned.tuning_["settings"] == {}
-    assert "nothing better" in capsys.readouterr().err
+    assert "changed nothing" in capsys.readouterr().err

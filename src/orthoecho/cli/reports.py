@@ -22,6 +22,8 @@ def print_figures(figures: dict[str, Any]) -> None:
             f"{name} = {trained[name]:.4g}" for name in trained if name not in ("mask", "bias")
         )
         say(f"Trained the mask and the bias, with {', '.join(numbers)}. --json lists them.")
+    elif trained is not None:
+        say("Training did no better on held-out rows, so the mask is not trained.")
     if "errors" in figures:
         _print_errors(figures["errors"], figures["validation"])
     if "confusion" in figures:

@@ -30,6 +30,8 @@ from orthoecho.search.validation import Sample, is_better, quick_error, window_e
 type Range = Sequence[Any]
 
 _DEFAULT_TRIALS, _N_WINDOWS = 60, 4
+# In standard errors, a gain that counts.
+_DOUBT = 0.5
 # Smaller errors are all alike.
 _EXACT = 1e-20
 
@@ -53,8 +55,8 @@ def tune(
     ones from rest, and all their rows count. A trial that leads is then fitted afresh for each of
     four windows. Unless it beats the model as given there too, it counts as no better than that.
 
-    A delay reservoir whose θ, delay or integration you have set, such as a ``Setup``'s twin, keeps
-    them, and gets no delayed inputs.
+    A delay reservoir whose θ, delay or integration is not the default, such as a ``Setup``'s twin,
+    keeps them, and gets no delayed inputs.
 
     Parameters
     ----------
@@ -118,7 +120,8 @@ def tune(
     given = {name: _value(model, name) for name in best}
     best = {name: value for name, value in best.items() if repr(value) != repr(given[name])}
     if progress:
-        print(_changes(given, best), file=sys.stderr)
+        changes = ", ".join(_changes(given, best)) or "nothing: no trial beat the model as given"
+        print(f"Tuning changed {changes}.", file=sys.stderr)
     tuned = clone(model).set_params(**best)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     tuned.fit(X=X, y=y, **weights)
@@ -138,7 +141,7 @@ class _Judge:
         errors = self._errors(model)[: len(self._given)]
         if len(errors) < len(self._given) or errors.mean() >= self._best.mean():
             return False
-        if not is_better(np.log(errors + _EXACT), np.log(self._given + _EXACT)):
+        if not is_better(np.log(errors + _EXACT), np.log(self._given + _EXACT), _DOUBT):
             return False
         self._best = errors
         return True
@@ -158,17 +161,18 @@ def _value(model: BaseEstimator, name: str) -> object:
     return model.get_params(deep=False)[last]
 
 
-def _changes(given: Settings, best: Settings) -> str:
+def _changes(given: Settings, best: Settings) -> Iterator[str]:
     def shown(value: object) -> str:
         return f"{value:.3g}" if isinstance(value, float) else repr(value)
 
-    changes = [
-        f"{name.rpartition('__')[2]} from {shown(given[name])} to {shown(value)}"
-        for name, value in best.items()
-    ]
-    if not changes:
-        return "Tuning found nothing better than the model as given."
-    return f"Tuning changed {', '.join(changes)}."
+    for full, value in best.items():
+        name = full.rpartition("__")[2]
+        if name == "layers":
+            for index, (old, new) in enumerate(zip(given[full], value, strict=False), 1):
+                within = _changes(old.get_params(deep=False), new.get_params(deep=False))
+                yield from (f"layer {index}'s {change}" for change in within)
+        elif repr(value) != repr(given[full]):
+            yield f"{name} from {shown(given[full])} to {shown(value)}"
 
 
 def _count_inputs(model: BaseEstimator, X: Data, y: Data) -> int:

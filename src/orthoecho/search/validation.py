@@ -16,8 +16,6 @@ from orthoecho.readout.ridge import RidgeReadout
 
 _TRAINING_SHARE, _LEAST_TRAINING_SHARE = 0.75, 0.4
 _NAMES = "X", "y", "sample_weight"
-# In standard errors, a gain that counts.
-_DOUBT = 0.5
 
 
 class Sample(NamedTuple):
@@ -71,10 +69,10 @@ def label_losses(chances: Floats, is_own: Flags) -> Floats:
     return ~is_right + np.square(chances - is_own).mean(axis=1)
 
 
-def is_better(losses: Floats, others: Floats, weights: Floats | None = None) -> bool:
-    """Whether some items' losses are lower than the others', by more than their chance suggests."""
+def is_better(losses: Floats, others: Floats, doubt: float, weights: Floats | None = None) -> bool:
+    """Whether some items' losses are lower than the others', by ``doubt`` standard errors."""
     gains = (others - losses) * (1 if weights is None else weights)
-    return bool(gains.mean() > _DOUBT * gains.std() / np.sqrt(len(gains)))
+    return bool(gains.mean() > doubt * gains.std() / np.sqrt(len(gains)))
 
 
 def _recordings_to_fit(data: Sample) -> int:

@@ -39,9 +39,10 @@ def describe(
         figures["inputs"] = encoding_of(model.stages).input_names
     if isinstance(settings := (model.tuning or {}).get("settings"), dict):
         settings = {name.rpartition("__")[2]: value for name, value in settings.items()}
-        figures["trained" if isinstance(settings.get("mask"), np.ndarray) else "settings"] = (
-            settings
-        )
+        if (trained := (model.tuning or {}).get("trained")) is None:
+            figures["settings"] = settings
+        else:
+            figures["trained"] = {name: settings[name] for name in trained and [*trained, "gamma"]}
     for stage in walk(model.stages):
         if isinstance(stage, Classes):
             figures["classes"] = stage.labels.tolist()

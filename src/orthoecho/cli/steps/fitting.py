@@ -1,6 +1,5 @@
 """Fit a model to a problem, and validate it."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -88,8 +87,7 @@ def _predict_folds(
             only = np.full(len(test), problem.y[train[0]], dtype=object)
             held_out.append((test, only, only))  # One class is all that it could predict.
             continue
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            fitted = problem.fit(clone(model), train)  # Only the model that is kept gets notes.
+        fitted = problem.fit(clone(model), train)
         held_out.append((test, problem.predict(fitted, test), problem.baseline(train, test)))
         if explanation and (reading := PolynomialReading.of(fitted.saved())):
             explanation.add_fold(reading, train, test)

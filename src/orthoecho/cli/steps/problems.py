@@ -59,7 +59,8 @@ class Regression:
         if self.training is not None:
             from orthoecho.search.training.masks import train_mask
 
-            return train_mask(model, **self.arguments(rows), **self.training)
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # The report says.
+                return train_mask(model, **self.arguments(rows), **self.training)
         with warnings.catch_warnings(action="ignore", category=OutlierWarning):
             return model.fit(**self.arguments(rows))  # The command names them by their lines.
 

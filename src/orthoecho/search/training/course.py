@@ -10,7 +10,7 @@ import numpy as np
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.search.training.design import Design
 from orthoecho.search.training.objective import Fit, Objective
-from orthoecho.search.training.runs import is_steady
+from orthoecho.search.training.steadiness import Probe
 from orthoecho.solvers.gauss_newton import descend
 
 # The noise that the readout allows for on so many nodes, and the share of the steps by which each
@@ -27,6 +27,9 @@ _LAST_SHARE = 0.25
 _SPRUNG = 2
 # The springs start at this share of the loss, and stiffen by this factor, at most so many times.
 _FIRST_SPRING, _STIFFENING, _MOST_STIFFENINGS, _SPRING_STEPS = 0.03, 2.5, 14, 4
+# A trained line may take this many times the rows to settle, and steps keep to a share of that.
+_LEAST_SETTLING, _SLACK, _MARGIN = 60, 3, 0.7
+_QUICK_STARTS, _THOROUGH_STARTS = 8, 61
 # Of more parameters, each step moves a random part, so that memory stays bounded.
 _MOST_FREE = 1500
 
@@ -52,8 +55,12 @@ class Course:
     ) -> None:
         self._design, self._n_steps, self._rng, self._tell = design, n_steps, rng, tell
         self._least_noise = least_noise
-        rows = 2 * max(design.start.settling_rows(), 60)
-        self._settling_rows = rows * is_steady(design.start, design.examples, rows)
+        rows = design.examples.rows
+        self.settling_rows = max(design.start.settling_rows(), _LEAST_SETTLING) * _SLACK
+        # Steps press against the quick probe, so a line that is kept must pass another too.
+        quick = Probe.of(rows, _QUICK_STARTS, round(_MARGIN * self.settling_rows))
+        self._thorough = Probe.of(rows, _THOROUGH_STARTS, self.settling_rows)
+        self._quick = quick if quick.passes(design.start) else None
         self.errors: list[float] = []
 
     def best(self) -> Stop | None:
@@ -78,8 +85,12 @@ class Course:
         design = replace(self._design, examples=replace(examples, is_held=examples.weights < 0))
         objective, parameters = replace(stop.objective, design=design), stop.fit.parameters
         for fit in self._turn(objective, parameters, round(_LAST_SHARE * stop.n_steps)):
-            parameters = fit.parameters
+            parameters = fit.parameters if self._is_steady(fit) else parameters
         return parameters
+
+    def _is_steady(self, fit: Fit) -> bool:
+        """A start that is not steady itself is the user's choice."""
+        return self._quick is None or self._thorough.passes(fit.line)
 
     def _train(
         self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...]
@@ -90,7 +101,9 @@ class Course:
             for fit in self._turn(objective, parameters, round(share * self._n_steps) - n_taken):
                 parameters, n_taken, is_first = fit.parameters, n_taken + (not is_first), False
                 self.errors.append(fit.held_out_error)
-                if best is None or fit.held_out_error < best.fit.held_out_error:
+                if best is None or (
+                    fit.held_out_error < best.fit.held_out_error and self._is_steady(fit)
+                ):
                     best = Stop(fit, objective, n_taken)
                 if n_taken - best.n_steps > _PATIENCE * self._n_steps:
                     return best
@@ -132,4 +145,4 @@ class Course:
         # More nodes average more of it away.
         noise *= max(self._design.start.n_outputs / _NODES, 1) ** 0.5
         noise = max(noise, self._least_noise)
-        return Objective(self._design, some, noise, settling_rows=self._settling_rows)
+        return Objective(self._design, some, noise, probe=self._quick)

@@ -44,14 +44,6 @@ class Examples:
         """Each input's least value, and its greatest."""
         return np.array([self.rows.min(axis=0), self.rows.max(axis=0)])
 
-    @cached_property
-    def wildest_row(self) -> int:
-        """The one that is furthest from the mean."""
-        mean, deviation = column_scaling(self.rows)
-        return int(
-            (np.abs(self.rows - mean) @ (1 / np.where(deviation, deviation, np.inf))).argmax()
-        )
-
     def pieces(self, most_rows: int, stop: int | None = None) -> Iterator[Piece]:
         """Go through the rows, or those before ``stop``."""
         for index, (first, end) in enumerate(pairwise(self.edges.tolist())):

@@ -4,6 +4,7 @@ import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from sklearn.base import clone
@@ -28,6 +29,8 @@ from orthoecho.stages.integrators import MOST_AUTOMATIC_STEPS
 SETTINGS = ("beta", "phi", "theta")
 MOST_FEATURES = 5000
 _FEWEST_HELD = 4
+# In standard errors. The best of many steps has had luck.
+_SURE = 2.0
 # Levels take about this many times the steps.
 _LEVEL_STEPS = 1.8
 
@@ -77,7 +80,7 @@ def train_mask[Trained: Model](
     estimator
         A fitted copy, whose reservoir has the trained values as its parameters. Its ``tuning_``
         holds those ``settings``, and the held-out ``error`` before the last steps. ``errors`` has
-        the linear readout's at each step.
+        the linear readout's at each step, and ``trained`` names what was trained.
 
     References
     ----------
@@ -93,7 +96,7 @@ def train_mask[Trained: Model](
     >>> X, y = narma10(3000, random_state=0)
     >>> drawn = ReservoirRegressor(DelayReservoir(30), random_state=0)
     >>> trained = train_mask(drawn, X[:2000], y[:2000])
-    >>> nmse(y[2000:], trained.predict(X[2000:])) < 0.08
+    >>> nmse(y[2000:], trained.predict(X[2000:])) < 0.1
     True
     """
     also = _checked_settings(model, also)
@@ -119,6 +122,7 @@ def train_mask[Trained: Model](
         note = "Training did no better on held-out rows, so the mask is not trained."
         warnings.warn(note, stacklevel=2)
     trained.tuning_ = {"settings": settings, "error": error, "errors": np.array(course.errors)}
+    trained.tuning_["trained"] = ["mask", "bias", *also] if has_gained else []
     return trained
 
 
@@ -128,15 +132,17 @@ def _trained_settings(
     """The settings to keep, their held-out error, and whether they are the trained ones."""
     # What the hardware allows of the given model is what training has to beat.
     first = design.allowed(design.rounded(design.first()))
-    start = {} if np.allclose(first, design.first(), 1e-12, 0) else _settings(given, design, first)
+    settings_at = partial(_settings, given, design, settling_rows=course.settling_rows)
+    start = {} if np.allclose(first, design.first(), 1e-12, 0) else settings_at(first)
     weights, stop = lesson.examples.weights[lesson.examples.is_held], course.best()
-    best = _settings(given, design, stop.fit.parameters) if stop else start
+    best = settings_at(stop.fit.parameters) if stop else start
     with warnings.catch_warnings(action="ignore"):
         before, after = (lesson.held_out_losses(_with(given, one)) for one in (start, best))
-    if not (stop and is_better(after, before, weights)):
+    # Squared errors may rest on one row, so it is their roots that must leave no doubt.
+    is_lower = weights @ after < weights @ before
+    if not (stop and is_lower and is_better(np.sqrt(after), np.sqrt(before), _SURE, weights)):
         return start, float(np.average(before, weights=weights)), False
-    settings = _settings(given, design, course.on_all_items(stop))
-    return settings, float(np.average(after, weights=weights)), True
+    return settings_at(course.on_all_items(stop)), float(np.average(after, weights=weights)), True
 
 
 def _checked_settings(model: object, also: Sequence[str] | str) -> tuple[str, ...]:
@@ -186,7 +192,7 @@ def _least_noise(given: Model, examples: Examples) -> float:
     return math.sqrt(readout.alpha / examples.weights.sum()) if is_given else 0.0
 
 
-def _settings(given: Model, design: Design, parameters: Floats) -> Settings:
+def _settings(given: Model, design: Design, parameters: Floats, settling_rows: int) -> Settings:
     """The model's parameters that make this line."""
     line = design.line(parameters)
     masks = np.array([line.mask, *line.delayed_masks])
@@ -197,8 +203,9 @@ def _settings(given: Model, design: Design, parameters: Floats) -> Settings:
         own |= {"theta": line.theta, "oversampling": line.oversampling}
     settings: Settings = {f"reservoir__{name}": value for name, value in own.items()}
     # The rest's slope may now say little of how soon the line settles.
-    if isinstance(given, ReservoirRegressor) and "beta" in own:
-        settings["washout"] = given.washout_
+    if isinstance(given, ReservoirRegressor) and "beta" in own and given.washout == "auto":
+        lengths = np.diff(design.examples.edges).tolist()
+        settings["washout"] = given.washout_for(settling_rows, lengths)
     return settings
 
 

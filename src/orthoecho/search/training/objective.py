@@ -10,7 +10,8 @@ from scipy.linalg import blas, lapack
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.threads import in_threads
 from orthoecho.search.training.design import Design
-from orthoecho.search.training.runs import Items, Run, is_steady, jacobians
+from orthoecho.search.training.runs import Items, Run, jacobians
+from orthoecho.search.training.steadiness import Probe
 from orthoecho.solvers.gauss_newton import Linearisation
 from orthoecho.stages import DelayLine
 from orthoecho.stages.delay_line import Converter
@@ -38,14 +39,14 @@ class Objective:
     free: Callable[[], Integers]  # The parameters that the next step may move.
     noise: float = 0.0  # The readout is penalised as if the features had noise of this deviation.
     stiffness: float = 0.0  # Of springs that pull the masks to their levels.
-    settling_rows: int = 0  # If it is given, a line must be steady within so many rows.
+    probe: Probe | None = None  # Which a line must pass.
 
     def at(self, parameters: Floats) -> Fit | None:
         """Run the line over all the rows, and fit its readout to those that are not held out."""
         design = self.design
         try:
             line = design.line(parameters := design.allowed(parameters))
-            if self.settling_rows and not is_steady(line, design.examples, self.settling_rows):
+            if self.probe and not self.probe.passes(line):
                 return None
             (learned, held), shift = self._products(run := Run(line, design.examples))
         except ValueError, OverflowError:  # It has no rest, or diverges.

@@ -1,4 +1,4 @@
-"""Run a line over the examples: for its features, their derivatives, or whether it is steady."""
+"""Run a line over the examples: for its features, or for their derivatives too."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -14,10 +14,6 @@ from orthoecho.stages.tape import room_for_arguments, running_line
 type Items = tuple[slice, list[Floats]]
 
 _BLOCK_VALUES, _FEWEST_ROWS = 2**17, 64
-# A steady line is shaken by so many rows, this much larger than they are.
-_SHAKING_ROWS, _LARGER = 1000, 1.4
-# It then forgets that, to this share of its states' deviation.
-_FORGOTTEN = 1e-3
 
 
 class Run:
@@ -80,27 +76,6 @@ def jacobians(
         return [_pooled(piece, states), jacobian if is_whole else jacobian.sum(0, keepdims=True)]
 
     return _by_item(examples, most_rows, compute, examples.end_of_learning)
-
-
-def is_steady(line: DelayLine, examples: Examples, settling_rows: int) -> bool:
-    """Whether it forgets its past in time, even when the inputs are larger than those it knows."""
-    if line.separated or (line.response.has_unit_slope and abs(line.beta) < 1):
-        return True
-    # The stretch about the most extreme row.
-    first = max(examples.wildest_row - _SHAKING_ROWS // 2, 0)
-    usual = examples.rows[first : first + _SHAKING_ROWS]
-    larger = line.mean + _LARGER * (usual - line.mean)
-    calm, shaken = line.start(0), line.start(0)
-    calm.apply(usual)
-    shaken.apply(larger)
-    for rows in larger, usual:
-        after = np.resize(rows, (settling_rows, rows.shape[1]))
-        expected = calm.apply(after)
-        if np.abs(shaken.apply(after)[-1] - expected[-1]).max() > _FORGOTTEN * expected.std():
-            return False
-        calm.apply(usual)
-        shaken.apply(larger)
-    return True
 
 
 def _rows_at_once(row_values: int) -> int:
