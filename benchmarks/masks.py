@@ -157,7 +157,7 @@ def speed():
         goal = 1.1 * max(final, min(error for _, error, _ in checks))
         theirs, _, rate = min(check for check in checks if check[1] <= goal)
         steps = next(
-            n for n in (*range(2, 60, 2), 100) if 1 - train(steps=n).score(new, truth) <= goal
+            n for n in (*range(4, 60, 2), 100) if 1 - train(steps=n).score(new, truth) <= goal
         )
         ours = timed(partial(train, steps=steps), 3)[0]
         row(

@@ -39,10 +39,10 @@ def describe(
         figures["inputs"] = encoding_of(model.stages).input_names
     if isinstance(settings := (model.tuning or {}).get("settings"), dict):
         settings = {name.rpartition("__")[2]: value for name, value in settings.items()}
-        if (trained := (model.tuning or {}).get("trained")) is None:
-            figures["settings"] = settings
+        if isinstance(names := (model.tuning or {}).get("trained"), list):
+            figures["trained"] = {name: settings.get(name) for name in names and [*names, "gamma"]}
         else:
-            figures["trained"] = {name: settings[name] for name in trained and [*trained, "gamma"]}
+            figures["settings"] = settings
     for stage in walk(model.stages):
         if isinstance(stage, Classes):
             figures["classes"] = stage.labels.tolist()

@@ -29,15 +29,17 @@ _SPRUNG = 2
 _FIRST_SPRING, _STIFFENING, _MOST_STIFFENINGS, _SPRING_STEPS = 0.03, 2.5, 14, 4
 # A trained line may take this many times the rows to settle, and steps keep to a share of that.
 _LEAST_SETTLING, _SLACK, _MARGIN = 60, 3, 0.7
-_QUICK_STARTS, _THOROUGH_STARTS = 8, 61
+_QUICK_STARTS, _THOROUGH_STARTS = 8, 800
 # Of more parameters, each step moves a random part, so that memory stays bounded.
 _MOST_FREE = 1500
 
 
 class Stop(NamedTuple):
-    """The step of least held-out error, and how it was reached."""
+    """A step that had the least held-out error so far, and how it was reached."""
 
-    fit: Fit
+    parameters: Floats
+    loss: float
+    error: float
     objective: Objective
     n_steps: int
 
@@ -59,7 +61,9 @@ class Course:
         self.settling_rows = max(design.start.settling_rows(), _LEAST_SETTLING) * _SLACK
         # Steps press against the quick probe, so a line that is kept must pass another too.
         quick = Probe.of(rows, _QUICK_STARTS, round(_MARGIN * self.settling_rows))
-        self._thorough = Probe.of(rows, _THOROUGH_STARTS, self.settling_rows)
+        self._thorough = quick.longer(rows, _THOROUGH_STARTS, rng)._replace(
+            settling_rows=self.settling_rows
+        )
         self._quick = quick if quick.passes(design.start) else None
         self.errors: list[float] = []
 
@@ -71,50 +75,58 @@ class Course:
         # The gain is last, and stands in for the masks once they are on their levels.
         if (stop := self._train(design.first(), everything[:-1], _NOISES[: _SPRUNG + 1])) is None:
             return None
-        parameters, self.errors = self._onto_levels(stop.fit, everything[:-1]), []
+        parameters, self.errors = self._onto_levels(stop, everything[:-1]), []
         rest = everything[design.n_mask_entries :]
         fits = (
             self._train(design.rounded(one), rest, _NOISES[_SPRUNG:])
             for one in (parameters, design.first())
         )
-        return min(filter(None, fits), key=lambda one: one.fit.held_out_error, default=None)
+        return min(filter(None, fits), key=lambda one: one.error, default=None)
 
     def on_all_items(self, stop: Stop) -> Floats:
         """Let the held-out items teach too, for their share of the steps that were of use."""
         examples = self._design.examples
         design = replace(self._design, examples=replace(examples, is_held=examples.weights < 0))
-        objective, parameters = replace(stop.objective, design=design), stop.fit.parameters
+        objective, parameters = replace(stop.objective, design=design), stop.parameters
         for fit in self._turn(objective, parameters, round(_LAST_SHARE * stop.n_steps)):
-            parameters = fit.parameters if self._is_steady(fit) else parameters
-        return parameters
+            parameters = fit.parameters
+        return parameters if self._is_steady(parameters) else stop.parameters
 
-    def _is_steady(self, fit: Fit) -> bool:
+    def _is_steady(self, parameters: Floats) -> bool:
         """A start that is not steady itself is the user's choice."""
-        return self._quick is None or self._thorough.passes(fit.line)
+        return self._quick is None or self._thorough.passes(self._design.line(parameters))
 
     def _train(
         self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...]
     ) -> Stop | None:
+        stops = [*self._stops(parameters, free, noises)]
+        return next((one for one in reversed(stops) if self._is_steady(one.parameters)), None)
+
+    def _stops(
+        self, parameters: Floats, free: Integers, noises: tuple[tuple[float, float], ...]
+    ) -> Iterator[Stop]:
         best, n_taken = None, 0
         for noise, share in noises:
-            objective, is_first = self._objective(free, noise), True
-            for fit in self._turn(objective, parameters, round(share * self._n_steps) - n_taken):
-                parameters, n_taken, is_first = fit.parameters, n_taken + (not is_first), False
-                self.errors.append(fit.held_out_error)
-                if best is None or (
-                    fit.held_out_error < best.fit.held_out_error and self._is_steady(fit)
-                ):
-                    best = Stop(fit, objective, n_taken)
+            objective = self._objective(free, noise)
+            turn = self._turn(objective, parameters, round(share * self._n_steps) - n_taken)
+            for count, fit in enumerate(turn):
+                parameters, error, n_taken = (
+                    fit.parameters,
+                    fit.held_out_error,
+                    n_taken + (count > 0),
+                )
+                self.errors.append(error)
+                if best is None or error < best.error:
+                    yield (best := Stop(parameters, fit.loss, error, objective, n_taken))
                 if n_taken - best.n_steps > _PATIENCE * self._n_steps:
-                    return best
-        return best
+                    return
 
-    def _onto_levels(self, fit: Fit, free: Integers) -> Floats:
+    def _onto_levels(self, stop: Stop, free: Integers) -> Floats:
         """Pull the masks toward their levels ever harder, while all else makes up for it."""
-        parameters = fit.parameters
+        parameters = stop.parameters
         stretch = np.square(self._design.rounded(parameters) - parameters).sum()
         for count in range(_MOST_STIFFENINGS if stretch else 0):
-            stiffness = _FIRST_SPRING * _STIFFENING**count * fit.loss / stretch
+            stiffness = _FIRST_SPRING * _STIFFENING**count * stop.loss / stretch
             objective = replace(self._objective(free, _NOISES[_SPRUNG][0]), stiffness=stiffness)
             for later in self._turn(objective, parameters, _SPRING_STEPS):
                 parameters = later.parameters

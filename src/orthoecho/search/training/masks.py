@@ -135,7 +135,7 @@ def _trained_settings(
     settings_at = partial(_settings, given, design, settling_rows=course.settling_rows)
     start = {} if np.allclose(first, design.first(), 1e-12, 0) else settings_at(first)
     weights, stop = lesson.examples.weights[lesson.examples.is_held], course.best()
-    best = settings_at(stop.fit.parameters) if stop else start
+    best = settings_at(stop.parameters) if stop else start
     with warnings.catch_warnings(action="ignore"):
         before, after = (lesson.held_out_losses(_with(given, one)) for one in (start, best))
     # Squared errors may rest on one row, so it is their roots that must leave no doubt.

@@ -10,6 +10,7 @@ from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.stages import DelayLine
 
 _STRETCH_ROWS, _LARGER = 500, 1.4
+_SHORT_ROWS, _SPACING = 40, 10
 # A line has forgotten once its states are this close, as a share of their deviation.
 _FORGOTTEN = 1e-3
 
@@ -31,17 +32,23 @@ class Probe(NamedTuple):
         shape = 2 * _STRETCH_ROWS + settling_rows, rows.shape[1]
         return cls(np.resize(stretches, shape), n_starts, settling_rows)
 
+    def longer(self, rows: Floats, n_starts: int, rng: np.random.Generator) -> Probe:
+        """Go on over short stretches of the rows in a random order, which the line has not met."""
+        firsts = rng.integers(len(rows), size=_SPACING * n_starts // _SHORT_ROWS)
+        more = rows.take(np.add.outer(firsts, np.arange(_SHORT_ROWS)).ravel(), 0, mode="wrap")
+        return Probe(np.vstack([self.rows, more]), n_starts, self.settling_rows)
+
     def passes(self, line: DelayLine) -> bool:
         """Whether the line is steady."""
         if line.separated or (line.response.has_unit_slope and abs(line.beta) < 1):
             return True
         larger = line.mean + _LARGER * (self.rows - line.mean)
         try:
-            return self._meets(line, self.rows, larger) and self._meets(line, larger, self.rows, 1)
+            return self._meets(line, self.rows, larger) and self._meets(line, larger, self.rows)
         except DivergenceError:
             return False
 
-    def _meets(self, line: DelayLine, rows: Floats, others: Floats, n_starts: int = 0) -> bool:
+    def _meets(self, line: DelayLine, rows: Floats, others: Floats) -> bool:
         running, (rest,) = line.start(0), line.rest_states()
         expected, length = running.apply(rows), self.settling_rows
         allowed, last = _FORGOTTEN * expected.std(), len(rows) - length
@@ -54,8 +61,9 @@ class Probe(NamedTuple):
         running.apply(others[:last])
         if not ends_alike(last):
             return False
-        for start in np.linspace(last, 0, n_starts or self.n_starts, endpoint=False).astype(int):
-            running.restore(rest | {"clock": int(start)})
+        starts = np.linspace(last, 0, self.n_starts, endpoint=False).astype(int).tolist()
+        for start in starts:
+            running.restore(rest | {"clock": start})
             if not ends_alike(start):
                 return False
         return True
