@@ -3,6 +3,7 @@
 import time
 import warnings
 from functools import partial
+from itertools import batched
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def _data(task, seed):
     return X[:n_train], y[:n_train], X[n_train:], y[n_train:]
 
 
-def _accuracy_row(task, n_nodes, title="", levels=None, **hardware):
+def _accuracy_row(task, n_nodes, title="", levels=None, settings=((), _BOTH), **hardware):
     results = []
     for seed in _SEEDS:
         X, y, new, truth = _data(task, seed)
@@ -38,29 +39,24 @@ def _accuracy_row(task, n_nodes, title="", levels=None, **hardware):
         else:
             model = oe.ReservoirRegressor(oe.DelayReservoir(n_nodes, **hardware), random_state=seed)
         found = [1 - model.fit(X, y).score(new, truth)]
-        for also in (), _BOTH:
+        for also in settings:
             started = time.perf_counter()
             with warnings.catch_warnings(action="ignore"):  # Of a mask that is left as it was.
                 trained = oe.train_mask(model, X, y, also, levels, seed, progress=False)
             found += [1 - trained.score(new, truth), time.perf_counter() - started]
         results.append(found)
-    drawn, first, first_time, second, second_time = np.median(results, axis=0)
-    row(
-        f"{task}, {n_nodes}{title}",
-        drawn,
-        first,
-        duration(first_time),
-        second,
-        duration(second_time),
-    )
-
-
-def _accuracy_heading(title):
-    heading(title, "task, nodes", "drawn", "mask and bias", "time", "with β and θ", "time")
+    drawn, *others = np.median(results, axis=0)
+    cells = [
+        cell
+        for error, spent in batched(others, 2, strict=True)
+        for cell in (error, duration(spent))
+    ]
+    row(f"{task}, {n_nodes}{title}", drawn, *cells)
 
 
 def accuracy():
-    _accuracy_heading("NMSE, or the share of wrong labels: median of 5 masks")
+    columns = "task, nodes", "drawn", "mask and bias", "time", "with β and θ", "time"
+    heading("NMSE, or the share of wrong labels: median of 5 masks", *columns)
     _accuracy_row("NARMA10", 20)
     _accuracy_row("NARMA10", 50)
     _accuracy_row("NARMA10", 50, ", noise of 0.001", state_noise=0.001)
@@ -75,8 +71,8 @@ def accuracy():
 
 
 def large():
-    _accuracy_heading("The same for a large reservoir")
-    _accuracy_row("NARMA10", 400)
+    heading("The same for a large reservoir", "task, nodes", "drawn", "with β and θ", "time")
+    _accuracy_row("NARMA10", 400, settings=[_BOTH])
 
 
 def _adam(reservoir, X, y, washout):

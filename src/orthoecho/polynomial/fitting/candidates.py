@@ -22,7 +22,7 @@ from orthoecho.stages.kernels.polynomial import expand
 _LINEAR_ROUNDS, _GUIDING_TERMS = 8, 200
 _PILOT_TERMS, _MOST_TERMS = 150, 2000
 # Rows that fit to this NMSE, or that suit a selection after curves, may be an exact polynomial.
-_QUIET = 0.02
+QUIET = 0.02
 # The last fit holds about this many square arrays.
 _COPIES = 6
 # The last fit's products of terms may take about this many multiplications.
@@ -122,7 +122,7 @@ class Methods:
         )
         first, terms = _of(rows, groups[0]), guide.fitted.terms[1:_GUIDING_TERMS]
         goal = to_beat[groups[0]].mean()
-        may_be_exact = rival.error < _QUIET or rival.method == "selection"
+        may_be_exact = rival.error < QUIET or rival.method == "selection"
         is_probed = len(terms) > 0 and (guide.is_transformed or not may_be_exact)
         if is_probed and not is_promising(guide.space, terms, first, goal):
             return None

@@ -12,7 +12,7 @@ from orthoecho.core.checks import check_choice, check_number
 from orthoecho.core.threads import serial_blas
 from orthoecho.polynomial import families, marginals
 from orthoecho.polynomial.fitting import outliers
-from orthoecho.polynomial.fitting.candidates import Methods
+from orthoecho.polynomial.fitting.candidates import QUIET, Methods
 from orthoecho.polynomial.fitting.inputs import Inputs
 from orthoecho.polynomial.fitting.limits import limits_of, output_limits_of
 from orthoecho.polynomial.fitting.responses import Responses
@@ -160,6 +160,8 @@ def _candidates(methods: Methods, inputs: Inputs, options: Options) -> list[Cand
             pilot = best_pilot(methods, pilot, options.stated or [None] * len(inputs.raw))
         tried.append(methods.shrunk(pilot))
         guides = [tried[-1], plain] if tried[-1].is_transformed else [tried[-1]]
+        if tried[-1].error < QUIET:  # An exact form would end the search.
+            guides.reverse()
     for guide in guides:
         if (best := choose(tried)).error > EXACT or best.method != "selection":
             tried += filter(None, [methods.selected(guide, best)])

@@ -15,7 +15,9 @@ from orthoecho.solvers.gauss_newton import descend
 
 # The noise that the readout allows for on so many nodes, and the share of the steps by which each
 # turn ends. The first leave fewer poor minima, and smaller weights.
-_NOISES = (1e-2, 0.15), (3e-3, 0.5), (1e-3, 0.8), (1e-4, 0.9), (1e-5, 1.0)
+_NOISES = (3e-3, 0.15), (1e-3, 0.6), (1e-4, 0.8), (1e-5, 1.0)
+# A node whose gain may rise can stand more of it.
+_NOISES_WITH_BETA = (1e-2, 0.15), (3e-3, 0.5), (1e-3, 0.8), (1e-4, 0.9), (1e-5, 1.0)
 _NODES = 50
 # A turn ends when so many steps take less than this share off the loss.
 _STALLED_STEPS, _PROGRESS = 4, 0.006
@@ -23,8 +25,8 @@ _STALLED_STEPS, _PROGRESS = 4, 0.006
 _PATIENCE = 0.4
 # Of the steps that were of use, the share that follows on all the items.
 _LAST_SHARE = 0.25
-# Springs pull the masks onto their levels under the noise of this place.
-_SPRUNG = 2
+# Springs pull the masks onto their levels under the noise of this turn.
+_SPRUNG = -3
 # The springs start at this share of the loss, and stiffen by this factor, at most so many times.
 _FIRST_SPRING, _STIFFENING, _MOST_STIFFENINGS, _SPRING_STEPS = 0.03, 2.5, 14, 4
 # A trained line may take this many times the rows to settle, and steps keep to a share of that.
@@ -57,6 +59,7 @@ class Course:
     ) -> None:
         self._design, self._n_steps, self._rng, self._tell = design, n_steps, rng, tell
         self._least_noise = least_noise
+        self._noises = _NOISES_WITH_BETA if "beta" in design.settings else _NOISES
         rows = design.examples.rows
         self.settling_rows = max(design.start.settling_rows(), _LEAST_SETTLING) * _SLACK
         # Steps press against the quick probe, so a line that is kept must pass another too.
@@ -71,14 +74,16 @@ class Course:
         """Train, within what the hardware allows. None says that no line runs."""
         design, everything = self._design, np.arange(len(self._design.first()))
         if not design.levels:
-            return self._train(design.first(), everything, _NOISES)
+            return self._train(design.first(), everything, self._noises)
         # The gain is last, and stands in for the masks once they are on their levels.
-        if (stop := self._train(design.first(), everything[:-1], _NOISES[: _SPRUNG + 1])) is None:
+        if (
+            stop := self._train(design.first(), everything[:-1], self._noises[: _SPRUNG + 1])
+        ) is None:
             return None
         parameters, self.errors = self._onto_levels(stop, everything[:-1]), []
         rest = everything[design.n_mask_entries :]
         fits = (
-            self._train(design.rounded(one), rest, _NOISES[_SPRUNG:])
+            self._train(design.rounded(one), rest, self._noises[_SPRUNG:])
             for one in (parameters, design.first())
         )
         return min(filter(None, fits), key=lambda one: one.error, default=None)
@@ -127,7 +132,9 @@ class Course:
         stretch = np.square(self._design.rounded(parameters) - parameters).sum()
         for count in range(_MOST_STIFFENINGS if stretch else 0):
             stiffness = _FIRST_SPRING * _STIFFENING**count * stop.loss / stretch
-            objective = replace(self._objective(free, _NOISES[_SPRUNG][0]), stiffness=stiffness)
+            objective = replace(
+                self._objective(free, self._noises[_SPRUNG][0]), stiffness=stiffness
+            )
             for later in self._turn(objective, parameters, _SPRING_STEPS):
                 parameters = later.parameters
         return parameters
