@@ -111,7 +111,13 @@ def trial_time():
     heading("A tuning trial on NARMA10, 400 nodes, mean of 40", "ours", "ReservoirPy", "ratio")
     X, y = oe.narma10(4000, random_state=0)
     ours = (
-        timed(partial(oe.tune, oe.ReservoirRegressor(), X, y, trials=40, random_state=0), 2)[0] / 40
+        timed(
+            partial(
+                oe.tune, oe.ReservoirRegressor(), X, y, trials=40, random_state=0, progress=False
+            ),
+            2,
+        )[0]
+        / 40
     )
     theirs = _tune_peer(400, lambda model: held_out_error(model, X, y, 3000), 40)[1]
     row(duration(ours), duration(theirs), ratio(theirs, ours))
