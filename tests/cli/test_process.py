@@ -181,3 +181,21 @@ def test_a_user_s_program_keeps_its_own_signal_handlers(run):
     before = [*map(signal.getsignal, numbers)]
     run("sweep", "--task", "narma10", "--reservoir", "classic", "--grid", "beta=0.5")
     assert [*map(signal.getsignal, numbers)] == before
+
+
+def test_an_interruption_that_is_swallowed_comes_again():
+    program = """
+import contextlib, signal, time
+from orthoecho.cli import interrupts
+signal.signal(signal.SIGINT, signal.default_int_handler)
+interrupts._PATIENCE_SECONDS = 0.2
+interrupts.watch()
+with contextlib.suppress(KeyboardInterrupt):
+    signal.raise_signal(signal.SIGINT)
+try:
+    for _ in range(3000):
+        time.sleep(0.01)
+except KeyboardInterrupt:
+    print(interrupts.ending()[1])
+"""
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "130\n"

@@ -16,9 +16,11 @@ from typing import Any
 _WATCHED = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 # `timeout` and a closing terminal both signal twice, and the echo must not cut the cleaning short.
 _ECHO_SECONDS = 2.0
+# A command that still runs after this long has caught the interruption as some other error.
+_PATIENCE_SECONDS = 15.0
 
 received: list[signal.Signals] = []
-_deaf_until = -math.inf
+_deaf_until, _is_ending = -math.inf, False
 
 
 def watch() -> None:
@@ -30,6 +32,8 @@ def watch() -> None:
 
 def ending() -> tuple[str, int]:
     """What to say of an interruption, and the exit status that shells give for its signal."""
+    global _is_ending
+    _is_ending = True
     first = received[0] if received else signal.SIGINT
     return "Interrupted." if first == signal.SIGINT else f"Stopped by {first.name}.", 128 + first
 
@@ -41,7 +45,15 @@ def _interrupt(number: int, frame: Any) -> None:
     _deaf_until = time.monotonic() + _ECHO_SECONDS
     received.append(signal.Signals(number))
     sys.unraisablehook = _repeat_if_swallowed
+    reminder = threading.Timer(_PATIENCE_SECONDS, _repeat_if_ignored)
+    reminder.daemon = True
+    reminder.start()
     raise KeyboardInterrupt
+
+
+def _repeat_if_ignored() -> None:
+    if received and not _is_ending:
+        _thread.interrupt_main(received[0])
 
 
 def _repeat_if_swallowed(unraisable: Any) -> None:
