@@ -33,21 +33,24 @@ class Responses(NamedTuple):
     are_components: bool = False
 
     @classmethod
-    def of(cls, rows: Block, curves: tuple[Curve, ...] | None = None) -> Self:
+    def of(cls, rows: Block, curves: tuple[Curve, ...] | None = None) -> Responses:
         """Learn them from some rows."""
         curves = curves or (IDENTITY,) * rows.targets.shape[1]
         targets = _through(curves, rows.targets)
         mean, deviation = column_scaling(targets, rows.weights)
         scales = np.where(deviation > 0, deviation, np.abs(mean) + (mean == 0))
-        apart = cls(curves, np.diag(1 / scales), np.diag(scales), 0 * mean, np.ones(len(mean)))
+
+        def apart() -> Responses:
+            return cls(curves, np.diag(1 / scales), np.diag(scales), 0 * mean, np.ones(len(mean)))
+
         if len(curves) <= FEW_OUTPUTS or not deviation.any():
-            return apart
+            return apart()
         masses = np.ones(len(targets)) if rows.weights is None else rows.weights
         standard = (targets - mean) / scales * np.sqrt(masses / masses.sum())[:, None]
         sizes, axes = np.linalg.svd(standard, full_matrices=False)[1:]
         minor = np.square(sizes[len(curves) // 2 :]).sum() / np.square(sizes).sum()
         if len(curves) <= _MOST_APART and minor > _REDUNDANT:
-            return apart
+            return apart()
         sizes = sizes[sizes > _ROUNDING * sizes[0], None]
         axes = axes[: len(sizes)]
         unmixing, mixing = (axes / sizes / scales).T, axes * sizes * scales

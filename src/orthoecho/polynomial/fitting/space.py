@@ -33,10 +33,11 @@ class Space:
     @cached_property
     def triples(self) -> Terms:
         """The products of three different inputs, unless they are too many."""
+        count = int(np.count_nonzero(self.caps))
+        if not 0 < math.comb(count, 3) <= _MOST_TRIPLES or (self.degree or 3) < 3:
+            return np.empty((0, len(self.caps)), dtype=np.int16)
         singles = np.eye(len(self.caps), dtype=np.int16)[self.caps > 0]
-        if not 0 < math.comb(len(singles), 3) <= _MOST_TRIPLES or (self.degree or 3) < 3:
-            return singles[:0]
-        return self.allowed(singles[[*combinations(range(len(singles)), 3)],].sum(1, np.int16))
+        return self.allowed(singles[[*combinations(range(count), 3)],].sum(1, np.int16))
 
     def allowed(self, terms: Terms) -> Terms:
         """Those of the terms that multiply no rivals."""
