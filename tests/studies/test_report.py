@@ -19,5 +19,7 @@ def test_trained_masks_beat_drawn_and_tuned_ones(monkeypatch):
     monkeypatch.setattr(masks, "_SIZES", [20])
     monkeypatch.setattr(masks, "_SHOWN", 20)
     figure, (errors,), _ = masks.trained_masks()
-    assert errors["trained, with β and θ"] < errors["trained"] < errors["tuned"] < errors["drawn"]
+    # Which of the two trainings wins on so few nodes depends on the processor's rounding.
+    worse = max(errors["trained"], errors["trained, with β and θ"])
+    assert 1.5 * worse < errors["tuned"] < errors["drawn"]
     assert [len(axes.patches) for axes in figure.axes[:2]] == [2, 2]
