@@ -19,7 +19,8 @@ from orthoecho.cli.options import (
     find_keys,
     make_reservoir,
 )
-from orthoecho.cli.output import note, print_json, print_table, working
+from orthoecho.cli.output import note, print_json, print_table
+from orthoecho.core.progress import working
 
 
 def capacity(

@@ -2,7 +2,8 @@
 
 from cyclopts import App
 
-from orthoecho.cli.output import say, working
+from orthoecho.cli.output import say
+from orthoecho.core.progress import working
 
 app = App(name="data", help="Get public data sets.")
 

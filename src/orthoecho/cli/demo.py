@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from orthoecho.cli.options import RandomSeed
-from orthoecho.cli.output import print_table, say, working
+from orthoecho.cli.output import print_table, say
+from orthoecho.core.progress import working
 
 
 def demo(*, plot: Path = Path("orthoecho-demo.png"), seed: RandomSeed = 0) -> None:

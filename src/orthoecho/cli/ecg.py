@@ -6,8 +6,9 @@ from typing import Annotated, Any
 from cyclopts import App, Parameter
 
 from orthoecho.cli.options import AS_FOUND, AsJson, Output, RandomSeed, Reading
-from orthoecho.cli.output import note, print_json, say, working, write_csv
+from orthoecho.cli.output import note, print_json, say, write_csv
 from orthoecho.cli.reports import print_confusion
+from orthoecho.core.progress import working
 
 app = App(name="ecg", help="Find and label heartbeats. A research tool, not a medical device.")
 

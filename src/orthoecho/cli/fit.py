@@ -22,8 +22,9 @@ from orthoecho.cli.options import (
     find_columns,
     find_keys,
 )
-from orthoecho.cli.output import note, print_json, working
+from orthoecho.cli.output import note, print_json
 from orthoecho.cli.reports import print_figures
+from orthoecho.core.progress import working
 
 _TRAINED_NODES = 50
 

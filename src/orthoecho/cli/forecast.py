@@ -23,7 +23,8 @@ from orthoecho.cli.options import (
     find_columns,
     find_keys,
 )
-from orthoecho.cli.output import note, print_json, print_table, working, write_csv
+from orthoecho.cli.output import note, print_json, print_table, write_csv
+from orthoecho.core.progress import working
 
 _HELD_OUT = "with the chosen model fitted to the rest"
 _MOST_PANELS = 12

@@ -4,8 +4,8 @@ import json
 import math
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -75,19 +75,3 @@ def write_csv(frames: Iterable[Any], path: Path | None) -> None:
             frame = frame.apply(lambda c: c.map(_as_text) if c.dtype.kind == "O" else c)
             header = [_as_text(name) for name in frame.columns] if index == 0 else False
             file.write(frame.to_csv(index=False, header=header, lineterminator="\n").encode())
-
-
-@contextmanager
-def working(description: str) -> Iterator[Callable[[str], None]]:
-    """Show, on a terminal, that work goes on. The yielded function changes the description."""
-    if not sys.stderr.isatty():
-        yield lambda description: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
-
-    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
-    console = Console(stderr=True)
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
-        task = progress.add_task(description, total=None)
-        yield lambda description: progress.update(task, description=description)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from orthoecho.cli.output import note, say, working
+from orthoecho.cli.output import note, say
+from orthoecho.core.progress import working
 
 
 def study(*names: str, output: Annotated[Path, Parameter(name=["--output", "-o"])]) -> None:

@@ -1,6 +1,5 @@
 """The contracts between estimators. Another library's may meet only the first two."""
 
-from collections.abc import Iterator
 from typing import Any, Protocol, Self, runtime_checkable
 
 from orthoecho.core.arrays import Data, Floats
@@ -52,10 +51,7 @@ class Remembering(Protocol):
 
 @runtime_checkable
 class Regularisable(Predictor, Protocol):
-    """A model that can choose its own size or penalty, for the error of a single step."""
+    """A model that can choose its own penalty, for the error of a single step."""
 
     def chooses_regularisation(self) -> bool:
         """Whether its parameters leave that to the fit."""
-
-    def more_regularised(self) -> Iterator[Self]:
-        """Unfitted copies of this fitted model, ever smaller or more penalised."""

@@ -1,85 +1,112 @@
-"""Score a method by its free runs on the held-out end of each recording."""
+"""Run a forecaster's members free from origins in a series, and score their errors."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.machine import DivergenceError
-from orthoecho.forecast.method import Method
+from orthoecho.forecast.folds import Fold, Window
+from orthoecho.stages import Average, Member
+from orthoecho.stages.base import PREDICTION_NOISE
+from orthoecho.stages.loop import Loop
 
-HELD_OUT_SHARE = 0.25
-# A reservoir in a trial is fitted to at most this many rows of a recording.
-MOST_TRIAL_ROWS = 15_000
-_MOST_ORIGINS, _MOST_BACKTEST_STEPS = 100, 20_000
-
-
-class Backtest(NamedTuple):
-    """Errors of shape (n_origins, horizon, n_outputs), and one number for them."""
-
-    score: float
-    errors: Floats
+WARMUP_ROWS = 2000
+# In deviations. Smaller errors are rounding, and count as equal.
+EXACT = 1e-11
+_MOST_BACKTEST_STEPS, _MOST_SINGLE_STEPS = 20_000, 2000
+# In deviations: what a run that became infinite counts as.
+_DIVERGED = 1e30
 
 
-@dataclass(frozen=True)
-class Trial[Tried: Method]:
-    """A candidate on some recordings. It is fitted and backtested when that is first asked for."""
+def warmup_rows(members: Sequence[Member]) -> int:
+    """How many known rows bring every member into the state that all the earlier ones would."""
+    loops = [member.model for member in members if isinstance(member.model, Loop)]
+    return WARMUP_ROWS + max((loop.lags.max_lag for loop in loops), default=0)
 
-    candidate: Tried
-    recordings: list[Floats]
-    horizon: int
 
-    @cached_property
-    def fitted(self) -> Tried:
-        """Its fit to the rows that are not held out."""
-        early = [series[: split_row(series)] for series in self.recordings]
-        return self.candidate.fit(early, MOST_TRIAL_ROWS)
+def free_runs(
+    members: Sequence[Member], n_outputs: int, window: Window, horizon: int, first_time: int = 0
+) -> Floats:
+    """Forecast less truth: shape (n_origins, horizon, n_outputs), and NaN past the series' end."""
+    series, origins = window
+    errors = np.full((len(origins), horizon, n_outputs), np.nan)
+    times = origins[:, None] + np.arange(horizon)
+    is_within = times < len(series)
+    errors[is_within] = -series[times[is_within], :n_outputs]
+    for member in members:
+        first = max(0, int(origins[0]) - _memory(member))
+        rows = series[first : origins[-1] + horizon]
+        runs = _member_runs(
+            member, member.remainders(rows, first_time + first), origins - first, horizon
+        )
+        if (fixed := member.trend_season).weights is not None:
+            values = fixed.values(first_time + origins[0], origins[-1] - origins[0] + horizon)
+            runs = fixed.unscaled(runs + values[times - origins[0]])
+        errors[:, :, member.variables] += member.share * runs
+    return errors
 
-    @cached_property
-    def backtest(self) -> Backtest:
-        """Its errors on the rest."""
-        errors = self._errors()
-        deviation = np.concatenate(self.recordings)[:, : self.candidate.n_outputs].std(axis=0)
-        return Backtest(_score(errors / np.where(deviation > 0, deviation, 1.0)), errors)
 
-    @property
-    def score(self) -> float:
-        """Lower is better."""
-        return self.backtest.score
+def _memory(member: Member) -> int:
+    model = member.model
+    is_finite = isinstance(model, Loop) and not any(stage.has_memory for stage in model.stages)
+    return warmup_rows([member]) - WARMUP_ROWS * is_finite
 
-    def _errors(self) -> Floats:
-        fitted, horizon = self.fitted, self.horizon
-        most = max(1, _MOST_ORIGINS // len(self.recordings))
+
+def _member_runs(member: Member, rows: Floats, origins: Integers, horizon: int) -> Floats:
+    count, memory = len(member.variables), _memory(member)
+    running, seen = member.start_before(rows, PREDICTION_NOISE), 0
+    unknown, runs = rows.copy(), np.zeros((len(origins), horizon, count))
+    unknown[:, :count] = np.nan
+    for run, origin in zip(runs, origins.tolist(), strict=True):
+        running.apply(rows[max(seen, origin - memory) : origin])
+        state, seen, later = running.state, origin, unknown[origin : origin + horizon]
+        run[: len(later)] = running.apply(later)
+        running.restore(state)
+    return runs
+
+
+def fold_errors(members: Sequence[Member], deviation: Floats, fold: Fold) -> Floats:
+    """The errors of all a fold's runs, in deviations."""
+    try:
+        with np.errstate(over="ignore", invalid="ignore"):
+            runs = [free_runs(members, len(deviation), one, fold.horizon) for one in fold.windows]
+            return (np.concatenate(runs) / deviation).clip(-_DIVERGED, _DIVERGED)
+    except DivergenceError:
+        return fold_errors((), deviation, fold) * 0 + _DIVERGED
+
+
+def one_step_error(members: Sequence[Member], deviation: Floats, fold: Fold) -> float:
+    """The mean size of the errors where all the earlier rows are known, in deviations."""
+    sizes, count = [], _MOST_SINGLE_STEPS // len(fold.windows) + 1
+    for series, origins in fold.windows:
+        start, first = origins[0], max(0, origins[0] - max(map(_memory, members)))
+        average = Average(tuple(members), len(deviation), series.shape[1])
+        rows = series[start : start + count]
         try:
-            runs = [
-                fitted.errors(series, spread_origins(split, len(series), horizon, most), horizon)
-                for series in self.recordings
-                if len(series) - (split := split_row(series)) >= horizon
-            ]
+            predicted = average.warmed_up(series[first:start], start, PREDICTION_NOISE).apply(rows)
         except DivergenceError:
-            return np.full((1, horizon, fitted.n_outputs), 1e100)
-        return np.concatenate(runs)
+            return _DIVERGED
+        sizes.append(np.abs(predicted - rows[:, : len(deviation)]) / deviation)
+    return float(np.concatenate(sizes).mean()) + EXACT
 
 
-def split_row(series: Floats) -> int:
-    """Where a recording's held-out end begins."""
-    return len(series) - int(HELD_OUT_SHARE * len(series))
-
-
-def spread_origins(
-    start: int, stop: int, horizon: int, most: int = _MOST_BACKTEST_STEPS
-) -> Integers:
+def spread_origins(start: int, stop: int, horizon: int) -> Integers:
     """Evenly spaced rows from which a whole horizon can be checked."""
-    count = min(most, max(8, _MOST_BACKTEST_STEPS // horizon))
+    count = max(8, _MOST_BACKTEST_STEPS // horizon)
     return np.unique(np.linspace(start, stop - horizon, count).astype(np.int64))
 
 
-def _score(errors: Floats) -> float:
-    """One number for errors in deviations."""
+def score(errors: Floats, *, is_simulation: bool = False) -> float:
+    """One number for errors in deviations. Of whole simulations, it is their root mean square."""
+    is_known = ~np.isnan(errors[:, :, 0])
+    sizes, counts = np.abs(np.where(is_known[:, :, None], errors, 0.0)), is_known.sum(axis=0)
+    overall = float(np.sqrt(np.square(sizes).sum() / counts.sum() / errors.shape[2]))
+    if is_simulation:
+        return overall + EXACT
     # Near steps count most: far ahead in chaos, a flat line beats any true model.
-    weights = np.arange(1, errors.shape[1] + 1) ** -0.5
-    typical = np.exp(np.average(np.log(np.abs(errors).mean(axis=(0, 2)) + 1e-12), weights=weights))
+    weights = np.arange(1, len(counts) + 1) ** -0.5 * counts
+    means = sizes.sum(axis=(0, 2)) / (counts.clip(1) * errors.shape[2])
+    typical = np.exp(weights @ np.log(means + EXACT) / weights.sum())
     # Runs that stray further than a flat line would have diverged.
-    return float(typical * max(1.0, np.sqrt(np.square(errors).mean())))
+    return float(typical * max(1.0, overall))

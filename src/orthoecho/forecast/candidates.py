@@ -1,44 +1,52 @@
 """What a forecaster may choose among: its default models, its lags, its trends and seasons."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.core.checks import check_number
-from orthoecho.forecast.backtests import split_row
+from orthoecho.estimator.parts import seeded
 from orthoecho.forecast.seasons import strongest_period
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.stages import Lags, TrendSeason
-from orthoecho.stages.forecasting import MOST_LAG
+from orthoecho.stages.loop import MOST_LAG
 from orthoecho.store.findings.forecasters import CandidateFindings, SeriesLayout
 
 type LagSetting = int | Sequence[int] | str
+type InputLagSetting = LagSetting | Mapping[object, LagSetting]
 type SeasonSetting = float | Sequence[float] | str | None
 
 
 class ReservoirCandidate(ReservoirRegressor):
     """What a forecaster's ``model=None`` stands for, and what ``model__…`` settings then change.
 
-    The reservoir takes those settings, and still competes with smoothing and a linear model.
+    The reservoir takes those settings, and still competes with all the other candidates.
     """
 
     schema = CandidateFindings
 
-    def regressor(self) -> ReservoirRegressor:
-        """The model that competes."""
-        return ReservoirRegressor(**self.get_params(deep=False))
+    def regressor(self, seed: int) -> ReservoirRegressor:
+        """The model that competes, with this seed unless it has its own."""
+        return seeded(ReservoirRegressor(**self.get_params(deep=False)), seed)
 
 
-def lag_stage(
-    own: LagSetting, outside: LagSetting, n_outputs: int, n_inputs: int, automatic: int
+def lags_of(
+    own: LagSetting, outside: InputLagSetting, inputs: Sequence[object], n_outputs: int, count: int
 ) -> Lags:
-    """From a forecaster's settings, in which "auto" stands for ``automatic`` steps."""
-    lags = _lag_list("lags", own, 1, automatic)
-    input_lags = _lag_list("input_lags", outside, 0, automatic if automatic > 1 else 0)
-    pairs = [(lag, column) for column in range(n_outputs) for lag in lags]
-    pairs += [(lag, n_outputs + column) for column in range(n_inputs) for lag in input_lags]
+    """From a forecaster's settings, in which "auto" stands for ``count`` steps."""
+    if isinstance(outside, Mapping):
+        if unknown := [name for name in outside if name not in inputs]:
+            known = ", ".join(map(repr, inputs)) or "none"
+            raise ValueError(f"input_lags names {unknown[0]!r}, but the inputs are: {known}.")
+        settings = [outside.get(name, "auto") for name in inputs]
+    else:
+        _lag_list("input_lags", outside, 0, 0)
+        settings = [outside] * len(inputs)
+    lists = [_lag_list("lags", own, 1, max(count, 1))] * n_outputs
+    lists += [_lag_list("input_lags", setting, 0, count) for setting in settings]
+    pairs = [(lag, column) for column, lags in enumerate(lists) for lag in lags]
     if not pairs:
         raise ValueError("The model would have no inputs: give lags of at least 1.")
     return Lags(*np.array(pairs, dtype=np.int64).T.copy())
@@ -88,5 +96,5 @@ def offered_parts(
     if (trend or season) and len(recordings) > 1:
         raise ValueError("A trend or a season needs a single recording: leave them out.")
     y = recordings[0][:, : len(layout.outputs)]
-    options = trends_and_seasons(y[: split_row(y)], trend, season, layout.calendar)
+    options = trends_and_seasons(y[: len(y) - len(y) // 4], trend, season, layout.calendar)
     return [option for option in options if not option.is_logarithmic or y.min() > 0]

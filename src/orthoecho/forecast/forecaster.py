@@ -7,26 +7,30 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
-from orthoecho.core.arrays import Data, Floats, Seed, index_of
+from orthoecho.core.arrays import Data, Floats, Frame, Seed, index_of
 from orthoecho.core.checks import check_level, check_number, draw_seed
+from orthoecho.core.progress import working_if_slow
+from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.base import all_or_nothing
 from orthoecho.estimator.parts import Composite, saved_part
-from orthoecho.estimator.protocols import Predictor, Regularisable
-from orthoecho.forecast.autoregression import WARMUP_ROWS, Autoregression, check_one_step_model
-from orthoecho.forecast.backtests import HELD_OUT_SHARE, Backtest, Trial, spread_origins
+from orthoecho.estimator.protocols import Predictor
+from orthoecho.forecast import choice, runs
+from orthoecho.forecast.backtests import warmup_rows
 from orthoecho.forecast.candidates import (
+    InputLagSetting,
     LagSetting,
     ReservoirCandidate,
     SeasonSetting,
-    lag_stage,
+    lags_of,
     offered_parts,
 )
 from orthoecho.forecast.equation import difference_equation
 from orthoecho.forecast.floors import floor_for, held_at_floor
-from orthoecho.forecast.intervals import half_widths
-from orthoecho.forecast.method import Method
-from orthoecho.forecast.selection import MOST_LAGS, Selection, automatic_lags
+from orthoecho.forecast.intervals import interval
+from orthoecho.forecast.members import check_one_step_model
+from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.series_format import (
     as_future,
     as_given,
@@ -37,12 +41,16 @@ from orthoecho.forecast.series_format import (
     plan_outside_inputs,
     read_series,
 )
-from orthoecho.forecast.smoother import Smoother
 from orthoecho.forecast.time_axis import continue_index
+from orthoecho.forecast.titles import candidate_rows
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
-from orthoecho.polynomial.reading.by_column import PolynomialReading
-from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
-from orthoecho.store.findings.forecasters import ForecasterFindings, SeriesLayout
+from orthoecho.stages import Floor, Stages
+from orthoecho.store.findings.forecasters import (
+    Candidate,
+    ForecasterFindings,
+    SeriesLayout,
+    average_of,
+)
 
 MOST_STEPS = 10_000_000
 _FEWEST_ROWS = 8
@@ -107,14 +115,14 @@ class Forecaster(Composite[ForecasterFindings]):
     default_parts: ClassVar = {"model": partial(ReservoirCandidate, degree="auto")}
 
     _layout: SeriesLayout
-    _method: Method
-    _held_out: Backtest | Trial[Method]
+    _choice: choice.Choice
+    _held_out: choice.Backtest | choice.LaterBacktest
 
     def __init__(
         self,
         model: Predictor | None = None,
         lags: LagSetting = "auto",
-        input_lags: LagSetting = "auto",
+        input_lags: InputLagSetting = "auto",
         *,
         horizon: int | str = "auto",
         trend: bool | str = "auto",
@@ -149,16 +157,12 @@ class Forecaster(Composite[ForecasterFindings]):
         """
         self._encoding = plan_outside_inputs(X)
         recordings = self._read(y, X)
-        shortest, n_outputs = min(map(len, recordings)), len(self._layout.outputs)
-        needed = max(_FEWEST_ROWS, 2 * self._lags(1).max_lag + 2)
-        if shortest < needed:
-            raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
-        horizon = self._horizon(max(map(len, recordings)))
         self._floor = floor_for(
-            self.floor, recordings[0][:, :n_outputs], self._is_plain(recordings)
+            self.floor, recordings[0][:, : len(self._layout.outputs)], self._is_plain(recordings)
         )
-        method = self._choose(Selection(recordings, n_outputs, horizon, self._lags))
-        return self._fit_method(method, recordings)
+        with working_if_slow() as tell, serial_blas():
+            self._choice, self._held_out = choice.choose(self._problem(recordings), tell)
+        return self._keep_end(recordings[-1])
 
     def refit(self, y: Data, X: Data = None) -> Self:
         """A copy that keeps all that this one chose, and its backtest, fitted to other rows.
@@ -173,13 +177,22 @@ class Forecaster(Composite[ForecasterFindings]):
         """
         self._require_fit()
         other = copy.copy(self)
-        return other._fit_method(self._method, other._read(y, X))
+        recordings = other._read(y, X)
+        with serial_blas():
+            other._choice = choice.refit(other._problem(recordings), self._choice)
+        return other._keep_end(recordings[-1])
 
     @property
     def model_(self) -> Any:
-        """The fitted one-step model, or the smoother that beat them all."""
+        """The leading model: its estimator if it is one, and else its stage."""
         self._require_fit()
-        return self._method if self._method.model is None else self._method.model
+        average, estimator, _ = self._choice
+        return average.members[0].model if estimator is None else estimator
+
+    @property
+    def candidates_(self) -> Frame:
+        """What was tried."""
+        return pd.DataFrame(candidate_rows(self._candidates()))
 
     @property
     def backtest_score_(self) -> float:
@@ -224,14 +237,11 @@ class Forecaster(Composite[ForecasterFindings]):
         lower, upper : shaped as the forecast
         """
         check_level("level", level)
-        values = np.maximum(self._continue(horizon, X), self._floor.floors)
-        level = min(level, _HIGHEST_LEVEL)
-        ends = self._method.interval(self._recent, horizon, self.n_rows_, level)
-        if ends is None:
-            widths = half_widths(
-                self.backtest_errors_, HELD_OUT_SHARE * self.n_rows_, horizon, level
-            )
-            ends = np.array([values - widths, values + widths])
+        values, level = (
+            np.maximum(self._continue(horizon, X), self._floor.floors),
+            min(level, _HIGHEST_LEVEL),
+        )
+        ends = interval(self._ending, values, lambda: self.backtest_errors_, level)
         lower, upper = np.maximum(ends, self._floor.floors)
         return as_future(self._layout, lower), as_future(self._layout, upper)
 
@@ -259,8 +269,9 @@ class Forecaster(Composite[ForecasterFindings]):
         start = as_matrix(y_init, "y_init", self._layout.outputs)
         if len(start) > len(inputs):
             raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
-        known, time = np.hstack([start, inputs[: len(start)]]), self.n_rows_ + len(start)
-        later = self._method.simulate(self._recent, known, inputs[len(start) :], time)
+        later = self._ending.simulate(
+            np.hstack([start, inputs[: len(start)]]), inputs[len(start) :]
+        )
         return as_given(self._layout, np.vstack([start, later]), index_of(X))
 
     def backtest(self, y: Data, X: Data = None, horizon: int = 1) -> Floats:
@@ -279,22 +290,15 @@ class Forecaster(Composite[ForecasterFindings]):
             Forecast less truth.
         """
         self._require_fit()
-        truth, start = as_matrix(y, "y", self._layout.outputs), len(self._recent)
+        truth = as_matrix(y, "y", self._layout.outputs)
         check_number("horizon", horizon, 1, len(truth), whole=True)
         later = np.hstack(
             [truth, outside_inputs(self._layout, encoded(self._encoding, X), len(truth))]
         )
-        series, first_time = np.vstack([self._recent, later]), self.n_rows_ - start
-        if horizon == 1:
-            errors = (self._method.one_step(series, start, first_time) - truth)[:, None]
-            return np.maximum(errors, self._floor.floors - truth[:, None])
-        origins = spread_origins(start, len(series), horizon)
-        truths = truth[origins[:, None] - start + np.arange(horizon)]
-        errors = self._method.errors(series, origins, horizon, first_time)
-        return np.maximum(errors, self._floor.floors - truths)
+        return self._ending.backtest(later, horizon, self._floor)
 
     def equation(self, digits: int | None = 5) -> str:
-        """A polynomial model's difference equation.
+        """A linear or a polynomial model's difference equation.
 
         Parameters
         ----------
@@ -307,35 +311,35 @@ class Forecaster(Composite[ForecasterFindings]):
             A line for each variable.
         """
         model = self.model_
-        polynomial = (
-            PolynomialReading.of(model.saved()) if isinstance(model, PolynomialRegressor) else None
+        saved = model.saved() if isinstance(model, PolynomialRegressor) else None
+        if text := difference_equation(self._choice.average, saved, self._layout, digits):
+            return text
+        raise ValueError(
+            "Only a single linear or sparse polynomial model has an equation: "
+            "use model=PolynomialRegressor()."
         )
-        if polynomial is None:
-            raise ValueError("Only a polynomial has an equation: use model=PolynomialRegressor().")
-        return difference_equation(polynomial, self._numeric_stages(), self._layout, digits)
 
     def _numeric_stages(self) -> Stages:
-        return *self._method.stages(), self._floor
+        return self._choice.average, self._floor
 
     def _findings(self) -> ForecasterFindings:
-        model = None if self._method.model is None else saved_part(self._method.model)
+        model = None if self._choice.estimator is None else saved_part(self._choice.estimator)
         return ForecasterFindings(
-            model, self._layout, self.n_rows_, self._recent, *self._backtest()
+            model, self._layout, self.n_rows_, self._recent, *self._backtest(), self._candidates()
         )
 
     def _adopt(
         self, stages: Stages, findings: ForecasterFindings, parts: Sequence[Predictor]
     ) -> None:
-        n_outputs = len(findings.layout.outputs)
-        match stages:
-            case (TrendSeason() as fixed, Smoothing() as smoothing, Floor() as floor):
-                self._method = Smoother(n_outputs, fixed, smoothing)
-            case (TrendSeason() as fixed, Lags() as lags, *_, Feedback() as back, Floor() as floor):
-                self._method = Autoregression(parts[0], lags, n_outputs, fixed, back)
+        floor = stages[-1]
+        assert isinstance(floor, Floor)
+        self._choice = choice.Choice(
+            average_of(stages), next(iter(parts), None), findings.candidates
+        )
         self._floor, self._layout = floor, findings.layout
         continue_index(self._layout.index, 1)  # Only pandas can tell whether it is sound.
         self.n_rows_, self._recent = findings.n_rows, findings.recent
-        self._held_out = Backtest(findings.backtest_score, findings.backtest_errors)
+        self._held_out = choice.Backtest(findings.backtest_score, findings.backtest_errors)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "n_rows_" in vars(self)
@@ -349,51 +353,56 @@ class Forecaster(Composite[ForecasterFindings]):
             warnings.warn(note, stacklevel=4)
         return recordings
 
-    def _lags(self, automatic: int) -> Lags:
-        counts = len(self._layout.outputs), len(self._layout.inputs)
-        return lag_stage(self.lags, self.input_lags, *counts, automatic)
+    def _problem(self, recordings: list[Floats]) -> Problem:
+        check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])
+        layout, model, is_plain = self._layout, self.part("model"), self._is_plain(recordings)
+        check_one_step_model(model)
+        lags_for = partial(lags_of, self.lags, self.input_lags, layout.inputs)
+        needed = max(_FEWEST_ROWS, 2 * lags_for(1, 1).max_lag + 2)
+        if (shortest := min(map(len, recordings))) < needed:
+            raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
+        seed = draw_seed(self.random_state)
+        if is_open := isinstance(model, ReservoirCandidate):
+            model = model.regressor(seed)
+        options = offered_parts(self.trend, self.season, is_plain, recordings, layout)
+        is_undriven = len(recordings) == 1 and not layout.inputs
+        is_free = is_open and isinstance(self.lags, str)
+        return Problem(
+            recordings, len(layout.outputs), model, is_open, lags_for, seed,
+            may_drift=is_plain or is_undriven or not options[-1].is_empty,
+            may_drop_lags=is_free,
+            may_smooth=is_free and self.trend == "auto" and is_plain and not layout.inputs,
+            options=tuple(options),
+            horizon=None if isinstance(self.horizon, str) else int(self.horizon),
+        )  # fmt: skip
 
-    def _fit_method(self, method: Method, recordings: list[Floats]) -> Self:
-        self._method, self.n_rows_ = method.fit(recordings), len(recordings[-1])
-        self._recent = recordings[-1][-WARMUP_ROWS - self._lags(MOST_LAGS).max_lag :].copy()
+    def _keep_end(self, series: Floats) -> Self:
+        self.n_rows_ = len(series)
+        self._recent = series[-warmup_rows(self._choice.average.members) :].copy()
         return self
 
-    def _choose(self, selection: Selection) -> Method:
-        """The method to fit to all the rows. Its backtest is kept, or else left for later."""
-        model, recordings = self.part("model"), selection.recordings
-        is_plain = self._is_plain(recordings)
-        options = offered_parts(self.trend, self.season, is_plain, recordings, self._layout)
-        check_one_step_model(model)
-        if isinstance(model, ReservoirCandidate):
-            is_open = isinstance(self.lags, str) and self.trend == "auto"
-            if is_open and len(recordings) == 1 and not self._layout.inputs:
-                selection.consider_smoothing(options)
-            model.random_state = draw_seed(model.random_state)
-            selection.consider_defaults(model.regressor(), options)
-        elif options[1:] or (isinstance(model, Regularisable) and model.chooses_regularisation()):
-            selection.consider_model(model, options)
-        else:
-            count = automatic_lags(model, min(map(len, recordings)))
-            self._held_out = selection.trial(model, count, options[0])
-            return self._held_out.candidate
-        assert selection.best and selection.refit
-        self._held_out = selection.best.backtest
-        return selection.refit
+    @property
+    def _ending(self) -> runs.Ending:
+        return runs.Ending(self._choice.average, self._recent, self.n_rows_)
 
-    def _backtest(self) -> Backtest:
+    def _backtest(self) -> choice.Backtest:
         self._require_fit()
-        return self._held_out.backtest if isinstance(self._held_out, Trial) else self._held_out
+        held_out = self._held_out
+        return held_out.backtest if isinstance(held_out, choice.LaterBacktest) else held_out
+
+    def _candidates(self) -> tuple[Candidate, ...]:
+        self._require_fit()
+        held_out = self._held_out
+        return (
+            held_out.candidates
+            if isinstance(held_out, choice.LaterBacktest)
+            else self._choice.candidates
+        )
 
     def _continue(self, horizon: int, X: Data) -> Floats:
         self._require_fit()
         check_number("horizon", horizon, 1, MOST_STEPS, whole=True)
-        inputs = future_inputs(self._layout, self._encoding, X, horizon)
-        return self._method.follow(self._recent, inputs, self.n_rows_)
-
-    def _horizon(self, n_rows: int) -> int:
-        check_number("horizon", self.horizon, 1, MOST_STEPS, whole=True, also=["auto"])
-        wanted = min(50, max(6, n_rows // 20)) if isinstance(self.horizon, str) else self.horizon
-        return max(1, min(wanted, int(HELD_OUT_SHARE * n_rows) // 2))
+        return self._ending.follow(future_inputs(self._layout, self._encoding, X, horizon))
 
     def _is_plain(self, recordings: list[Floats]) -> bool:
         """Tell a record of amounts over time from a system that is to be identified."""

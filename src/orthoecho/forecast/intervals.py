@@ -1,9 +1,24 @@
 """Size a forecast's intervals by the errors of its backtests."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from orthoecho.core.arrays import Floats
+from orthoecho.forecast.runs import Ending
+from orthoecho.forecast.smoother import smoothing_half_widths
+from orthoecho.stages import Smoothing
+
+
+def interval(ending: Ending, values: Floats, errors: Callable[[], Floats], level: float) -> Floats:
+    """The lower and the upper ends about a forecast."""
+    (member, *others), signs = ending.average.members, np.array([-1, 1])[:, None, None]
+    if others or not isinstance(member.model, Smoothing):
+        return values + signs * half_widths(errors(), 0.25 * ending.time, len(values), level)
+    remainders = member.remainders(ending.recent, ending.time - len(ending.recent))
+    widths = smoothing_half_widths(member.model, remainders, len(values), level)
+    return member.trend_season.unscaled(member.trend_season.scaled(values) + signs * widths)
 
 
 def half_widths(errors: Floats, n_tested_rows: float, horizon: int, level: float) -> Floats:

@@ -2,12 +2,12 @@
 
 import pickle
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin, clone
+from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from orthoecho.core.arrays import Data, Flags, Floats, Frame
@@ -353,26 +353,6 @@ class PolynomialRegressor(RegressorMixin, Estimator[PolynomialFindings]):
 
         self._require_fit()
         return pd.DataFrame(map(to_fields, self._found.trials), columns=[*declared_fields(Trial)])
-
-    def chooses_regularisation(self) -> bool:
-        """Whether the number of terms is left to the fit.
-
-        Returns
-        -------
-        bool
-        """
-        return self.n_terms == "auto"
-
-    def more_regularised(self) -> Iterator[Self]:
-        """For a forecaster to try: copies with ever fewer terms.
-
-        Returns
-        -------
-        iterator of unfitted estimators
-        """
-        sizes = {self.n_terms_ // 2, self.n_terms_ // 4, self.n_terms_ // 8} - {0, 1}
-        yield from (clone(self).set_params(n_terms=size) for size in sorted(sizes)[::-1])
-        yield clone(self).set_params(degree=1)
 
     def _evaluate(self, rows: Floats) -> Floats:
         values = self._curved.predict(rows)

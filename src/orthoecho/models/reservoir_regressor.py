@@ -1,7 +1,7 @@
 """A reservoir with a readout, for time series."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import median
 from typing import Any, ClassVar, Self
 
@@ -304,17 +304,6 @@ class ReservoirRegressor(RegressorMixin, Composite[ReservoirRegressorFindings]):
         bool
         """
         return _chooses_penalty(self.part("readout"))
-
-    def more_regularised(self) -> Iterator[Self]:
-        """For a forecaster to try: copies with ever larger penalties.
-
-        Returns
-        -------
-        iterator of unfitted estimators
-        """
-        for factor in 1e2, 1e4, 1e6, 1e9:
-            readout = RidgeReadout(factor * self.readout_.alpha_)
-            yield clone(self).set_params(degree=self.degree_, readout=readout)
 
     def _predict_table(self, X: Frame, warmup: Data) -> Floats:
         from orthoecho.models.table_runs import predict_frame  # It imports pandas, as X has done.

@@ -1,6 +1,6 @@
 """Ridge regression from blocks of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -124,15 +124,6 @@ class RidgeReadout(LinearReadout[RidgeFindings]):
         bool
         """
         return self.alpha == "auto"
-
-    def more_regularised(self) -> Iterator[Self]:
-        """For a forecaster to try: none, since the best penalty for one step serves a free run.
-
-        Returns
-        -------
-        iterator of unfitted estimators
-        """
-        return iter(())
 
     def _keep_search(self, alpha: float, validation_error: float | None, summary: Summary) -> None:
         self.alpha_, self._validation_error, self._summary = alpha, validation_error, summary

@@ -10,13 +10,13 @@ from sklearn.base import BaseEstimator, clone
 
 from orthoecho.core.arrays import Data, Frame
 from orthoecho.core.files import PathLike
+from orthoecho.core.progress import progress_bar
 from orthoecho.core.threads import in_threads
 from orthoecho.search.batches import Batch, Job, run_batch
 from orthoecho.search.cluster import run_on_cluster
 from orthoecho.search.grid import Grid
 from orthoecho.search.holdout import make_task
 from orthoecho.search.lanes import suits_lanes
-from orthoecho.search.progress import progress_bar
 from orthoecho.search.results import Outcome, Results, computation, digest, open_results
 
 _LOOKUP, _LANE_BATCH, _PLAIN_BATCH = 2048, 128, 4

@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, clone, is_classifier
 
 from orthoecho.core.arrays import Data, Floats, Seed, is_frame
 from orthoecho.core.checks import check_number, draw_seed
+from orthoecho.core.progress import progress_bar
 from orthoecho.core.recordings import as_table, is_several
 from orthoecho.estimator.encoding import plan_for_frames
 from orthoecho.estimator.parts import Composite, full_name, seeded
@@ -22,7 +23,6 @@ from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.forecast.series_format import encoded, plan_outside_inputs, read_series
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
 from orthoecho.search.grid import Settings
-from orthoecho.search.progress import progress_bar
 from orthoecho.search.spaces import Chooser, first_trials, suggest
 from orthoecho.search.validation import Sample, is_better, quick_error, window_errors
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from orthoecho.core.records import kinds_of
-from orthoecho.stages import Branches, DelayLine, Pool, Stage, Stages
+from orthoecho.stages import Average, Branches, DelayLine, Loop, Pool, Stage, Stages
 from orthoecho.stages.user_nodes import MissingFunctionError, NodeFunction, UserNode
 from orthoecho.store.saved import Findings, Saved
 from orthoecho.store.values import FunctionName, Unfitted
@@ -29,7 +29,10 @@ def build(saved: Saved, functions: Functions) -> Any:
                 return replace(stage, node=node.computed_by(function(node.name)))
             case Branches():
                 return replace(stage, branches=tuple(map(with_functions, stage.branches)))
-            case Pool():
+            case Average():
+                members = (replace(one, model=with_function(one.model)) for one in stage.members)
+                return replace(stage, members=tuple(members))
+            case Pool() | Loop():
                 return replace(stage, stages=with_functions(stage.stages))
         return stage
 

@@ -5,14 +5,15 @@ from typing import Any
 import numpy as np
 
 from orthoecho.forecast.equation import difference_equation
+from orthoecho.forecast.titles import chosen_title
 from orthoecho.polynomial.reading.by_column import PolynomialReading
 from orthoecho.polynomial.reading.shortening import MOST_CHARACTERS
-from orthoecho.stages import Classes, Lags, TrendSeason
+from orthoecho.stages import Classes
 from orthoecho.stages.base import walk
 from orthoecho.stages.encode import encoding_of
 from orthoecho.store.findings import models
 from orthoecho.store.findings.expansions import ReservoirFindings
-from orthoecho.store.findings.forecasters import ForecasterFindings
+from orthoecho.store.findings.forecasters import ForecasterFindings, average_of
 from orthoecho.store.saved import Saved
 from orthoecho.store.values import FunctionName, Unfitted
 
@@ -31,10 +32,9 @@ def describe(
     """
     figures: dict[str, Any] = {"model": _title(model)}
     if isinstance(model.findings, ForecasterFindings):
-        for reading in filter(None, map(PolynomialReading.of, model.parts)):
-            figures["equation"] = difference_equation(
-                reading, model.numeric_stages, model.findings.layout
-            )
+        average, part = average_of(model.stages), next(iter(model.parts), None)
+        if equation := difference_equation(average, part, model.findings.layout):
+            figures["equation"] = equation
     elif model.findings and model.findings.takes_rows:
         figures["inputs"] = encoding_of(model.stages).input_names
     if isinstance(settings := (model.tuning or {}).get("settings"), dict):
@@ -127,9 +127,7 @@ def _title(model: Saved) -> str:
             return f"{name} on {_title(model.parts[0])}"
         case ReservoirFindings():
             return f"{name} of {stages[-1].n_outputs} nodes"
-    match stages:
-        case (TrendSeason() as fixed, Lags(max_lag=max_lag), *_):
-            return f"{name} by {_title(model.parts[0])}, {max_lag} step(s) back{fixed.phrase()}"
-        case (TrendSeason() as fixed, *_):
-            return f"{name} by exponential smoothing{fixed.phrase()}"
+        case ForecasterFindings(candidates=candidates):
+            given = _title(model.parts[0]) if model.parts else ""
+            return f"{name} by {chosen_title(candidates, given)}"
     return name

@@ -11,6 +11,7 @@ from sklearn.base import clone
 
 from orthoecho.core.arrays import Data, Floats, Seed
 from orthoecho.core.checks import check_choice, check_number, draw_seed
+from orthoecho.core.progress import progress_bar
 from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.parts import seeded
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
@@ -18,7 +19,6 @@ from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.delay import DelayReservoir
 from orthoecho.search.grid import Settings
-from orthoecho.search.progress import progress_bar
 from orthoecho.search.training.course import Course
 from orthoecho.search.training.design import Design
 from orthoecho.search.training.examples import Examples

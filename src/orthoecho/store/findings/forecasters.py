@@ -4,10 +4,16 @@ from typing import Annotated, Literal
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.records import Holds, Record, require
-from orthoecho.stages import Feedback, Floor, Lags, Smoothing, Stages, TrendSeason
+from orthoecho.stages import Average, Loop, Stages, TrendSeason
+from orthoecho.stages.loop import MOST_LAG
 from orthoecho.store.saved import Findings, Part, Saved
 
 type Cycle = Literal["day", "week", "month", "year"]
+# In the order of their intricacy. "given" is the user's own model.
+type Method = Literal[
+    "smoothing", "linear", "given", "sparse polynomial", "polynomial", "state space",
+    "delay reservoir", "echo state",
+]  # fmt: skip
 
 
 class Closure(Record):
@@ -52,11 +58,52 @@ class SeriesLayout(Record):
     calendar: tuple[float, ...]  # The lengths of the day, the week and the year, in steps.
 
 
+class Recipe(Record):
+    """All that is needed to fit one of a forecaster's candidates. Equal recipes give equal fits."""
+
+    method: Method
+    lags: Annotated[int, Holds(low=0, high=MOST_LAG)] = 0  # Stands for those left automatic.
+    degree: Annotated[int, Holds(low=0, high=100)] = 0
+    # Its components, terms, nodes or states. 0, here and for the degree, leaves it to the model.
+    size: Annotated[int, Holds(low=0, high=10**6)] = 0
+    leak_rate: Annotated[float, Holds(low=0, high=1)] = 1.0  # Of an echo state network.
+    # Noise on the fed-back values while it is fitted, as a share of their deviation.
+    jitter: Annotated[float, Holds(low=0)] = 0.0
+    free_run: Annotated[int, Holds(low=0)] = 0  # The length of the runs that it is fitted to.
+    # One model of all the variables, one of each, or the same one for each.
+    variables: Literal["together", "apart", "alike"] = "together"
+    has_trend: bool = False
+    periods: tuple[float, ...] = ()
+    is_logarithmic: bool = False
+
+    @property
+    def trend_season(self) -> TrendSeason:
+        """What is taken out first, not yet fitted."""
+        return TrendSeason(self.has_trend, self.periods, self.is_logarithmic)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Recipe) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(vars(self).values()))
+
+
+class Candidate(Record):
+    """A recipe that was tried: its score on so many folds, and its share in the forecast."""
+
+    recipe: Recipe
+    score: Annotated[float, Holds(finite=False)]
+    n_folds: Annotated[int, Holds(low=0)]
+    share: Annotated[float, Holds(low=0, high=1)] = 0.0
+    # False says that its refit ran worse, so that the fit of its trial was kept.
+    is_refitted: bool = True
+
+
 class ForecasterFindings(Findings):
-    """The end of the series, the backtest, and the one-step model unless smoothing won."""
+    """The end of the series, the search, and any estimator that the first member's model is."""
 
     kind, module = "Forecaster", "forecast.forecaster"
-    stage_kinds = "trend_season (smoothing|lags .+ feedback) floor"
+    stage_kinds = "average floor"
     takes_rows = False
     model: Part | None
     layout: SeriesLayout
@@ -64,44 +111,34 @@ class ForecasterFindings(Findings):
     recent: Annotated[Floats, Holds("rows columns")]
     backtest_score: Annotated[float, Holds(finite=False)]
     backtest_errors: Annotated[Floats, Holds("origins steps variables")]
+    candidates: tuple[Candidate, ...]  # Those with a share come first, the largest first.
 
     def n_encoded(self, stages: Stages) -> int:
         return len(self.layout.inputs)
 
     def parts(self, stages: Stages) -> list[Saved]:
-        return [self.model.holding(stages[2:-2])] if self.model else []
+        if self.model is None:
+            return []
+        loop = average_of(stages).members[0].model
+        require(isinstance(loop, Loop), "the one-step model is in no loop")
+        return [self.model.holding(loop.inner[0])]
 
     def check_stages(self, stages: Stages) -> None:
-        n_outputs = len(self.layout.outputs)
-        n_columns, widths = n_outputs + len(self.layout.inputs), {self.backtest_errors.shape[2]}
-        match stages:
-            case (TrendSeason() as fixed, Smoothing(filters=filters), Floor(floors=floors)):
-                is_whole = self.model is None and fixed.weights is not None
-                require(
-                    is_whole and filters.shape[1] == 2 * n_outputs == 2 * n_columns, "bad filters"
-                )
-            case (
-                TrendSeason() as fixed,
-                Lags() as lags,
-                *model,
-                Feedback() as back,
-                Floor(floors=floors),
-            ):
-                require(
-                    self.model and lags.n_outputs == model[0].n_inputs, "the lags miss the model"
-                )
-                require(
-                    lags.columns.max() < n_columns == back.ranges.shape[1], "a column is missing"
-                )
-                require(lags.lags[lags.columns < n_outputs].all(), "an output is its own input")
-                require(lags.max_lag <= len(self.recent), "the recent rows are too few")
-                widths.add(model[-1].n_outputs)
-        widths |= {len(floors), n_outputs if fixed.weights is None else fixed.weights.shape[1]}
+        super().check_stages(stages)
+        average, n_outputs = average_of(stages), len(self.layout.outputs)
+        widths = {average.n_variables, self.backtest_errors.shape[2]}
         require(widths == {n_outputs}, "the stages differ in their variables")
-        require(self.recent.shape[1] == n_columns, "the recent rows miss columns")
-        require(
-            0 < len(self.recent) <= self.n_rows and self.backtest_errors.size, "rows are missing"
-        )
+        widths = {average.n_columns, self.recent.shape[1]}
+        require(widths == {n_outputs + len(self.layout.inputs)}, "some columns are missing")
+        require(0 < len(self.recent) <= self.n_rows, "rows are missing")
+        require(self.backtest_errors.size, "the backtest is missing")
+        require(self.candidates and self.candidates[0].share, "no candidate was chosen")
+
+
+def average_of(stages: Stages) -> Average:
+    """The heart of a forecaster's stages."""
+    (average,) = (stage for stage in stages if isinstance(stage, Average))
+    return average
 
 
 class CandidateFindings(Findings):

@@ -157,12 +157,19 @@ def _reservoir_regressor(old: Object) -> Fitted:
 
 def _forecaster(old: Object) -> Fitted:
     method, layout, model = old.runner_, old.format_, None
+    n_outputs, n_columns = len(layout.outputs), len(layout.outputs) + len(layout.inputs)
+    reach = np.outer([-1.0, 1.0], np.full(n_columns, np.inf))
     if method._class == "Smoother":
-        middle, max_lag = [{"kind": "smoothing"} | pick(method, "filters deviations n_rows")], 0
+        inner, max_lag = {"kind": "smoothing"} | pick(method, "filters deviations n_rows"), 0
     else:
         (model, stages), lags = _part(method.model), pick(method.taps, "lags columns")
-        middle = [{"kind": "lags"} | lags, *stages, {"kind": "feedback", "ranges": method.ranges}]
-        max_lag = method.taps.lags.max()
+        max_lag, (low, high) = int(method.taps.lags.max()), method.ranges[:, :n_outputs]
+        # Only a reservoir keeps its limits, which larger outside inputs used to widen.
+        if method.model._class == "ReservoirRegressor":
+            room = (3.0 if layout.inputs else 1.05) * (high - low) / 2
+            reach[:, :n_outputs] = (low + high) / 2 + np.outer([-1, 1], room)
+        inner = {"kind": "loop", "lags": lags, "stages": stages, "n_columns": n_columns}
+        inner |= {"level": (low + high) / 2, "limits": reach[:, :n_outputs].copy()}
     require(len(old.recent_) >= min(old.n_rows_, 2000 + max_lag), "recent rows are missing")
     fixed = pick(method.pattern, "has_trend periods is_logarithmic frequencies weights")
     index = layout.index
@@ -173,8 +180,16 @@ def _forecaster(old: Object) -> Fitted:
     findings = pick(old, "n_rows_ recent_") | {"model": model}
     findings["layout"] = pick(layout, "outputs inputs is_vector calendar") | {"index": index}
     findings["backtest_score"], findings["backtest_errors"] = old._backtest
-    floor = {"kind": "floor", "floors": old.floors_}
-    return findings, [{"kind": "trend_season"} | fixed, *middle, floor]
+    recipe: Fields = {"method": "given" if model else "smoothing", "lags": max_lag}
+    recipe["variables"] = "together"
+    recipe |= {"degree": 0, "size": 0, "leak_rate": 1.0, "jitter": 0.0, "free_run": 0}
+    recipe |= pick(method.pattern, "has_trend periods is_logarithmic")
+    chosen = {"recipe": recipe, "score": findings["backtest_score"], "n_folds": 1, "share": 1.0}
+    findings["candidates"] = [chosen | {"is_refitted": True}]
+    member = {"variables": np.arange(n_outputs), "share": 1.0, "trend_season": fixed}
+    average = {"kind": "average", "n_variables": n_outputs, "n_columns": n_columns}
+    average["members"] = [member | {"model": inner, "reach": reach}]
+    return findings, [average, {"kind": "floor", "floors": old.floors_}]
 
 
 def _beats(description: str, mean: object, deviation: object, judges: list[Object]) -> Fitted:

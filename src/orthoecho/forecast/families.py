@@ -1,0 +1,220 @@
+"""Where the search begins in each method, and which recipes lie next to one that it has tried."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from orthoecho.estimator.base import Estimator
+from orthoecho.estimator.protocols import Regularisable
+from orthoecho.forecast.free_run import can_refine
+from orthoecho.forecast.problem import Problem
+from orthoecho.forecast.smoother import misfit
+from orthoecho.forecast.trials import TRIAL_ROWS, Trial
+from orthoecho.models.polynomial_regressor import PolynomialRegressor
+from orthoecho.models.reservoir_regressor import ReservoirRegressor
+from orthoecho.reservoir.delay import DelayReservoir
+from orthoecho.stages import Affine, Loop, TrendSeason
+from orthoecho.store.findings.forecasters import Method, Recipe
+
+_LAGS = 1, 2, 3, 4, 6, 8, 12, 16, 24, 48, 96, 168, 336
+_FIRST_LINEAR_LAGS, _FIRST_NONLINEAR_LAGS = (1, 2, 4, 24, 96), (1, 3, 8, 24)
+_TERMS = 2, 3, 4, 6, 10, 16, 40, 100, 250
+_FIRST_TERMS, _FIRST_NODES, _NODES = 16, 100, 400
+_DEGREES, _COMPONENTS = (2, 3, 5, 7), (2, 3, 5, 8, 12)
+_SLOW_LEAK = 0.2
+# The most inputs of a linear model and of a polynomial, and the most terms of the latter.
+_MOST_LINEAR, _MOST_NONLINEAR, _MOST_TERMS = 400, 75, 520
+_ROWS_A_WEIGHT = 5
+# Runs that are fitted in chaos must be short, or their error has many minima.
+_LONGEST_UNDRIVEN_RUN = 50
+
+
+def only_recipe(problem: Problem) -> Recipe | None:
+    """The user's model as it is, if that leaves nothing to choose."""
+    model = problem.model
+    has_memory = isinstance(model, ReservoirRegressor)
+    is_open = problem.is_open or problem.options[1:] or _may_be_cured(model)
+    if is_open or (problem.has_automatic_lags and not has_memory):
+        return None
+    return _with(Recipe("given", int(not has_memory)), problem.options[0])
+
+
+def _may_be_cured(model: object) -> bool:
+    """A given penalty says how a model is to be fitted."""
+    is_automatic = isinstance(model, Regularisable) and model.chooses_regularisation()
+    return is_automatic or isinstance(model, PolynomialRegressor)
+
+
+def smoothing_starts(problem: Problem) -> list[Recipe]:
+    """With all the seasons, on the scale where it errs less."""
+    y, periods = problem.recordings[0], max((one.periods for one in problem.options), key=len)
+    if len(y) < 2 * max(periods, default=0):  # The waves would leave no errors to go by.
+        return []
+    scales = [
+        TrendSeason(False, periods, s) for s in sorted({o.is_logarithmic for o in problem.options})
+    ]
+    best = min(scales, key=lambda fixed: misfit(fixed, y)) if scales[1:] else scales[0]
+    return [_with(Recipe("smoothing"), best)]
+
+
+def option_starts(problem: Problem) -> list[Recipe]:
+    """A linear model after each trend and season on offer."""
+    recipes = [Recipe("linear", lags) for lags in _lags(problem, _LAGS) if lags <= 24]
+    if problem.n_outputs > 1:
+        recipes = [replace(recipe, variables="apart") for recipe in recipes]
+    longest = [recipes[0], *(one for one in recipes if is_affordable(problem, one))][-1]
+    return [_with(longest, fixed) for fixed in problem.options]
+
+
+def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
+    """A method's first recipes, with no trend or season and with those of the best linear model."""
+    recipes: list[Recipe]
+    model = problem.model
+    match method:
+        case "linear":
+            recipes = [Recipe(method, lags) for lags in _lags(problem, _FIRST_LINEAR_LAGS)]
+            if problem.n_outputs > 1:
+                recipes += [replace(one, variables="apart") for one in recipes[-2:]]
+        case "polynomial":
+            recipes = [
+                Recipe(method, lags, 3, min(5, _n_lagged(problem, Recipe(method, lags))))
+                for lags in _lags(problem, _FIRST_NONLINEAR_LAGS)
+            ]
+        case "sparse polynomial":
+            counts = _lags(problem, _FIRST_NONLINEAR_LAGS)
+            recipes = [Recipe(method, lags, 3, _FIRST_TERMS) for lags in counts]
+        case "echo state":
+            recipes = [Recipe(method, 0, 1, _FIRST_NODES)]
+        case "delay reservoir":
+            recipes = [Recipe(method, 0, _first_degree(model), _FIRST_NODES * _is_larger(model))]
+        case _:
+            recipes = _given_starts(problem, linear)
+    recipes = [one for one in recipes if is_affordable(problem, one)] or recipes[:1]
+    options = dict.fromkeys([_with(linear, problem.options[0]), linear])
+    return [_with(recipe, option.trend_season) for option in options for recipe in recipes]
+
+
+def _given_starts(problem: Problem, linear: Recipe) -> list[Recipe]:
+    model = problem.model
+    if isinstance(model, ReservoirRegressor):
+        return [Recipe("given", 0, _first_degree(model))]
+    if not isinstance(model, Estimator):  # It runs a row at a time in Python, so try it little.
+        return [Recipe("given", linear.lags)]
+    counts = _lags(problem, (1, 2, 3, 6, 24))
+    if not (isinstance(model, PolynomialRegressor) and model.n_terms == "auto"):
+        return [Recipe("given", lags) for lags in counts]
+    degrees = (1, 3) if model.degree == "auto" else (0,)
+    return [Recipe("given", lags, degree, _FIRST_TERMS) for degree in degrees for lags in counts]
+
+
+def neighbours(trial: Trial) -> Iterator[Recipe]:
+    """Those that differ in one way, the likeliest gains first."""
+    problem, recipe = trial.problem, trial.recipe
+    changes = [*_sizes(problem, recipe), *_cures(trial)]
+    if recipe.lags and (recipe.method != "given" or isinstance(problem.model, Estimator)):
+        changes += [{"lags": lags} for lags in _beside(_lags(problem, _LAGS), recipe.lags)]
+    if problem.n_outputs > 1 and problem.is_open:
+        is_poolable = recipe.method == "linear" and not (problem.n_inputs or recipe.free_run)
+        kinds = ["together", "apart", "alike"][: 2 + is_poolable]
+        changes += [{"variables": kind} for kind in kinds if kind != recipe.variables]
+    others = (replace(recipe, **change) for change in changes)  # type: ignore[arg-type]
+    return (other for other in others if is_affordable(problem, other))
+
+
+def _sizes(problem: Problem, recipe: Recipe) -> list[dict[str, object]]:
+    model, is_given = problem.model, recipe.method == "given"
+    changes: list[tuple[str, Sequence[float]]] = []
+    if recipe.method == "polynomial":
+        counts = sorted({min(count, _n_lagged(problem, recipe)) for count in _COMPONENTS})
+        changes = [
+            ("degree", _beside(_DEGREES, recipe.degree)),
+            ("size", _beside(counts, recipe.size)),
+        ]
+    elif recipe.method == "echo state":
+        changes = [("size", [_NODES]), ("leak_rate", [_SLOW_LEAK]), ("degree", [2])]
+    elif isinstance(model, ReservoirRegressor) and (is_given or recipe.method == "delay reservoir"):
+        changes = [("size", [0]), ("degree", [2] * (model.degree == "auto"))]
+    elif recipe.size:
+        changes = [("size", _beside(_TERMS, recipe.size))]
+        if recipe.degree:
+            changes.append(("degree", {1: [3], 2: [3], 3: [0, 2]}[recipe.degree]))
+    return [
+        {name: value} for name, values in changes for value in values if value != vars(recipe)[name]
+    ]
+
+
+def _cures(trial: Trial) -> list[dict[str, object]]:
+    """For a model that does well at one step, and less so when it runs free."""
+    problem, recipe, model = trial.problem, trial.recipe, trial.problem.model
+    if recipe.method in ("given", "delay reservoir") and not _may_be_cured(model):
+        return []
+    loop, cures = trial.fit(0).members[0].model, list[dict[str, object]]()
+    if isinstance(loop, Loop) and can_refine(loop) and recipe.variables != "alike":
+        cures.append({"free_run": 0 if recipe.free_run else run_length(problem)})
+    if not recipe.free_run and not all(isinstance(stage, Affine) for stage in loop.inner[0]):
+        jitter = 8 * recipe.jitter or float(f"{trial.one_step_error / 2:.1g}")
+        cures += [{"jitter": jitter}] * (0 < jitter < 1)
+    return cures
+
+
+def run_length(problem: Problem) -> int:
+    """Of the free runs that a model is fitted to."""
+    horizon = problem.folds[0].horizon
+    return horizon if problem.n_inputs else min(horizon, _LONGEST_UNDRIVEN_RUN)
+
+
+def is_affordable(problem: Problem, recipe: Recipe) -> bool:
+    """Whether the rows can support its weights, and it is not too large to try."""
+    if not recipe.lags:
+        return True
+    n_weights = n_inputs = _n_lagged(problem, recipe)
+    if recipe.method == "polynomial":
+        n_weights += math.comb(min(recipe.size, n_inputs) + recipe.degree, recipe.degree)
+    elif recipe.size:
+        n_weights = recipe.size
+    is_linear = recipe.method == "linear" or recipe.degree == 1
+    n_rows = min(problem.n_training_rows, TRIAL_ROWS)
+    n_rows *= problem.n_outputs if recipe.variables == "alike" else 1
+    is_small = n_inputs <= (_MOST_LINEAR if is_linear else _MOST_NONLINEAR)
+    return is_small and n_weights <= min(_MOST_TERMS, n_rows / _ROWS_A_WEIGHT)
+
+
+def _n_lagged(problem: Problem, recipe: Recipe) -> int:
+    count = problem.n_outputs if recipe.variables == "together" else 1
+    return len(problem.lags_for(count, recipe.lags))
+
+
+def _lags(problem: Problem, counts: Sequence[int]) -> list[int]:
+    return [n for n in counts if n <= problem.most_lag] if problem.has_automatic_lags else [1]
+
+
+def _beside(ladder: Sequence[int], value: int) -> list[int]:
+    """The next rung up, and the next down."""
+    return [n for n in ladder if n > value][:1] + [n for n in ladder if n < value][-1:]
+
+
+def _with(recipe: Recipe, fixed: TrendSeason) -> Recipe:
+    return replace(
+        recipe,
+        has_trend=fixed.has_trend,
+        periods=fixed.periods,
+        is_logarithmic=fixed.is_logarithmic,
+    )
+
+
+def _first_degree(model: object) -> int:
+    return int(isinstance(model, ReservoirRegressor) and model.degree == "auto")
+
+
+def _is_larger(model: object) -> bool:
+    """Whether a smaller copy of its reservoir can be tried first."""
+    reservoir = model.part("reservoir") if isinstance(model, ReservoirRegressor) else None
+    if not isinstance(reservoir, DelayReservoir):
+        return False
+    return (
+        isinstance(reservoir.mask, str)
+        and not np.ndim(reservoir.bias)
+        and reservoir.n_nodes > _FIRST_NODES
+    )

@@ -1,0 +1,80 @@
+"""Limits on a free run. They stand only where a model would otherwise run away."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.machine import DivergenceError
+from orthoecho.forecast.one_step import HALF_RANGES
+from orthoecho.stages import Affine, Loop, Polynomial
+from orthoecho.stages.base import has_memory, walk
+from orthoecho.stages.polynomial import ProductStage
+from orthoecho.stages.reservoir import ReservoirStage
+
+# All these are in half-ranges from the middle of the training values.
+_DISTANCES = 3.0, 10.0, 100.0, 1e4
+# A reservoir knows nothing of what lies outside them, unless inputs take it there.
+_RESERVOIR, _DRIVEN_RESERVOIR = 1.05, 3.0
+_PROBE_STEPS, _RUNAWAY = 60, 3.0
+
+
+def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
+    """The loop with its limits, and its member's reach, given the rows that it was fitted to."""
+    count, low, high = loop.n_outputs, seen.min(axis=0), seen.max(axis=0)
+    middle, half = (low + high) / 2, np.where(high > low, (high - low) / 2, np.inf)
+
+    def within(half_ranges: float) -> Floats:
+        return middle + np.outer([-1, 1], half_ranges * half)
+
+    reach = within(np.inf)
+    if all(isinstance(stage, Affine) for stage in loop.stages):
+        return loop, reach
+    if has_memory(loop.stages):
+        distance = _RESERVOIR if loop.n_columns == count else _DRIVEN_RESERVOIR
+    else:
+        away = (d for d in _DISTANCES if _runs_away(loop, middle, d * (high - low)[:count] / 2))
+        distance = next(away, np.inf)
+    if isinstance(loop.stages[0], Polynomial):
+        reach = _polynomial_reach(loop, loop.stages[0], reach)
+    elif any(map(_levels_off, walk(loop.stages))):
+        reach = within(HALF_RANGES)
+    limits = within(distance)[:, :count]
+    reach[:, :count] = (
+        np.maximum(reach[0, :count], limits[0]),
+        np.minimum(reach[1, :count], limits[1]),
+    )
+    return replace(loop, limits=limits), reach
+
+
+def _runs_away(loop: Loop, middle: Floats, offset: Floats) -> bool:
+    """Whether a run that starts so far out, on either side, goes much further still."""
+    count = loop.n_outputs
+    for side in -1, 1:
+        rows = np.tile(middle, (_PROBE_STEPS, 1))
+        rows[0, :count], rows[1:, :count] = middle[:count] + side * offset, np.nan
+        try:
+            with np.errstate(all="ignore"):
+                values = loop.start(0).apply(rows)
+        except DivergenceError:
+            return True
+        if np.any((np.abs(values - middle[:count]) > _RUNAWAY * offset) & (offset > 0)):
+            return True
+    return False
+
+
+def _levels_off(stage: object) -> bool:
+    if isinstance(stage, ProductStage):
+        return stage.input_limits is not None and bool(np.isfinite(stage.input_limits).any())
+    return isinstance(stage, ReservoirStage)
+
+
+def _polynomial_reach(loop: Loop, polynomial: Polynomial, reach: Floats) -> Floats:
+    """Its own limits, which on lags are known exactly."""
+    if (limits := polynomial.input_limits) is not None:
+        np.maximum.at(reach[0], loop.lags.columns, limits[:, 0])
+        np.minimum.at(reach[1], loop.lags.columns, limits[:, 1])
+    if (limits := polynomial.output_limits) is not None:
+        np.maximum.at(reach[0], np.arange(loop.n_outputs), limits[:, 0])
+        np.minimum.at(reach[1], np.arange(loop.n_outputs), limits[:, 1])
+    return reach

@@ -1,0 +1,122 @@
+"""Exponential smoothing: a level and a trend that follow the series."""
+
+from typing import Annotated, NamedTuple
+
+import numpy as np
+
+from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.jit import kernel
+from orthoecho.core.compiled.machine import assemble
+from orthoecho.core.records import Holds, require
+from orthoecho.stages.base import Running, Stage, State
+
+_FIRST_ROWS = 3
+
+
+class Filters(NamedTuple):
+    """The rows of ``Smoothing.filters``."""
+
+    a: Floats
+    b: Floats
+    p: Floats
+    drift: Floats
+    first_trend: Floats
+
+
+class Smoothing(Stage):
+    """Predicts each variable by the mean of two filters, whose columns stand side by side.
+
+    A filter predicts level + p · trend + drift. With e its error, or 0 where y is NaN, the level
+    becomes that prediction + a e, and the trend p · trend + a b e. At rest, the first row sets the
+    level.
+    """
+
+    kind = "smoothing"
+    filters: Annotated[Floats, Holds("5 filters")]
+    deviations: Annotated[Floats, Holds("filters", low=0)]  # Of the one-step errors.
+    n_rows: Annotated[int, Holds(low=1)]  # That it was fitted to.
+
+    def __str__(self) -> str:
+        return "exponential smoothing"
+
+    @property
+    def n_inputs(self) -> int:
+        return len(self.deviations) // 2
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_inputs
+
+    @property
+    def has_memory(self) -> bool:
+        return True
+
+    def rest_states(self) -> list[State]:
+        return [_Levels(_parts(self.filters, 2)).read()]
+
+    def state_before(self, y: Floats) -> State:
+        """A better start than rest for known rows, since it knows the first few."""
+        return _state_before(self.filters, y.repeat(2, axis=1))
+
+    def compile(self, noise_stream: int) -> Running:
+        parts = _parts(self.filters, 2)
+        return Running.of(assemble(_advance_filters, parts, self.n_outputs), (_Levels(parts),))
+
+    def check(self) -> None:
+        require(len(self.deviations) % 2 == 0, "each variable needs two filters")
+
+
+def one_step_errors(filters: Floats, y: Floats) -> Floats:
+    """Of each filter by itself. y has a column for each, or one for all."""
+    y = np.array(np.broadcast_to(y, (len(y), filters.shape[1])), order="C")
+    parts, predicted = _parts(filters, 1), np.empty_like(y)
+    _Levels(parts).write(_state_before(filters, y))
+    _advance_filters(parts, y, predicted)
+    return y - predicted
+
+
+def _state_before(filters: Floats, y: Floats) -> State:
+    named, first = Filters(*filters), y[:_FIRST_ROWS]
+    level = first.mean(axis=0) - (named.drift + named.first_trend) * (len(first) + 1) / 2
+    return {"level": level, "trend": named.first_trend, "has_begun": 1}
+
+
+class _Parts(NamedTuple):
+    filters: Floats
+    n_filters: int  # Of one variable.
+    state: Floats  # Rows: the levels, the trends, and whether a row has come since rest.
+
+
+def _parts(filters: Floats, count: int) -> _Parts:
+    state = np.zeros((3, filters.shape[1]))
+    state[1] = Filters(*filters).first_trend
+    return _Parts(np.array(filters, order="C"), count, state)
+
+
+@kernel
+def _advance_filters(parts: _Parts, rows: Floats, out: Floats) -> int:
+    filters, count, state = parts
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            y, total = rows[row, column], 0.0
+            for i in range(column * count, (column + 1) * count):
+                a, b, p, drift = filters[0, i], filters[1, i], filters[2, i], filters[3, i]
+                trend = p * state[1, i]
+                predicted = state[0, i] + trend + drift if state[2, i] or np.isnan(y) else y
+                error = 0.0 if np.isnan(y) else y - predicted
+                state[0, i], state[1, i] = predicted + a * error, trend + a * b * error
+                state[2, i], total = 1.0, total + predicted
+            out[row, column] = total / count
+    return len(rows)
+
+
+class _Levels(NamedTuple):
+    parts: _Parts
+
+    def read(self) -> State:
+        level, trend, has_begun = self.parts.state.copy()
+        return {"level": level, "trend": trend, "has_begun": int(has_begun[0])}
+
+    def write(self, state: State) -> None:
+        own = self.parts.state
+        own[0], own[1], own[2] = state["level"], state["trend"], state["has_begun"]
