@@ -13,7 +13,7 @@ from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.backtests import EXACT, fold_errors, score
 from orthoecho.forecast.families import only_recipe
-from orthoecho.forecast.members import Fit, fit_recipe
+from orthoecho.forecast.members import Fit, fit_recipe, parent_of
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.search import Search
 from orthoecho.forecast.titles import title
@@ -22,13 +22,9 @@ from orthoecho.stages import Average, Member
 from orthoecho.store.findings.forecasters import Candidate
 
 MOST_FITTED_ROWS = 100_000
-# A more intricate model must gain this logarithm, and more where few runs fit into the windows.
-_MARGIN, _LUCK = 0.02, 0.5
 _MOST_PARTS = 6
 # A refit may score this many times its trial.
 _SLACK = 1.5
-# So many steps of a simulation count as one run.
-_STEPS_A_RUN = 10
 _LONGEST_INTERVAL_RUN = 200
 
 
@@ -134,9 +130,7 @@ def _backtest(shares: dict[Trial, float]) -> Backtest:
 def _shares(finalists: list[Trial]) -> dict[Trial, float]:
     """The simplest that no other clearly beats; then, greedily, what improves the mean with it."""
     problem, n_folds = finalists[0].problem, finalists[0].n_folds
-    folds = problem.folds[:n_folds]
-    run = _STEPS_A_RUN if problem.is_simulation else folds[0].horizon
-    margin = _MARGIN + _LUCK * run / sum(fold.n_rows for fold in folds)
+    margin = problem.margin(n_folds)
     least = min(trial.score() for trial in finalists)
     parts = [next(one for one in finalists if math.log(one.score() / least) <= margin)]
     total, best = parts[0].errors(n_folds), parts[0].score()
@@ -153,10 +147,10 @@ def _shares(finalists: list[Trial]) -> dict[Trial, float]:
 def _checked_refit(trial: Trial) -> Fit:
     """Its fit to all the rows; or its trial's, if that runs free much better."""
     problem, recipe = trial.problem, trial.recipe
-    fit, allowed = (
-        fit_recipe(problem, recipe, problem.recordings, MOST_FITTED_ROWS),
-        _SLACK * trial.score(),
-    )
+    # A fit to free runs goes on from where its trial ended, so that it finds the same minimum.
+    begun = trial.fit(0) if parent_of(recipe) and recipe.trend_season.is_empty else None
+    fit = fit_recipe(problem, recipe, problem.recordings, MOST_FITTED_ROWS, begun)
+    allowed = _SLACK * trial.score()
     errors = [
         fold_errors(fit.members, problem.deviation, fold) for fold in problem.folds[: trial.n_folds]
     ]

@@ -1,6 +1,5 @@
 """Where the search begins in each method, and which recipes lie next to one that it has tried."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,10 +7,12 @@ import numpy as np
 
 from orthoecho.estimator.base import Estimator
 from orthoecho.estimator.protocols import Regularisable
+from orthoecho.forecast.costs import n_lagged, n_weights
 from orthoecho.forecast.free_run import can_refine
+from orthoecho.forecast.members import trial_rows
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.smoother import misfit
-from orthoecho.forecast.trials import TRIAL_ROWS, Trial
+from orthoecho.forecast.trials import Trial
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.reservoir.delay import DelayReservoir
@@ -19,10 +20,10 @@ from orthoecho.stages import Affine, Loop, TrendSeason
 from orthoecho.store.findings.forecasters import Method, Recipe
 
 _LAGS = 1, 2, 3, 4, 6, 8, 12, 16, 24, 48, 96, 168, 336
-_FIRST_LINEAR_LAGS, _FIRST_NONLINEAR_LAGS = (1, 2, 4, 24, 96), (1, 3, 8, 24)
+_FIRST_LINEAR_LAGS, _FIRST_NONLINEAR_LAGS = (1, 2, 4, 24, 96), (1, 2, 4, 24)
 _TERMS = 2, 3, 4, 6, 10, 16, 40, 100, 250
 _FIRST_TERMS, _FIRST_NODES, _NODES = 16, 100, 400
-_DEGREES, _COMPONENTS = (2, 3, 5, 7), (2, 3, 5, 8, 12)
+_DEGREES, _COMPONENTS = (3, 5, 7, 9), (3, 5, 8, 12)
 _SLOW_LEAK = 0.2
 # The most inputs of a linear model and of a polynomial, and the most terms of the latter.
 _MOST_LINEAR, _MOST_NONLINEAR, _MOST_TERMS = 400, 75, 520
@@ -79,12 +80,13 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
                 recipes += [replace(one, variables="apart") for one in recipes[-2:]]
         case "polynomial":
             recipes = [
-                Recipe(method, lags, 3, min(5, _n_lagged(problem, Recipe(method, lags))))
+                Recipe(method, lags, 3, min(5, n_lagged(problem, Recipe(method, lags))))
                 for lags in _lags(problem, _FIRST_NONLINEAR_LAGS)
             ]
         case "sparse polynomial":
-            counts = _lags(problem, _FIRST_NONLINEAR_LAGS)
-            recipes = [Recipe(method, lags, 3, _FIRST_TERMS) for lags in counts]
+            counts = _lags(problem, sorted({3, min(linear.lags, 12)}))
+            recipes = [Recipe(method, 1, 0, _next(_TERMS, _FIRST_TERMS)[0])]
+            recipes += [Recipe(method, lags, 3, _FIRST_TERMS) for lags in counts]
         case "echo state":
             recipes = [Recipe(method, 0, 1, _FIRST_NODES)]
         case "delay reservoir":
@@ -109,43 +111,45 @@ def _given_starts(problem: Problem, linear: Recipe) -> list[Recipe]:
     return [Recipe("given", lags, degree, _FIRST_TERMS) for degree in degrees for lags in counts]
 
 
-def neighbours(trial: Trial) -> Iterator[Recipe]:
-    """Those that differ in one way, the likeliest gains first."""
+def neighbours(trial: Trial, leader: Trial) -> Iterator[Recipe]:
+    """Those that differ in one way."""
     problem, recipe = trial.problem, trial.recipe
-    changes = [*_sizes(problem, recipe), *_cures(trial)]
+    if recipe.method == "smoothing":
+        return iter(())
+    changes = [*_sizes(problem, recipe), *_cures(trial, leader)]
     if recipe.lags and (recipe.method != "given" or isinstance(problem.model, Estimator)):
         changes += [{"lags": lags} for lags in _beside(_lags(problem, _LAGS), recipe.lags)]
     if problem.n_outputs > 1 and problem.is_open:
         is_poolable = recipe.method == "linear" and not (problem.n_inputs or recipe.free_run)
         kinds = ["together", "apart", "alike"][: 2 + is_poolable]
         changes += [{"variables": kind} for kind in kinds if kind != recipe.variables]
-    others = (replace(recipe, **change) for change in changes)  # type: ignore[arg-type]
+    others = [replace(recipe, **change) for change in changes]  # type: ignore[arg-type]
+    if recipe.method == "polynomial":  # It cannot have more components than lags.
+        others = [replace(one, size=min(one.size, n_lagged(problem, one))) for one in others]
     return (other for other in others if is_affordable(problem, other))
 
 
 def _sizes(problem: Problem, recipe: Recipe) -> list[dict[str, object]]:
     model, is_given = problem.model, recipe.method == "given"
     changes: list[tuple[str, Sequence[float]]] = []
+    both: list[dict[str, object]] = []
     if recipe.method == "polynomial":
-        counts = sorted({min(count, _n_lagged(problem, recipe)) for count in _COMPONENTS})
-        changes = [
-            ("degree", _beside(_DEGREES, recipe.degree)),
-            ("size", _beside(counts, recipe.size)),
-        ]
+        counts = sorted({min(count, n_lagged(problem, recipe)) for count in _COMPONENTS})
+        changes = [("degree", _next(_DEGREES, recipe.degree)), ("size", _next(counts, recipe.size))]
     elif recipe.method == "echo state":
         changes = [("size", [_NODES]), ("leak_rate", [_SLOW_LEAK]), ("degree", [2])]
     elif isinstance(model, ReservoirRegressor) and (is_given or recipe.method == "delay reservoir"):
         changes = [("size", [0]), ("degree", [2] * (model.degree == "auto"))]
     elif recipe.size:
         changes = [("size", _beside(_TERMS, recipe.size))]
-        if recipe.degree:
-            changes.append(("degree", {1: [3], 2: [3], 3: [0, 2]}[recipe.degree]))
-    return [
+        if recipe.degree > 1:  # Higher degrees need more terms.
+            both = [{"degree": 0, "size": size} for size in _next(_TERMS, recipe.size)]
+    return both + [
         {name: value} for name, values in changes for value in values if value != vars(recipe)[name]
     ]
 
 
-def _cures(trial: Trial) -> list[dict[str, object]]:
+def _cures(trial: Trial, leader: Trial) -> list[dict[str, object]]:
     """For a model that does well at one step, and less so when it runs free."""
     problem, recipe, model = trial.problem, trial.recipe, trial.problem.model
     if recipe.method in ("given", "delay reservoir") and not _may_be_cured(model):
@@ -154,7 +158,8 @@ def _cures(trial: Trial) -> list[dict[str, object]]:
     if isinstance(loop, Loop) and can_refine(loop) and recipe.variables != "alike":
         cures.append({"free_run": 0 if recipe.free_run else run_length(problem)})
     if not recipe.free_run and not all(isinstance(stage, Affine) for stage in loop.inner[0]):
-        jitter = 8 * recipe.jitter or float(f"{trial.one_step_error / 2:.1g}")
+        error = max(trial.one_step_error, leader.one_step_error)
+        jitter = float(f"{6 * recipe.jitter or error / 2:.1g}")
         cures += [{"jitter": jitter}] * (0 < jitter < 1)
     return cures
 
@@ -169,30 +174,25 @@ def is_affordable(problem: Problem, recipe: Recipe) -> bool:
     """Whether the rows can support its weights, and it is not too large to try."""
     if not recipe.lags:
         return True
-    n_weights = n_inputs = _n_lagged(problem, recipe)
-    if recipe.method == "polynomial":
-        n_weights += math.comb(min(recipe.size, n_inputs) + recipe.degree, recipe.degree)
-    elif recipe.size:
-        n_weights = recipe.size
+    n_inputs, size = n_lagged(problem, recipe), n_weights(problem, recipe)
     is_linear = recipe.method == "linear" or recipe.degree == 1
-    n_rows = min(problem.n_training_rows, TRIAL_ROWS)
+    n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
     n_rows *= problem.n_outputs if recipe.variables == "alike" else 1
     is_small = n_inputs <= (_MOST_LINEAR if is_linear else _MOST_NONLINEAR)
-    return is_small and n_weights <= min(_MOST_TERMS, n_rows / _ROWS_A_WEIGHT)
-
-
-def _n_lagged(problem: Problem, recipe: Recipe) -> int:
-    count = problem.n_outputs if recipe.variables == "together" else 1
-    return len(problem.lags_for(count, recipe.lags))
+    return is_small and size <= min(_MOST_TERMS, n_rows / _ROWS_A_WEIGHT)
 
 
 def _lags(problem: Problem, counts: Sequence[int]) -> list[int]:
     return [n for n in counts if n <= problem.most_lag] if problem.has_automatic_lags else [1]
 
 
+def _next(ladder: Sequence[int], value: int) -> list[int]:
+    return [n for n in ladder if n > value][:1]
+
+
 def _beside(ladder: Sequence[int], value: int) -> list[int]:
     """The next rung up, and the next down."""
-    return [n for n in ladder if n > value][:1] + [n for n in ladder if n < value][-1:]
+    return _next(ladder, value) + [n for n in ladder if n < value][-1:]
 
 
 def _with(recipe: Recipe, fixed: TrendSeason) -> Recipe:

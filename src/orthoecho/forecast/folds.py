@@ -15,7 +15,7 @@ _ENOUGH_ROWS = 6000
 _LONGEST_SIMULATION = 6000
 # A run at the start of a recording knows at most so many rows.
 _FIRST_KNOWN = 50
-_MOST_ORIGINS, _MOST_STEPS, _FEWEST_ORIGINS = 40, 10_000, 6
+_MOST_ORIGINS, _MOST_STEPS, _FEWEST_ORIGINS = 40, 6000, 6
 
 
 class Window(NamedTuple):

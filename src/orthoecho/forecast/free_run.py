@@ -39,10 +39,14 @@ def can_refine(loop: Loop) -> bool:
     )
 
 
+def rows_for(n_weights: int) -> int:
+    """The most rows of a Jacobian."""
+    return int(min(_MOST_ROWS, _MOST_PRODUCTS / n_weights**2))
+
+
 def refined(loop: Loop, pieces: list[Floats], length: int) -> Loop:
     """With the weights that best follow these stretches, in runs of up to ``length``."""
-    size = _weights(loop.stages).size
-    n_rows = int(min(_MOST_ROWS, _MOST_PRODUCTS / size**2) / loop.n_outputs)
+    n_rows = rows_for(_weights(loop.stages).size) // loop.n_outputs
     return _refined(loop, pieces, min(length, n_rows // 4), n_rows, _MOST_STEPS)
 
 

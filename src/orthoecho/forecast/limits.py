@@ -1,6 +1,7 @@
 """Limits on a free run. They stand only where a model would otherwise run away."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -33,8 +34,7 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
     if has_memory(loop.stages):
         distance = _RESERVOIR if loop.n_columns == count else _DRIVEN_RESERVOIR
     else:
-        away = (d for d in _DISTANCES if _runs_away(loop, middle, d * (high - low)[:count] / 2))
-        distance = next(away, np.inf)
+        distance = _least_runaway(loop, middle, (high - low)[:count] / 2)
     if isinstance(loop.stages[0], Polynomial):
         reach = _polynomial_reach(loop, loop.stages[0], reach)
     elif any(map(_levels_off, walk(loop.stages))):
@@ -47,20 +47,21 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
     return replace(loop, limits=limits), reach
 
 
-def _runs_away(loop: Loop, middle: Floats, offset: Floats) -> bool:
-    """Whether a run that starts so far out, on either side, goes much further still."""
-    count = loop.n_outputs
-    for side in -1, 1:
-        rows = np.tile(middle, (_PROBE_STEPS, 1))
-        rows[0, :count], rows[1:, :count] = middle[:count] + side * offset, np.nan
+def _least_runaway(loop: Loop, middle: Floats, half: Floats) -> float:
+    """The least distance from which a run, on either side, goes much further still."""
+    count, running = loop.n_outputs, loop.start(0)
+    rest, rows = running.state, np.tile(middle, (_PROBE_STEPS, 1))
+    for distance, side in product(_DISTANCES, (-1, 1)):
+        rows[0, :count], rows[1:, :count] = middle[:count] + side * distance * half, np.nan
+        running.restore(rest)
         try:
             with np.errstate(all="ignore"):
-                values = loop.start(0).apply(rows)
+                sizes = np.abs(running.apply(rows) - middle[:count])
         except DivergenceError:
-            return True
-        if np.any((np.abs(values - middle[:count]) > _RUNAWAY * offset) & (offset > 0)):
-            return True
-    return False
+            return distance
+        if np.any((sizes > _RUNAWAY * distance * half) & (half > 0)):
+            return distance
+    return np.inf
 
 
 def _levels_off(stage: object) -> bool:

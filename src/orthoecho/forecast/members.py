@@ -25,6 +25,8 @@ from orthoecho.reservoir.echo_state import EchoStateReservoir
 from orthoecho.stages import Affine, Lags, Loop, Member, Stages, TrendSeason
 from orthoecho.store.findings.forecasters import Recipe
 
+_TRIAL_ROWS, _SELECTING_ROWS = 16_000, 8000
+
 
 class Fit(NamedTuple):
     """Members that forecast each variable once, and the estimator that was fitted, if just one."""
@@ -54,6 +56,14 @@ def check_one_step_model(model: Predictor) -> None:
             "every step: give the forecaster a ReservoirRegressor itself, which standardises its "
             "inputs and takes any readout."
         )
+
+
+def trial_rows(problem: Problem, recipe: Recipe) -> int:
+    """The most that it is fitted to on trial."""
+    is_sparse = recipe.method == "sparse polynomial" or (
+        recipe.method == "given" and problem.is_sparse
+    )
+    return _SELECTING_ROWS if is_sparse else _TRIAL_ROWS
 
 
 def parent_of(recipe: Recipe) -> Recipe | None:
@@ -113,10 +123,14 @@ def _fit_loop(
     lags, seen = problem.lags_for(count, recipe.lags), np.concatenate(pieces)
     estimator = _estimator(problem, recipe)
     jitter = recipe.jitter * seen.std(axis=0) * (np.arange(seen.shape[1]) < count)
-    X, y = _lagged(lags, _last_rows(pieces, most_rows, lags), count, jitter, problem.seed)
     stages: Stages
     if isinstance(estimator, ReservoirRegressor):
+        X, y = _lagged(lags, _last_rows(pieces, most_rows, lags), count, jitter, problem.seed)
         stages = estimator.fit(X, y).expansion_stages() + estimator.readout_stages()
+    else:
+        X, y = _lagged(lags, pieces, count, jitter, problem.seed, -(-len(seen) // most_rows))
+    if isinstance(estimator, ReservoirRegressor):
+        pass
     elif estimator is not None:
         # Its outliers would be told by the number of a row of lags, which means nothing to a user.
         with warnings.catch_warnings(action="ignore", category=OutlierWarning):
@@ -139,7 +153,7 @@ def _fit_alike(problem: Problem, recipe: Recipe, pieces: list[Floats], most_rows
         for (_, own), values in zip(parts, seen, strict=True)
         for piece in own
     ]
-    X, y = _lagged(lags, _last_rows(pooled, most_rows * len(seen), lags), 1, np.zeros(1), 0)
+    X, y = _lagged(lags, pooled, 1, np.zeros(1), 0, -(-len(seen[0]) // most_rows))
     _, (shared,) = fit_linear(np.concatenate(X), np.concatenate(y))
     members = []
     for one, (fixed, _), values in zip(variables, parts, seen, strict=True):
@@ -177,11 +191,12 @@ def _last_rows(pieces: list[Floats], most_rows: int, lags: Lags) -> list[Floats]
 
 
 def _lagged(
-    lags: Lags, pieces: list[Floats], count: int, jitter: Floats, seed: int
+    lags: Lags, pieces: list[Floats], count: int, jitter: Floats, seed: int, stride: int = 1
 ) -> tuple[list[Floats], list[Floats]]:
     """A model that is fitted to jittered lags learns to damp the errors that it will feed back."""
     shaken = pieces
     if jitter.any():
         rng = np.random.default_rng(seed)
         shaken = [piece + jitter * rng.normal(size=piece.shape) for piece in pieces]
-    return [*map(lags.rows, shaken)], [piece[lags.max_lag :, :count] for piece in pieces]
+    y = [piece[lags.max_lag :: stride, :count] for piece in pieces]
+    return [lags.rows(piece, stride) for piece in shaken], y

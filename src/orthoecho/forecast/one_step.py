@@ -8,7 +8,6 @@ from orthoecho.core.blocks import Source
 from orthoecho.polynomial.families import classical
 from orthoecho.polynomial.terms import term_set
 from orthoecho.readout.ridge import RidgeReadout
-from orthoecho.solvers.ridge import solve_ridge
 from orthoecho.stages import Affine, Branches, PolynomialTerms, Stages
 from orthoecho.stages.base import start
 
@@ -24,10 +23,7 @@ def fit_linear(rows: Floats, targets: Floats) -> tuple[RidgeReadout, tuple[Affin
     """Ridge regression on the standardised lags, and its stage for the lags as they are."""
     deviation = rows.std(axis=0)
     scale = 1 / np.where(deviation > 0, deviation, np.inf)
-    ridge = RidgeReadout().fit_blocks(Source.of(rows * scale, targets))
-    if ridge.validation_error_ is not None and ridge.validation_error_ < _BELOW_NORMAL_EQUATIONS:
-        ridge = RidgeReadout(0.0).fit_blocks(Source.of(rows * scale, targets))
-    ridge.compact()
+    ridge = _ridge(rows * scale, targets)
     # An exact equation should not show its rounding as further terms.
     least = _ROUNDING * targets.std(axis=0)
     weights = ridge.coef_ * (np.abs(ridge.coef_) > least[:, None]) * scale
@@ -49,9 +45,15 @@ def component_stages(rows: Floats, targets: Floats, n_components: int, degree: i
     )
     first = Affine(np.eye(count, whitening.n_outputs), np.zeros(count))
     stages = whitening, Branches(((), (first, products)))
-    features = start(stages).apply(rows)
-    fit = solve_ridge(Source.of(features, targets), None)
-    return *stages, Affine(fit.weights.T, fit.intercepts)
+    return *stages, *_ridge(start(stages).apply(rows), targets).stages_
+
+
+def _ridge(features: Floats, targets: Floats) -> RidgeReadout:
+    ridge = RidgeReadout().fit_blocks(source := Source.of(features, targets))
+    if ridge.validation_error_ is not None and ridge.validation_error_ < _BELOW_NORMAL_EQUATIONS:
+        ridge = RidgeReadout(0.0).fit_blocks(source)
+    ridge.compact()
+    return ridge
 
 
 def whitened(rows: Floats) -> Affine:

@@ -9,9 +9,12 @@ import numpy as np
 from orthoecho.core.arrays import Floats
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.folds import Fold, blocked_folds, forward_folds
+from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.stages import Lags, TrendSeason
 
 _SHORTEST_RUN, _LONGEST_RUN = 6, 50
+# Luck is larger where few runs fit into the windows. So many steps of a simulation count as one.
+_MARGIN, _LUCK, _STEPS_A_RUN = 0.02, 0.5, 10
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,16 @@ class Problem:
         if self.may_drift:
             return forward_folds(self.recordings[0], horizon)
         return blocked_folds(self.recordings, horizon)
+
+    def margin(self, n_folds: int) -> float:
+        """The logarithm of the ratio of scores that luck could give, on the first folds."""
+        run = _STEPS_A_RUN if self.is_simulation else self.folds[0].horizon
+        return _MARGIN + _LUCK * run / sum(fold.n_rows for fold in self.folds[:n_folds])
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the given model selects its terms."""
+        return isinstance(self.model, PolynomialRegressor)
 
     @cached_property
     def n_training_rows(self) -> int:

@@ -1,10 +1,12 @@
 """The search among a forecaster's candidates.
 
-Each method begins from a few small recipes, and climbs to a neighbour for as long as one runs free
-better. What a linear model does as well, or another far better, is dropped.
+Each method begins from a few small recipes. One that does better than the recipe it came from, at
+one step or over a run, offers its neighbours. The next to be tried is the one whose parent is
+best placed, for how much its method has spent, until the budget is gone.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import get_args
 
@@ -14,17 +16,19 @@ from orthoecho.core.progress import Tell
 from orthoecho.estimator.base import Estimator
 from orthoecho.forecast import families
 from orthoecho.forecast.backtests import EXACT
+from orthoecho.forecast.costs import budget, cost, n_weights
 from orthoecho.forecast.members import parent_of
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
 from orthoecho.store.findings.forecasters import Method, Recipe
 
-# These are logarithms of ratios of scores. A step of a climb must gain the first.
-_PROGRESS, _BEHIND, _FAR_BEHIND = 0.03, math.log(2), math.log(30)
-# The climbs use the first folds that hold out so many rows, and the finalists all of them.
-_CLIMBING_ROWS, _MOST_FINALISTS = 900, 6
-_MOST_STEPS = 8
+# These are logarithms of ratios of scores: a gain that counts, and a lag that ends a trial.
+_PROGRESS, _BEHIND = 0.03, math.log(2)
+# How much the work that a method has taken counts against its next recipe.
+_THRIFT = 0.7
+# The search uses the first folds that hold out so many rows, and the finalists all of them.
+_SEARCHING_ROWS, _MOST_FINALISTS, _FINALS_SHARE = 900, 8, 0.6
 _FEWEST_ROWS_FOR_NONLINEAR = 200
 
 
@@ -34,94 +38,146 @@ class Search:
     def __init__(self, problem: Problem, tell: Tell) -> None:
         self.problem, self._tell, self.trials = problem, tell, dict[Recipe, Trial]()
         held = np.cumsum([fold.n_rows for fold in problem.folds])
-        self._n_climbing = min(len(held), int(np.searchsorted(held, _CLIMBING_ROWS)) + 1)
+        self._n_folds = min(len(held), int(np.searchsorted(held, _SEARCHING_ROWS)) + 1)
         self._leader: Trial | None = None
+        self._offers: dict[Recipe, tuple[Trial, float]] = {}  # Each one's parent, and its cost.
+        self._spent = defaultdict[Method, float](float)
 
     def finalists(self) -> list[Trial]:
         """Search, and return the best few, which have run on every fold, the simplest first."""
-        problem = self.problem
+        problem, is_plain = self.problem, False
         if problem.is_open:
-            peaks = self._search_all()
+            is_plain = not self._begin_all()
         else:
             linear = self._best_option()
             self._leader, self.trials = None, {}
-            peaks = [self._climb(self._best(families.starts(problem, "given", linear)))]
-        assert self._leader is not None
-        leader, ranked = (
-            self._leader,
-            sorted(self.trials.values(), key=self._lead_over, reverse=True),
-        )
-        close = [one for one in [*peaks, *ranked] if leader.gain_over(one) < _BEHIND]
-        finalists = [*dict.fromkeys([leader, *close])][:_MOST_FINALISTS]
-        is_foreign = not isinstance(problem.model, Estimator)
-        for trial in finalists:
-            self._tell(f"Checking {title(trial.recipe)}")
-            trial.errors(1 if is_foreign else len(problem.folds))
-        return sorted(finalists, key=intricacy)
+            self._begin(families.starts(problem, "given", linear))
+        self._go_on(work := budget(problem, is_plain=is_plain))
+        return sorted(self._finals(_FINALS_SHARE * work), key=intricacy)
 
-    def _search_all(self) -> list[Trial]:
-        """The best of each method that is not hopeless."""
-        problem, peaks = self.problem, list[Trial]()
+    def _begin_all(self) -> bool:
+        """Try each method's first recipes. True says that a nonlinear one may be of use."""
+        problem = self.problem
         if problem.may_smooth:
-            peaks += map(self._try, families.smoothing_starts(problem))
-        linear = self._climb(self._best(families.starts(problem, "linear", self._best_option())))
-        peaks.append(linear)
-        is_system = problem.n_inputs and not problem.may_drift
-        if problem.n_training_rows < _FEWEST_ROWS_FOR_NONLINEAR and not is_system:
-            return peaks
-        plain = [*self.trials.values()]
+            self._begin(families.smoothing_starts(problem))
+        self._begin(families.starts(problem, "linear", self._best_option()))
+        is_system, plain = not problem.may_drift, [*self.trials.values()]
+        if self._is_exact() or (
+            problem.n_training_rows < _FEWEST_ROWS_FOR_NONLINEAR and not is_system
+        ):
+            return False
+        linear = self._best(one for one in plain if one.recipe.method == "linear").recipe
         cheap: list[Method] = ["polynomial", "echo state"]
+        firsts = [
+            self._try(one) for name in cheap for one in families.starts(problem, name, linear)
+        ]
+        if not (is_system or any(self._finds_more(one, plain) for one in firsts)):
+            return False
+        self._begin(one.recipe for one in firsts)
         costly: list[Method] = ["sparse polynomial", "delay reservoir"]
-        firsts: list[Trial] = []
-        for methods in cheap, costly:
-            for method in methods:
-                if not self._is_exact():
-                    firsts += self._hopeful(families.starts(problem, method, linear.recipe), plain)
-            if not (firsts or is_system):
-                break
-        for first in sorted(firsts, key=self._lead_over, reverse=True):
-            if not (self._is_exact() or self._is_far_behind(first)):
-                peaks.append(self._climb(first))
-        return peaks
+        for method in costly:
+            self._begin(families.starts(problem, method, linear))
+        return True
 
-    def _hopeful(self, recipes: list[Recipe], plain: list[Trial]) -> list[Trial]:
-        """The best of these, if any of them finds what the plain candidates miss."""
-        best, least = self._best(recipes), min(one.one_step_error for one in plain)
-        sharpest = min(self.trials[recipe].one_step_error for recipe in recipes)
-        leads = all(best.gain_over(one) > _PROGRESS for one in plain)
-        return [best] if leads or sharpest * math.exp(_PROGRESS) < least else []
+    def _finds_more(self, trial: Trial, plain: list[Trial]) -> bool:
+        """Whether it beats them all by more than luck, at one step or over a run."""
+        sharpest = min(one.one_step_error for one in plain)
+        sure = _PROGRESS + 1 / math.sqrt(self.problem.folds[0].n_rows)
+        margin = self.problem.margin(trial.n_folds)
+        is_sharper = math.log(sharpest / trial.one_step_error) > sure
+        return is_sharper or all(trial.gain_over(one) > 2 * margin for one in plain)
+
+    def _begin(self, recipes: Iterable[Recipe]) -> None:
+        for recipe in recipes:
+            self._offer(self._try(recipe))
+
+    def _offer(self, trial: Trial) -> None:
+        assert self._leader is not None
+        for recipe in families.neighbours(trial, self._leader):
+            rival = self._offers.get(recipe, (None,))[0]
+            if recipe not in self.trials and (rival is None or trial.gain_over(rival) > 0):
+                self._offers[recipe] = trial, self._cost(recipe)
+
+    def _go_on(self, work: float) -> None:
+        self._spent.clear()
+        while not self._is_exact():
+            places = self._places()
+            ranks = {
+                recipe: places[parent] * (price + self._spent[recipe.method] / 3) ** _THRIFT
+                for recipe, (parent, price) in self._offers.items()
+                if sum(self._spent.values()) + price <= work
+            }
+            if not ranks:
+                return
+            parent, _ = self._offers.pop(recipe := min(ranks, key=ranks.__getitem__))
+            trial = self._try(recipe)
+            is_sharper = trial.one_step_error < 0.8 * parent.one_step_error
+            is_smaller = (
+                trial.recipe.size < parent.recipe.size or trial.recipe.lags < parent.recipe.lags
+            )
+            is_as_good = (
+                is_smaller and self._lead(trial) > -_PROGRESS and recipe.method != "polynomial"
+            )
+            if trial.gain_over(parent) > _PROGRESS or is_sharper or is_as_good:
+                self._offer(trial)
+
+    def _places(self) -> dict[Trial, float]:
+        """Each trial's place from 1, by its runs; or by its single steps, which count for less."""
+        trials = [one for one in self.trials.values() if one.n_folds]
+        by_runs = np.argsort(np.argsort([-self._lead(one) for one in trials], kind="stable")) + 1
+        by_steps = np.argsort(np.argsort([one.one_step_error for one in trials], kind="stable")) + 1
+        return dict(zip(trials, np.minimum(by_runs, 3 + 2 * by_steps), strict=True))
+
+    def _finals(self, work: float) -> list[Trial]:
+        """The leader, the simplest that is near it, each method's best, and then the next best."""
+        problem, n_folds = self.problem, len(self.problem.folds)
+        close = [one for one in self.trials.values() if one.n_folds and self._lead(one) > -_BEHIND]
+        close.sort(key=self._lead, reverse=True)
+        near = [one for one in close if -self._lead(one) <= problem.margin(self._n_folds)]
+        bests = {one.recipe.method: one for one in reversed(close)}
+        order = [
+            close[0],
+            min(near, key=intricacy),
+            *(o for o in close if o in bests.values()),
+            *close,
+        ]
+        finalists: list[Trial] = []
+        if not isinstance(problem.model, Estimator):  # It runs a row at a time in Python.
+            n_folds = self._n_folds
+        for trial in dict.fromkeys(order):
+            price = cost(problem, trial.recipe) * (n_folds - trial.n_folds)
+            if not finalists or (price <= work and len(finalists) < _MOST_FINALISTS):
+                self._tell(f"Checking {title(trial.recipe)}")
+                trial.errors(n_folds)
+                finalists.append(trial)
+                work = max(work - price, 0.0)
+        return finalists
 
     def _is_exact(self) -> bool:
         return self._leader is not None and self._leader.score() < 2 * EXACT
 
-    def _is_far_behind(self, trial: Trial) -> bool:
-        return self._lead_over(trial) < -_FAR_BEHIND
-
-    def _lead_over(self, trial: Trial) -> float:
+    def _lead(self, trial: Trial) -> float:
+        """Negative where it is behind."""
         return trial.gain_over(self._leader) if self._leader else 0.0
+
+    def _cost(self, recipe: Recipe) -> float:
+        parent = parent_of(recipe)
+        unpaid = self._cost(parent) if parent and parent not in self.trials else 0.0
+        return cost(self.problem, recipe) * self._n_folds + unpaid
 
     def _best_option(self) -> Recipe:
         """A linear model with the trend and seasons that suit it."""
-        problem = self.problem
-        recipes = families.option_starts(problem)
-        is_needed = recipes[1:] or not isinstance(problem.model, Estimator)
-        return self._best(recipes).recipe if is_needed else recipes[0]
+        recipes = families.option_starts(self.problem)
+        is_needed = recipes[1:] or not isinstance(self.problem.model, Estimator)
+        return self._best(map(self._try, recipes)).recipe if is_needed else recipes[0]
 
-    def _best(self, recipes: Iterable[Recipe]) -> Trial:
+    @staticmethod
+    def _best(trials: Iterable[Trial]) -> Trial:
         """A later one must do better than the earlier."""
-        best, *others = map(self._try, recipes)
+        best, *others = trials
         for trial in others:
             best = trial if trial.gain_over(best) > _PROGRESS else best
         return best
-
-    def _climb(self, trial: Trial) -> Trial:
-        for _ in range(_MOST_STEPS):
-            tried = map(self._try, families.neighbours(trial))
-            better = (one for one in tried if one.gain_over(trial) > _PROGRESS)
-            if self._is_exact() or (step := next(better, None)) is None:
-                break
-            trial = step
-        return trial
 
     def _trial(self, recipe: Recipe) -> Trial:
         if recipe not in self.trials:
@@ -133,13 +189,15 @@ class Search:
 
     def _try(self, recipe: Recipe) -> Trial:
         """Run it on one fold after another, until it falls behind."""
-        trial = self._trial(recipe)
+        price, trial = self._cost(recipe) / self._n_folds, self._trial(recipe)
+        self._offers.pop(recipe, None)
         self._tell(f"Candidate {len(self.trials)}: {title(recipe)}")
-        for n_folds in range(1, self._n_climbing + 1):
-            trial.errors(n_folds)
-            if self._lead_over(trial) < -_BEHIND:
-                return trial
-        if self._leader is None or self._lead_over(trial) > 0:
+        while trial.n_folds < self._n_folds and not (
+            trial.n_folds and self._lead(trial) < -_BEHIND
+        ):
+            trial.errors(trial.n_folds + 1)
+            self._spent[recipe.method] += price
+        if trial.n_folds == self._n_folds and (self._leader is None or self._lead(trial) > 0):
             self._leader = trial
         return trial
 
@@ -147,7 +205,6 @@ class Search:
 def intricacy(trial: Trial) -> tuple[float, ...]:
     """Sorts the simplest first."""
     recipe = trial.recipe
-    is_linear = recipe.method == "linear" or (recipe.lags and recipe.degree == 1)
     method = get_args(Method.__value__).index(recipe.method)
-    taken_out = recipe.has_trend + len(recipe.periods)
-    return method, not is_linear, recipe.size or math.inf, recipe.lags, taken_out, recipe.free_run
+    taken_out, size = recipe.has_trend + len(recipe.periods), n_weights(trial.problem, recipe)
+    return method, recipe.degree != 1, size, recipe.lags, taken_out, recipe.free_run

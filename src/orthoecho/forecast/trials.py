@@ -7,11 +7,9 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.forecast.backtests import fold_errors, one_step_error, score
-from orthoecho.forecast.members import Fit, fit_recipe
+from orthoecho.forecast.members import Fit, fit_recipe, trial_rows
 from orthoecho.forecast.problem import Problem
 from orthoecho.store.findings.forecasters import Recipe
-
-TRIAL_ROWS = 16_000
 
 
 class Trial:
@@ -33,7 +31,9 @@ class Trial:
         if fold not in self._fits:
             begun = self._parent.fit(fold) if self._parent else None
             training = self.problem.folds[fold].training
-            self._fits[fold] = fit_recipe(self.problem, self.recipe, training, TRIAL_ROWS, begun)
+            self._fits[fold] = fit_recipe(
+                self.problem, self.recipe, training, trial_rows(self.problem, self.recipe), begun
+            )
         return self._fits[fold]
 
     def errors(self, n_folds: int) -> Floats:

@@ -19,7 +19,7 @@ from orthoecho.solvers.ridge import MOST_FEATURES, solve_ridge
 from orthoecho.solvers.summaries import centred, total_gram
 from orthoecho.stages import Affine, Branches, PolynomialTerms
 
-_MOST_AUTOMATIC_TERMS, _ROWS_A_TERM = 800, 4
+MOST_AUTOMATIC_TERMS, _ROWS_A_TERM = 800, 4
 # One penalty serves all the features, so this size, over the largest state's, is how far a
 # product is trusted beside a state.
 _SIZE = 0.003
@@ -29,7 +29,7 @@ _LIMIT = 6.0
 
 def affordable_components(degree: int, n_rows: int) -> int:
     """The most components whose products these rows can support."""
-    budget, count = min(_MOST_AUTOMATIC_TERMS, n_rows / _ROWS_A_TERM), 1
+    budget, count = min(MOST_AUTOMATIC_TERMS, n_rows / _ROWS_A_TERM), 1
     while math.comb(count + 1 + degree, degree) <= budget:
         count += 1
     return count

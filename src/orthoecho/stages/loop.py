@@ -38,11 +38,13 @@ class Lags(Record):
         pairs = zip(self.lags, self.columns, strict=True)
         return [f"{columns[column]}[t{-lag or ''}]" for lag, column in pairs]
 
-    def rows(self, series: Floats) -> Floats:
-        """The model's inputs for each time from ``max_lag`` on."""
+    def rows(self, series: Floats, stride: int = 1) -> Floats:
+        """The model's inputs for each time from ``max_lag`` on, or for every so many."""
         if len(series) <= self.max_lag:
             return np.empty((0, len(self)))
-        return np.ascontiguousarray(lag_matrix(series, self.max_lag)[:, self.lags, self.columns])
+        return np.ascontiguousarray(
+            lag_matrix(series, self.max_lag)[::stride, self.lags, self.columns]
+        )
 
 
 class Loop(Stage):

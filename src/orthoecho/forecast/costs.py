@@ -1,0 +1,78 @@
+"""What a recipe costs to try. It is reckoned from sizes, so that a search never depends on a clock.
+
+The unit is roughly a second of one core.
+"""
+
+import math
+
+from orthoecho.forecast.free_run import rows_for
+from orthoecho.forecast.members import trial_rows
+from orthoecho.forecast.problem import Problem
+from orthoecho.models.products import MOST_AUTOMATIC_TERMS
+from orthoecho.store.findings.forecasters import Recipe
+
+# The work of a search on so many rows, and how it grows with them.
+_BUDGET, _ROWS, _POWER, _MOST_ROWS = 2.6, 5000, 0.75, 100_000
+# The least, but for series that are shorter than this: those come by the thousand.
+_LEAST, _SHORT_ROWS = 2.0, 1000
+# Its share for a series in which no nonlinear model finds anything.
+_PLAIN_SHARE = 0.12
+_NODES, _AUTOMATIC_TERMS = 400, 250
+_CALL, _PRODUCT, _FACTORING, _VALUE, _SELECTING = 1e-3, 4e-11, 6e-10, 4e-9, 1e-7
+_FREE_RUN_STEPS = 15
+
+
+def budget(problem: Problem, *, is_plain: bool) -> float:
+    """For the moves of a search."""
+    n_rows = min(problem.n_rows * (problem.n_outputs if is_plain else 1), _MOST_ROWS)
+    work = _BUDGET * (n_rows / _ROWS) ** _POWER
+    if is_plain:
+        return _PLAIN_SHARE * work
+    is_series = problem.may_drift and problem.is_open
+    return max(work, _LEAST * (min(1.0, n_rows / _SHORT_ROWS) ** 2 if is_series else 1.0))
+
+
+def n_lagged(problem: Problem, recipe: Recipe) -> int:
+    """How many inputs its one-step model has."""
+    return len(problem.lags_for(_n_outputs(problem, recipe), recipe.lags))
+
+
+def n_weights(problem: Problem, recipe: Recipe) -> int:
+    """About how many its one-step model has for each variable."""
+    n_inputs = n_lagged(problem, recipe)
+    if not recipe.lags:
+        products = min(MOST_AUTOMATIC_TERMS, problem.n_training_rows // 4) * (recipe.degree > 1)
+        return (recipe.size or _NODES) + products
+    if recipe.method == "polynomial":
+        return n_inputs + math.comb(min(recipe.size, n_inputs) + recipe.degree, recipe.degree)
+    if recipe.method == "sparse polynomial" or (recipe.method == "given" and problem.is_sparse):
+        return min(recipe.size or _AUTOMATIC_TERMS, n_inputs + 1 if recipe.degree == 1 else 10**6)
+    return n_inputs
+
+
+def cost(problem: Problem, recipe: Recipe) -> float:
+    """Of one fold."""
+    size, n_inputs = n_weights(problem, recipe), n_lagged(problem, recipe)
+    count, fold = _n_outputs(problem, recipe), problem.folds[0]
+    n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
+    n_steps = fold.horizon * sum(len(window.origins) for window in fold.windows)
+    is_linear = recipe.method == "linear"
+    if recipe.method == "smoothing":
+        return 2 * _CALL * count
+    work = (2 if is_linear else 8) * _CALL + (n_rows + n_steps) * (size + 30) * _VALUE * (
+        1 if is_linear else 3
+    )
+    if recipe.free_run:
+        size *= count
+        rows = min(rows_for(size), 8 * problem.n_training_rows * count, max(8000, n_rows * count))
+        step = _CALL + rows * size * (size * _PRODUCT + (n_inputs + 4) * _VALUE / 2)
+        work += _FREE_RUN_STEPS * step
+    elif recipe.method == "sparse polynomial" or (recipe.method == "given" and problem.is_sparse):
+        work += 20 * _CALL + n_rows * size * n_inputs * _SELECTING * (1 if recipe.degree else 2)
+    else:
+        work += size**2 * (n_rows * _PRODUCT + min(size, 400) * _FACTORING)
+    return work * problem.n_outputs / count
+
+
+def _n_outputs(problem: Problem, recipe: Recipe) -> int:
+    return problem.n_outputs if recipe.variables == "together" else 1
