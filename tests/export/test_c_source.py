@@ -277,7 +277,7 @@ int main(void) { double x[] = { 4.5, 0 }, y[1]; one_predict(x, y); return (int)y
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: oe.Forecaster(oe.RidgeReadout()).fit(y), "Forecaster.*trend season stage"),
+        (lambda: oe.Forecaster(Ridge(), 2).fit(y), "Forecaster.*its Ridge has no C"),
         (lambda: reservoir_model(Ridge()).fit(X, y), "its Ridge has no C"),
         (lambda: reservoir_model(node=math.atan).fit(X, y), "node 'atan'"),
         (kinds.KINDS["BeatClassifier"], "beats stage"),

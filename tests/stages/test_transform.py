@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.polynomial.legendre import legval
+from orthoecho.stages.kernels.feedback import run_free
 
 import orthoecho as oe
 from orthoecho.core.records import RecordError, from_fields, to_fields
 from orthoecho.polynomial.families import classical
 from orthoecho.stages import Lags, Polynomial, PolynomialTerms, Stage, Transform
 from orthoecho.stages.base import start
-from orthoecho.stages.kernels.feedback import run_free
 from orthoecho.stages.transform import IDENTITY, Curve
 from tests.export.test_c_source import in_c
 from tests.polynomial.by_hand import curved_model

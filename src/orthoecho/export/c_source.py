@@ -9,11 +9,13 @@ import numpy as np
 from orthoecho.core.checks import check_choice
 from orthoecho.core.files import PathLike, atomic_write
 from orthoecho.export.calls import calls, refuse_what_has_no_c
+from orthoecho.export.forecasters import check_float_follows, forecaster_source
 from orthoecho.export.precision import check_float_suffices
 from orthoecho.export.program import Program
 from orthoecho.stages import Classes, Pool, Stages
 from orthoecho.stages.base import has_memory, layers_of
 from orthoecho.stages.encode import encoding_of
+from orthoecho.store.findings.forecasters import ForecasterFindings
 from orthoecho.store.saved import Savable, Saved
 
 
@@ -35,7 +37,7 @@ def export_c(
 
     Parameters
     ----------
-    model : a fitted regressor, classifier, readout, reservoir or basis, or a stream
+    model : a fitted regressor, classifier, readout, reservoir, basis or forecaster, or a stream
     path : str or path
     precision : {"double", "float"}
         "float" is refused where its rounding would spoil the predictions.
@@ -58,9 +60,15 @@ def write_c(model: Saved, path: PathLike, *, precision: str, name: str) -> None:
     if not model.stages:
         raise ValueError(f"The {model.estimator} is not fitted: fit it, and save it again.")
     refuse_what_has_no_c(model.estimator, model.stages)
-    if precision == "float":
-        check_float_suffices(model)
-    source = _source(Program(name, precision), model)
+    program = Program(name, precision)
+    if isinstance(model.findings, ForecasterFindings):
+        if precision == "float":
+            check_float_follows(model, model.findings)
+        source = forecaster_source(program, model, model.findings)
+    else:
+        if precision == "float":
+            check_float_suffices(model)
+        source = _source(program, model)
     with atomic_write(path) as file:
         file.write(source.encode("ascii"))
 
@@ -89,6 +97,7 @@ def _source(program: Program, model: Saved) -> str:
         kind=model.estimator,
         form=form,
         inputs=encoding.input_names,
+        outputs=(),
         fills_gaps=fills_gaps,
         n_outputs=last.n_outputs,
         classes=last.labels.tolist() if isinstance(last, Classes) else None,

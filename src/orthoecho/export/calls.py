@@ -8,6 +8,7 @@ from orthoecho import stages as declared
 from orthoecho.export.program import Program
 from orthoecho.stages import Stage, Stages, State
 from orthoecho.stages.base import walk
+from orthoecho.stages.smoothing import FIRST_ROWS
 
 # f / β at z = its argument + φ. The exponent is p, and ``f`` marks a function's float version.
 NODES = {
@@ -26,12 +27,14 @@ _TEMPLATES = {
         declared.Encode,
         declared.JointTerms,
         declared.Link,
+        declared.Loop,
         declared.Onset,
         declared.Polynomial,
+        declared.Smoothing,
         declared.Transform,
     )
 } | {declared.PolynomialTerms.kind: "polynomial"}
-_LARGEST_FLOAT_EXPONENT, _SMALLEST_FLOAT_FLOOR = 85.0, 1e-37
+LARGEST_FLOAT_EXPONENT, SMALLEST_FLOAT_FLOOR = 85.0, 1e-37
 
 
 def refuse_what_has_no_c(owner: str, stages: Stages) -> None:
@@ -44,7 +47,9 @@ def refuse_what_has_no_c(owner: str, stages: Stages) -> None:
                 fault, cure = f"node {name!r}", f"refit with one of {', '.join(NODES)}"
             case declared.Pool() if stage is first:
                 continue
-            case _ if stage.kind in _TEMPLATES or isinstance(stage, declared.Branches):
+            case declared.Branches() | declared.Average() | declared.Floor():
+                continue
+            case _ if stage.kind in _TEMPLATES:
                 continue
             case _:
                 fault = stage.title
@@ -92,10 +97,14 @@ def _branches(
 def _call(
     program: Program, stage: Stage, source: str, out: str, states: Iterator[State | None]
 ) -> str:
-    function = f"{program.name}_stage{len(program.functions)}"
     n_held = len(program.members) + len(program.counters)
-    values: dict[str, object] = {"stage": stage, "function": function}
+    values: dict[str, object] = {"stage": stage}
     match stage:
+        case declared.Loop():
+            values["resumed"] = next(states)
+            values["calls"] = calls(program, stage.stages, "lagged", "out", states)
+        case declared.Smoothing():
+            values |= {"resumed": next(states), "n_first": FIRST_ROWS}
         case declared.DelayLine():
             values |= _delay_line(program, stage, next(states))
         case declared.EchoState() | declared.Encode():
@@ -107,7 +116,8 @@ def _call(
             values["plan"] = stage.plan()
         case declared.Transform():
             values |= _transform(program, stage)
-    program.functions.append(program.render(_TEMPLATES[stage.kind], **values))
+    function = f"{program.name}_stage{len(program.functions)}"
+    program.functions.append(program.render(_TEMPLATES[stage.kind], function=function, **values))
     state = "state, " * (len(program.members) + len(program.counters) > n_held)
     return f"{'return ' * isinstance(stage, declared.Classes)}{function}({state}{source}, {out});"
 
@@ -115,9 +125,9 @@ def _call(
 def _transform(program: Program, stage: declared.Transform) -> dict[str, object]:
     codes, numbers = stage.tables()
     if program.precision == "float":
-        codes, numbers = stage.tables(_LARGEST_FLOAT_EXPONENT)
+        codes, numbers = stage.tables(LARGEST_FLOAT_EXPONENT)
         bounds = numbers[:, 2]
-        bounds[bounds > 0] = bounds[bounds > 0].clip(_SMALLEST_FLOAT_FLOOR)
+        bounds[bounds > 0] = bounds[bounds > 0].clip(SMALLEST_FLOAT_FLOOR)
     return {"codes": codes, "numbers": numbers}
 
 

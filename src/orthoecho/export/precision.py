@@ -21,10 +21,10 @@ from orthoecho.store.findings.readouts import ReadoutFindings, RidgeFindings
 from orthoecho.store.saved import Saved
 
 # A float's rounding, allowing for what a feedback loop or a recurrence adds to it.
-_ROUNDING = 6e-7
+ROUNDING = 6e-7
 _N_PROBES = 400
 # Rounding may reach this share of the model's own error, or else of the output's deviation.
-_OF_OWN_ERROR, _OF_DEVIATION = 0.3, 1e-3
+OF_OWN_ERROR, OF_DEVIATION = 0.3, 1e-3
 # Larger class scores all mean certainty.
 _DECISIVE_SCORE = 10.0
 
@@ -33,7 +33,7 @@ def check_float_suffices(model: Saved) -> None:
     """Raise if rounding the inputs and the arithmetic would move the scores too far."""
     stages, X = model.numeric_stages, _probes(model)
     scores = _scores(stages, X, 0.0)
-    rounding = _scores(stages, X, _ROUNDING) - scores
+    rounding = _scores(stages, X, ROUNDING) - scores
     with np.errstate(over="ignore"):
         rounded = X.astype(np.float32).astype(np.float64)
     moved = (
@@ -41,7 +41,7 @@ def check_float_suffices(model: Saved) -> None:
     )
     errors = np.sqrt(np.mean(np.square(rounding) + np.square(moved), axis=0))
     deviation, own = _deviation_and_error(model, scores.std(axis=0))
-    allowed = np.maximum(_OF_OWN_ERROR * np.nan_to_num(own, posinf=0), _OF_DEVIATION * deviation)
+    allowed = np.maximum(OF_OWN_ERROR * np.nan_to_num(own, posinf=0), OF_DEVIATION * deviation)
     if np.any((errors > allowed) & (deviation > 0)):
         is_polynomial = isinstance(stages[0], ProductStage | JointTerms | Transform)
         cure = "lower the degree" if is_polynomial else "raise the readout's alpha"

@@ -32,6 +32,8 @@ class Program:
     members: list[Member] = field(default_factory=list)
     # Whole numbers in the state, which are 0 at rest, and what each resumes with.
     counters: dict[str, int] = field(default_factory=dict)
+    # A forecaster's time, at rest and when it resumes.
+    clock: tuple[int, int] | None = None
     functions: list[str] = field(default_factory=list)
     flash_bytes: int = 0
     n_locals: int = 0

@@ -4,7 +4,7 @@ import copy
 import warnings
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -29,28 +29,38 @@ from orthoecho.forecast.candidates import (
 from orthoecho.forecast.equation import difference_equation
 from orthoecho.forecast.floors import floor_for, held_at_floor
 from orthoecho.forecast.intervals import interval
+from orthoecho.forecast.linearisation import linearised
 from orthoecho.forecast.members import check_one_step_model
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.series_format import (
     as_future,
     as_given,
     as_matrix,
+    as_point,
     encoded,
+    first_rows,
     future_inputs,
+    inputs_or_count,
+    known_rows,
     outside_inputs,
     plan_outside_inputs,
     read_series,
 )
+from orthoecho.forecast.stream import ForecastStream
 from orthoecho.forecast.time_axis import continue_index
 from orthoecho.forecast.titles import candidate_rows
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.stages import Floor, Stages
+from orthoecho.stages.average import HAS_FLOOR
 from orthoecho.store.findings.forecasters import (
     Candidate,
     ForecasterFindings,
     SeriesLayout,
     average_of,
 )
+
+if TYPE_CHECKING:
+    from scipy.signal import StateSpace
 
 MOST_STEPS = 10_000_000
 _FEWEST_ROWS = 8
@@ -162,7 +172,7 @@ class Forecaster(Composite[ForecasterFindings]):
         )
         with working_if_slow() as tell, serial_blas():
             self._choice, self._held_out = choice.choose(self._problem(recordings), tell)
-        return self._keep_end(recordings[-1])
+        return self._keep_end(recordings)
 
     def refit(self, y: Data, X: Data = None) -> Self:
         """A copy that keeps all that this one chose, and its backtest, fitted to other rows.
@@ -180,7 +190,7 @@ class Forecaster(Composite[ForecasterFindings]):
         recordings = other._read(y, X)
         with serial_blas():
             other._choice = choice.refit(other._problem(recordings), self._choice)
-        return other._keep_end(recordings[-1])
+        return other._keep_end(recordings)
 
     @property
     def model_(self) -> Any:
@@ -255,7 +265,7 @@ class Forecaster(Composite[ForecasterFindings]):
         X : array-like of shape (n_rows, n_inputs), or int
             Without outside inputs, the number of rows wanted.
         y_init : array-like
-            The outputs at the first rows of X.
+            The outputs at the first rows of X. An empty list starts from rest.
 
         Returns
         -------
@@ -263,16 +273,54 @@ class Forecaster(Composite[ForecasterFindings]):
             A row for each of X's, beginning with ``y_init``.
         """
         self._require_fit()
-        is_count = np.ndim(X) == 0 and X is not None
-        given = None if is_count else encoded(self._encoding, X)
-        inputs = outside_inputs(self._layout, given, X if is_count else None)
-        start = as_matrix(y_init, "y_init", self._layout.outputs)
-        if len(start) > len(inputs):
-            raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
-        later = self._ending.simulate(
-            np.hstack([start, inputs[: len(start)]]), inputs[len(start) :]
-        )
-        return as_given(self._layout, np.vstack([start, later]), index_of(X))
+        inputs = inputs_or_count(self._layout, self._encoding, X)
+        known = first_rows(self._layout, y_init, inputs)
+        later = self._ending.simulate(known, inputs[len(known) :])
+        return as_given(self._layout, np.vstack([known[:, : later.shape[1]], later]), index_of(X))
+
+    def stream(self, y_init: Data = None, X_init: Data = None) -> ForecastStream:
+        """Run on a row at a time, from the end of the training series or from other rows.
+
+        Parameters
+        ----------
+        y_init : array-like, optional
+            The first outputs, as for ``simulate``. An empty list is rest.
+        X_init : array-like, optional
+            The outside inputs of those rows.
+
+        Returns
+        -------
+        ForecastStream
+        """
+        self._require_fit()
+        if y_init is None and X_init is not None:
+            raise ValueError("X_init holds the inputs of the rows of y_init: give both or neither.")
+        known = None if y_init is None else known_rows(self._layout, self._encoding, y_init, X_init)
+        state = self._ending.running(known).state | ({HAS_FLOOR: 1} if known is None else {})
+        return ForecastStream(self, self._layout, state)
+
+    def linearise(self, inputs: Data = None, outputs: Data = None, dt: float = 1.0) -> StateSpace:
+        """The linear system that small deviations from an operating point obey.
+
+        Parameters
+        ----------
+        inputs : array-like of shape (n_inputs,), or dict, optional
+            The constant outside inputs. By default, their means in training.
+        outputs : array-like of shape (n_variables,), or dict, optional
+            By default, the equilibrium under those inputs; or, with a warning where there is no
+            single one, their means.
+        dt : float
+            The length of a step.
+
+        Returns
+        -------
+        scipy.signal.StateSpace
+            Discrete, with the further attribute ``operating_point``: the inputs and the outputs.
+        """
+        self._require_fit()
+        check_number("dt", dt, np.finfo(float).tiny)
+        point = as_point(self._layout, self._encoding, inputs, outputs)
+        return linearised(self._ending, self._means, *point, dt)
 
     def backtest(self, y: Data, X: Data = None, horizon: int = 1) -> Floats:
         """Forecast from origins spread over rows that follow the training series, with no refit.
@@ -324,9 +372,8 @@ class Forecaster(Composite[ForecasterFindings]):
 
     def _findings(self) -> ForecasterFindings:
         model = None if self._choice.estimator is None else saved_part(self._choice.estimator)
-        return ForecasterFindings(
-            model, self._layout, self.n_rows_, self._recent, *self._backtest(), self._candidates()
-        )
+        series = self._layout, self.n_rows_, self._recent, self._means
+        return ForecasterFindings(model, *series, *self._backtest(), self._candidates())
 
     def _adopt(
         self, stages: Stages, findings: ForecasterFindings, parts: Sequence[Predictor]
@@ -338,7 +385,7 @@ class Forecaster(Composite[ForecasterFindings]):
         )
         self._floor, self._layout = floor, findings.layout
         continue_index(self._layout.index, 1)  # Only pandas can tell whether it is sound.
-        self.n_rows_, self._recent = findings.n_rows, findings.recent
+        self.n_rows_, self._recent, self._means = findings.n_rows, findings.recent, findings.means
         self._held_out = choice.Backtest(findings.backtest_score, findings.backtest_errors)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -376,9 +423,9 @@ class Forecaster(Composite[ForecasterFindings]):
             horizon=None if isinstance(self.horizon, str) else int(self.horizon),
         )  # fmt: skip
 
-    def _keep_end(self, series: Floats) -> Self:
-        self.n_rows_ = len(series)
-        self._recent = series[-warmup_rows(self._choice.average.members) :].copy()
+    def _keep_end(self, recordings: list[Floats]) -> Self:
+        self.n_rows_, self._means = len(recordings[-1]), np.concatenate(recordings).mean(axis=0)
+        self._recent = recordings[-1][-warmup_rows(self._choice.average.members) :].copy()
         return self
 
     @property

@@ -1,6 +1,7 @@
 """Run a fitted forecaster on from the end of its series."""
 
 import warnings
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -66,13 +67,15 @@ class Ending(NamedTuple):
         return fixed.unscaled(past + fixed.values(self.time - len(past), len(past)))
 
 
-def run_free(running: Running, n_variables: int, inputs: Floats) -> Floats:
-    """Run on over outside inputs, and say where a limit acts."""
+def run_free(
+    running: Running, n_variables: int, inputs: Floats, measured: Floats | float = np.nan
+) -> Floats:
+    """Run on over outside inputs, and say where a limit acts. What is measured is fed back."""
     rows, values = (
         np.empty((len(inputs), n_variables + inputs.shape[1])),
         np.empty((len(inputs), n_variables)),
     )
-    rows[:, :n_variables], rows[:, n_variables:] = np.nan, inputs
+    rows[:, :n_variables], rows[:, n_variables:] = measured, inputs
     before = layers_of(running.state)[0]
     try:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -85,14 +88,18 @@ def run_free(running: Running, n_variables: int, inputs: Floats) -> Floats:
         )
         raise
     if not before["n_held"] and (clock := layers_of(running.state)[0])["n_held"]:
-        warnings.warn(
-            f"The run goes far outside what the model was fitted to for {clock['n_held']:,} "
-            f"step(s), first at step {clock['first_held'] - before['time'] + 1:,}. There a limit "
-            "holds the model, so do not trust it.",
-            LimitWarning,
-            stacklevel=5,
-        )
+        warn_of_limit(clock["n_held"], clock["first_held"] - before["time"])
     return values
+
+
+def warn_of_limit(n_steps: int, first: int) -> None:
+    """Say that so many steps of a run were held."""
+    warnings.warn(
+        f"The run goes far outside what the model was fitted to for {n_steps:,} step(s), first at "
+        f"step {first + 1:,}. There a limit holds the model, so do not trust it.",
+        LimitWarning,
+        skip_file_prefixes=(str(Path(__file__).parents[1]),),
+    )
 
 
 def _analogue(series: Floats, stretch: Floats) -> int:

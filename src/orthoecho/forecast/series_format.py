@@ -8,12 +8,13 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Data, Floats, Index, index_of, is_frame
+from orthoecho.core.arrays import Data, Floats, Index, index_of, is_frame, is_series
 from orthoecho.core.checks import check_number
 from orthoecho.core.recordings import is_several, one_for_each
 from orthoecho.estimator.encoding import encode_rows, plain_values, plan_for_frames
 from orthoecho.estimator.targets import check_targets
 from orthoecho.forecast import time_axis
+from orthoecho.models.stream import NamedRow
 from orthoecho.stages import Encode
 from orthoecho.store.findings.forecasters import SeriesLayout
 from orthoecho.tables.time_names import names_counter, names_time
@@ -113,6 +114,8 @@ def encoded(encoding: Encode | None, X: Data, *, fills_gaps: bool = False) -> Da
         return X
     if is_several(X, n_inputs=encoding.n_inputs):
         return [encoded(encoding, frame, fills_gaps=fills_gaps) for frame in X]
+    if encoding.is_numeric and not (fills_gaps or is_frame(X)):
+        return X
     rows = encode_rows(encoding if fills_gaps else encoding.refusing_gaps(), X, None, "X")
     return pd.DataFrame(rows, index_of(X), encoding.input_names)
 
@@ -154,6 +157,66 @@ def future_inputs(layout: SeriesLayout, encoding: Encode | None, X: Data, n_rows
     if X is not None:
         X = _at_dates(X, time_axis.continue_index(layout.index, n_rows))
     return outside_inputs(layout, encoded(encoding, X), n_rows)
+
+
+def first_rows(layout: SeriesLayout, y_init: Data, inputs: Floats) -> Floats:
+    """The outputs from which a simulation starts, each row with its outside inputs."""
+    if np.size(y_init) == 0:
+        return np.empty((0, len(layout.outputs) + len(layout.inputs)))
+    start = as_matrix(y_init, "y_init", layout.outputs)
+    if len(start) > len(inputs):
+        raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
+    return np.hstack([start, inputs[: len(start)]])
+
+
+def known_rows(layout: SeriesLayout, encoding: Encode | None, y: Data, X: Data) -> Floats:
+    """``first_rows``, given the outside inputs of just those rows."""
+    count = len(np.atleast_1d(y))
+    if layout.inputs and count and (X is None or len(np.atleast_1d(X)) != count):
+        raise ValueError(f"y_init has {count} row(s): give the inputs of just those as X_init.")
+    inputs = outside_inputs(layout, encoded(encoding, X), count) if count else np.empty((0, 0))
+    return first_rows(layout, y, inputs)
+
+
+def as_row(values: Data, names: Sequence[object], what: str) -> Data:
+    """One row as a table. A dict, a named tuple or a Series keeps its names, and needs these."""
+    if isinstance(values, NamedRow):
+        values = values._asdict()
+    if is_series(values) and (set(names) <= set(values.index) or values.index.dtype.kind == "O"):
+        values = values.to_dict()
+    if isinstance(values, dict):
+        if absent := [name for name in names if name not in values]:
+            raise ValueError(f"{what} lacks {absent[0]!r}: give {', '.join(map(repr, names))}.")
+        return pd.DataFrame([values])
+    if np.ndim(values) > 1 and len(values) != 1:
+        raise ValueError(f"{what} has {len(values)} rows: give one.")
+    return values if np.ndim(values) > 1 else [[*values] if np.ndim(values) else [values]]
+
+
+def input_row(layout: SeriesLayout, encoding: Encode | None, x: Data, what: str) -> Floats:
+    """``outside_inputs`` of a single row."""
+    names = [c.name for c in encoding.columns if c.inputs()] if encoding else layout.inputs
+    row = None if x is None else as_row(x, names, what)
+    return outside_inputs(layout, encoded(encoding, row), 1)
+
+
+def as_point(
+    layout: SeriesLayout, encoding: Encode | None, inputs: Data, outputs: Data
+) -> tuple[Floats | None, Floats | None]:
+    """One row's inputs and its outputs, either of which may not be given."""
+    if inputs is not None:
+        inputs = input_row(layout, encoding, inputs, "inputs")[0]
+    if outputs is not None:
+        row = as_row(outputs, layout.outputs, "outputs")
+        outputs = as_matrix(row, "outputs", layout.outputs)[0]
+    return inputs, outputs
+
+
+def inputs_or_count(layout: SeriesLayout, encoding: Encode | None, X: Data) -> Floats:
+    """``outside_inputs`` of all the rows of X, which is their number if there are no inputs."""
+    if np.ndim(X) == 0 and X is not None:
+        return outside_inputs(layout, None, X)
+    return outside_inputs(layout, encoded(encoding, X), None)
 
 
 def as_future(layout: SeriesLayout, values: Floats) -> Data:

@@ -22,11 +22,11 @@ from orthoecho.store.saved import Saved
 if TYPE_CHECKING:
     from orthoecho.models.reservoir_regressor import ReservoirRegressor
 
-_PLAIN_ROWS = (np.ndarray, list, tuple, float, int, np.float64)
+PLAIN_ROWS = (np.ndarray, list, tuple, float, int, np.float64)
 
 
 @runtime_checkable
-class _NamedRow(Protocol):
+class NamedRow(Protocol):
     """A named tuple, as ``itertuples`` gives."""
 
     def _asdict(self) -> dict[str, object]: ...
@@ -51,7 +51,7 @@ class Stream:
         # A refit rebinds the model's attributes, so a shallow copy is safe from it.
         self.model = copy.copy(model)
         self._encoding, self._shape = model.encoding, model.output_shape_
-        self._plain_rows = _PLAIN_ROWS if self._encoding.reported.is_numeric else ()
+        self._plain_rows = PLAIN_ROWS if self._encoding.reported.is_numeric else ()
         # The last row, which stands in for the next one's gaps.
         self._last = self._encoding.fills() if self._encoding.in_time_order else None
         self._expansion = start(model.expansion_stages(), PREDICTION_NOISE)
@@ -203,12 +203,8 @@ class Stream:
     @contextmanager
     def _taking(self, rows: Floats) -> Iterator[Floats]:
         """Count these rows as seen, unless the work on them fails."""
-        before = self.running.state
-        try:
+        with self.running.undone_on_failure():
             yield rows
-        except BaseException:
-            self.running.restore(before)
-            raise
         if self._last is not None:
             self._last = rows[-1].copy()
 
@@ -216,7 +212,7 @@ class Stream:
         """A row's inputs. One that has names is matched to the model's columns by them."""
         if is_frame(row):
             return self.model.encode(row, before=self._last)
-        row = row._asdict() if isinstance(row, _NamedRow) and self._encoding.is_named else row
+        row = row._asdict() if isinstance(row, NamedRow) and self._encoding.is_named else row
         if not (self._encoding.is_named and (is_series(row) or isinstance(row, dict))):
             return row if self._plain_rows else self.model.encode([list(row)], before=self._last)
         import pandas as pd

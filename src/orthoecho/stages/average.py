@@ -9,12 +9,15 @@ from typing import Annotated
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats, Integers
+from orthoecho.core.arrays import Flags, Floats, Integers
 from orthoecho.core.records import Holds, Record, require
 from orthoecho.stages.base import ArrayStage, Running, Stage, Stages, State
 from orthoecho.stages.smoothing import Smoothing
 from orthoecho.stages.trend_season import TrendSeason
 
+# Beside the layers, a forecaster's state has this key if it continues its series. A simulation
+# from other rows has no floor.
+HAS_FLOOR = "has_floor"
 _MODELS = ("loop", "smoothing", "state_space")
 
 
@@ -40,6 +43,10 @@ class Member(Record):
         count, rows = len(self.variables), rows[:, self.columns(rows.shape[1])]
         rows[:, :count] = self.trend_season.remove(rows[:, :count], first)
         return rows
+
+    def is_held(self, rows: Floats) -> Flags:
+        """Which rows of its own columns, with the predictions in them, are past its reach."""
+        return np.asarray(((rows <= self.reach[0]) | (rows >= self.reach[1])).any(axis=1))
 
     def columns(self, n_columns: int) -> Integers:
         """Those that it sees, of so many."""
@@ -89,17 +96,18 @@ class Average(Stage):
         return [Clock().read(), *(rest for m in self.members for rest in m.model.rest_states())]
 
     def start(self, noise_stream: int) -> Running:
-        return self._running(Clock(), [member.model.start(noise_stream) for member in self.members])
+        return self.joined(Clock(), [member.model.start(noise_stream) for member in self.members])
 
     def warmed_up(self, known: Floats, time: int, noise_stream: int) -> Running:
         """Running, having gone from rest through rows that end before ``time``."""
         first = time - len(known)
         runs = [m.start_before(m.remainders(known, first), noise_stream) for m in self.members]
-        running = self._running(Clock(first), runs)
+        running = self.joined(Clock(first), runs)
         running.apply(known)
         return running
 
-    def _running(self, clock: Clock, runs: list[Running]) -> Running:
+    def joined(self, clock: Clock, runs: list[Running]) -> Running:
+        """Running, given each member's model in motion."""
         columns = [member.columns(self.n_columns) for member in self.members]
 
         def average(rows: Floats) -> Floats:
@@ -110,9 +118,7 @@ class Average(Stage):
                 own[:, :count] = fixed.scaled(own[:, :count]) - known
                 is_free = np.isnan(own[:, :count]).any(axis=1)
                 own[:, :count] = running.apply(own)
-                is_held |= is_free & ((own <= member.reach[0]) | (own >= member.reach[1])).any(
-                    axis=1
-                )
+                is_held |= is_free & member.is_held(own)
                 out[:, member.variables] += member.share * fixed.unscaled(own[:, :count] + known)
             clock.count(is_held)
             return out

@@ -1,6 +1,7 @@
 """What a stage is, and how a list of them runs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple, Protocol
@@ -59,6 +60,16 @@ class Running(NamedTuple):
             memory.write(own)
         if self.onset:
             self.onset.write(state)
+
+    @contextmanager
+    def undone_on_failure(self) -> Iterator[None]:
+        """Go back to the present state if the work within fails."""
+        before = self.state
+        try:
+            yield
+        except BaseException:
+            self.restore(before)
+            raise
 
     def blocks(self, rows: Floats, first: int = 0) -> Iterator[tuple[slice, Floats]]:
         """Apply to the rows from ``first``, a few megabytes at a time."""

@@ -5,12 +5,12 @@ from typing import Annotated, NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.core.compiled.jit import kernel
+from orthoecho.core.compiled.jit import inline, kernel
 from orthoecho.core.compiled.machine import assemble
 from orthoecho.core.records import Holds, require
 from orthoecho.stages.base import Running, Stage, State
 
-_FIRST_ROWS = 3
+FIRST_ROWS = 3
 
 
 class Filters(NamedTuple):
@@ -27,8 +27,8 @@ class Smoothing(Stage):
     """Predicts each variable by the mean of two filters, whose columns stand side by side.
 
     A filter predicts level + p · trend + drift. With e its error, or 0 where y is NaN, the level
-    becomes that prediction + a e, and the trend p · trend + a b e. At rest, the first row sets the
-    level.
+    becomes that prediction + a e, and the trend p · trend + a b e. From rest, the level before the
+    first row is fitted anew to each of the first few, and the filter goes through them again.
     """
 
     kind = "smoothing"
@@ -55,7 +55,7 @@ class Smoothing(Stage):
         return [_Levels(_parts(self.filters, 2)).read()]
 
     def state_before(self, y: Floats) -> State:
-        """A better start than rest for known rows, since it knows the first few."""
+        """A start that knows the first few rows already. After those, it is as if from rest."""
         return _state_before(self.filters, y.repeat(2, axis=1))
 
     def compile(self, noise_stream: int) -> Running:
@@ -76,21 +76,51 @@ def one_step_errors(filters: Floats, y: Floats) -> Floats:
 
 
 def _state_before(filters: Floats, y: Floats) -> State:
-    named, first = Filters(*filters), y[:_FIRST_ROWS]
-    level = first.mean(axis=0) - (named.drift + named.first_trend) * (len(first) + 1) / 2
-    return {"level": level, "trend": named.first_trend, "has_begun": 1}
+    parts, first = _parts(filters, 1), y[:FIRST_ROWS]
+    slope = Filters(*filters).drift + Filters(*filters).first_trend
+    parts.state[0] = _first_level(first.sum(axis=0), len(first), slope)
+    parts.state[2] = FIRST_ROWS
+    return _Levels(parts).read()
+
+
+@inline
+def _first_level[Values: (float, Floats)](total: Values, n_rows: int, slope: Values) -> Values:
+    """Where a line through the mean of the first rows lies, one step before them."""
+    return total / n_rows - slope * (n_rows + 1) / 2
 
 
 class _Parts(NamedTuple):
     filters: Floats
     n_filters: int  # Of one variable.
-    state: Floats  # Rows: the levels, the trends, and whether a row has come since rest.
+    state: Floats  # Rows: the levels, the trends, how many first rows have come, and those.
 
 
 def _parts(filters: Floats, count: int) -> _Parts:
-    state = np.zeros((3, filters.shape[1]))
+    state = np.zeros((3 + FIRST_ROWS, filters.shape[1]))
     state[1] = Filters(*filters).first_trend
     return _Parts(np.array(filters, order="C"), count, state)
+
+
+@inline
+def _advance_filter(filters: Floats, state: Floats, i: int, y: float) -> float:
+    a, b, p, drift = filters[0, i], filters[1, i], filters[2, i], filters[3, i]
+    trend = p * state[1, i]
+    predicted: float = state[0, i] + trend + drift
+    error = 0.0 if np.isnan(y) else y - predicted
+    state[0, i], state[1, i] = predicted + a * error, trend + a * b * error
+    return predicted
+
+
+@inline
+def _begin_again(filters: Floats, state: Floats, i: int, y: float) -> None:
+    n_rows, total = int(state[2, i]) + 1, 0.0
+    state[2, i], state[2 + n_rows, i] = n_rows, y
+    for row in range(n_rows):
+        total += state[3 + row, i]
+    state[0, i] = _first_level(total, n_rows, filters[3, i] + filters[4, i])
+    state[1, i] = filters[4, i]
+    for row in range(n_rows):
+        _advance_filter(filters, state, i, state[3 + row, i])
 
 
 @kernel
@@ -100,12 +130,13 @@ def _advance_filters(parts: _Parts, rows: Floats, out: Floats) -> int:
         for column in range(rows.shape[1]):
             y, total = rows[row, column], 0.0
             for i in range(column * count, (column + 1) * count):
-                a, b, p, drift = filters[0, i], filters[1, i], filters[2, i], filters[3, i]
-                trend = p * state[1, i]
-                predicted = state[0, i] + trend + drift if state[2, i] or np.isnan(y) else y
-                error = 0.0 if np.isnan(y) else y - predicted
-                state[0, i], state[1, i] = predicted + a * error, trend + a * b * error
-                state[2, i], total = 1.0, total + predicted
+                predicted = _advance_filter(filters, state, i, y)
+                if np.isnan(y):
+                    state[2, i] = FIRST_ROWS
+                elif 0 <= state[2, i] < FIRST_ROWS:
+                    predicted = predicted if state[2, i] else y
+                    _begin_again(filters, state, i, y)
+                total += predicted
             out[row, column] = total / count
     return len(rows)
 
@@ -114,9 +145,10 @@ class _Levels(NamedTuple):
     parts: _Parts
 
     def read(self) -> State:
-        level, trend, has_begun = self.parts.state.copy()
-        return {"level": level, "trend": trend, "has_begun": int(has_begun[0])}
+        own = self.parts.state.copy()
+        return {"level": own[0], "trend": own[1], "n_first": own[2].astype(int), "first": own[3:]}
 
     def write(self, state: State) -> None:
         own = self.parts.state
-        own[0], own[1], own[2] = state["level"], state["trend"], state["has_begun"]
+        own[0], own[1], own[2] = state["level"], state["trend"], state["n_first"]
+        own[3:] = state["first"]

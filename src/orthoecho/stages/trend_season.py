@@ -8,6 +8,9 @@ from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.blocks import spans
 from orthoecho.core.records import Holds, Record, require
 
+# The ends of the logarithmic scale.
+LEAST_AMOUNT, LARGEST_EXPONENT = 1e-300, 700.0
+
 
 class TrendSeason(Record):
     """Each variable, or its logarithm, is a line plus waves plus a remainder for a model.
@@ -35,7 +38,7 @@ class TrendSeason(Record):
 
     def scaled(self, y: Floats) -> Floats:
         """y on its scale."""
-        return np.log(y.clip(1e-300)) if self.is_logarithmic else y
+        return np.log(y.clip(LEAST_AMOUNT)) if self.is_logarithmic else y
 
     def remove(self, y: Floats, first: int) -> Floats:
         """The remainder of rows that begin at time ``first``."""
@@ -43,7 +46,7 @@ class TrendSeason(Record):
 
     def unscaled(self, values: Floats) -> Floats:
         """Undo ``scaled``."""
-        return np.exp(values.clip(max=700)) if self.is_logarithmic else values
+        return np.exp(values.clip(max=LARGEST_EXPONENT)) if self.is_logarithmic else values
 
     def design(self, times: Integers) -> Floats:
         """The constant, the line, the cosines and the sines, at each time."""

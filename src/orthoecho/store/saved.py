@@ -15,6 +15,7 @@ class Findings(Record):
     module: ClassVar[str]  # Where that class lives.
     stage_kinds: ClassVar[str] = ".+"  # A pattern for the kinds of its stages, less any encoding.
     takes_rows: ClassVar[bool] = True  # Or else a series, or a record of heartbeats.
+    has_stream: ClassVar[bool] = False
 
     def parts(self, stages: Stages) -> list[Saved]:
         """The estimators within it, each with its share of the stages."""
@@ -28,7 +29,7 @@ class Findings(Record):
         """How many inputs an encoding must give."""
         return stages[0].n_inputs
 
-    def starting_state(self) -> State | None:
+    def starting_state(self, stages: Stages) -> State | None:
         """Where ``predict`` starts, if not from rest."""
         return None
 
@@ -70,7 +71,9 @@ class Saved(_Estimator):
     @property
     def starting_state(self) -> State | None:
         """Where its predictions start, if not from rest."""
-        return self.stream_state or (self.findings.starting_state() if self.findings else None)
+        if self.stream_state or self.findings is None:
+            return self.stream_state
+        return self.findings.starting_state(self.numeric_stages)
 
     def as_part(self) -> Part:
         """The same, for another estimator to hold."""
@@ -95,7 +98,7 @@ class Saved(_Estimator):
             fits = encoding.n_outputs == self.findings.n_encoded(stages)
             require(fits, "the encoding gives other inputs than the model takes")
         if self.stream_state is not None:
-            require(self.findings.starting_state(), f"a {self.estimator} has no stream")
+            require(self.findings.has_stream, f"a {self.estimator} has no stream")
             check_state(stages, self.stream_state)
 
 

@@ -4,7 +4,10 @@ from typing import Annotated, Literal
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.records import Holds, Record, require
-from orthoecho.stages import Average, Loop, Stages, TrendSeason
+from orthoecho.stages import Average, Encode, Loop, Stages, State, TrendSeason
+from orthoecho.stages.average import HAS_FLOOR
+from orthoecho.stages.base import PREDICTION_NOISE
+from orthoecho.stages.encode import split_encoding
 from orthoecho.stages.loop import MOST_LAG
 from orthoecho.store.saved import Findings, Part, Saved
 
@@ -104,17 +107,26 @@ class ForecasterFindings(Findings):
 
     kind, module = "Forecaster", "forecast.forecaster"
     stage_kinds = "average floor"
-    takes_rows = False
+    takes_rows, has_stream = False, True
     model: Part | None
     layout: SeriesLayout
     n_rows: Annotated[int, Holds(low=1, high=2**53)]
     recent: Annotated[Floats, Holds("rows columns")]
+    means: Annotated[Floats, Holds("columns")]  # Over all the training rows.
     backtest_score: Annotated[float, Holds(finite=False)]
     backtest_errors: Annotated[Floats, Holds("origins steps variables")]
     candidates: tuple[Candidate, ...]  # Those with a share come first, the largest first.
 
     def n_encoded(self, stages: Stages) -> int:
         return len(self.layout.inputs)
+
+    def encoding(self, stages: Stages) -> Encode:
+        """The encoding among all its stages, or one that stands for inputs that were numbers."""
+        return split_encoding(stages)[0] or Encode.of_numbers(map(str, self.layout.inputs))
+
+    def starting_state(self, stages: Stages) -> State:
+        running = average_of(stages).warmed_up(self.recent, self.n_rows, PREDICTION_NOISE)
+        return running.state | {HAS_FLOOR: 1}
 
     def parts(self, stages: Stages) -> list[Saved]:
         if self.model is None:

@@ -134,6 +134,7 @@ class ReservoirRegressorFindings(ModelFindings):
     """Its parts, with any products between and onset after, and the state that training left."""
 
     kind, module = "ReservoirRegressor", "models.reservoir_regressor"
+    has_stream = True
     reservoir: Part
     is_vector: bool
     washout: Annotated[int, Holds(low=0)]
@@ -147,7 +148,7 @@ class ReservoirRegressorFindings(ModelFindings):
         """The stage that adds products to the states, if there is one."""
         return self.expansion(stages)[self.reservoir.n_stages :]
 
-    def starting_state(self) -> State:
+    def starting_state(self, stages: Stages) -> State:
         return self.state
 
     def check_stages(self, stages: Stages) -> None:

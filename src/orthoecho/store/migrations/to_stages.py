@@ -177,7 +177,7 @@ def _forecaster(old: Object) -> Fitted:
         index = {"kind": "dates", "is_periods": index.pop("periods"), "closures": []} | index
     elif index:
         index = {"kind": "numbers"} | index
-    findings = pick(old, "n_rows_ recent_") | {"model": model}
+    findings = pick(old, "n_rows_ recent_") | {"model": model, "means": old.recent_.mean(axis=0)}
     findings["layout"] = pick(layout, "outputs inputs is_vector calendar") | {"index": index}
     findings["backtest_score"], findings["backtest_errors"] = old._backtest
     recipe: Fields = {"method": "given" if model else "smoothing", "lags": max_lag}
