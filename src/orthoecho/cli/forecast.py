@@ -3,7 +3,7 @@
 import sys
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -11,6 +11,7 @@ from orthoecho.cli.options import (
     AS_FOUND,
     AsJson,
     Columns,
+    Method,
     Output,
     RandomSeed,
     Reading,
@@ -22,11 +23,12 @@ from orthoecho.cli.options import (
     apply_settings,
     find_columns,
     find_keys,
+    one_step_model,
 )
 from orthoecho.cli.output import note, print_json, print_table, write_csv
+from orthoecho.cli.reports import HELD_OUT, equation_lines, is_readable, print_backtest
 from orthoecho.core.progress import working
 
-_HELD_OUT = "with the chosen model fitted to the rest"
 _MOST_PANELS = 12
 
 
@@ -39,9 +41,10 @@ def forecast(
     inputs: Columns = (),
     group: Columns = (),
     time: Time = (),
-    model: Literal["auto", "reservoir", "polynomial"] = "auto",
+    model: Method = "auto",
     level: float = 0.9,
     output: Output = None,
+    save: Path | None = None,
     plot: Path | None = None,
     tune: Tune = False,
     trials: Trials = 60,
@@ -65,13 +68,12 @@ def forecast(
         empty. May be repeated.
     group
         A column that tells several series apart, each of which gets its own model. May be repeated.
-    model
-        "auto" lets smoothing, a linear model and a reservoir compete.
-        A polynomial prints its equation.
     level
         The probability that the interval holds.
     output
         Write the forecast to this file instead of standard output.
+    save
+        Save the model of a single series to this file, for `predict` and `export`.
     plot
         Draw the forecast in this file.
     """
@@ -88,25 +90,29 @@ def forecast(
     check_level("--level", level)
     if output:
         check_destination(output, file)
+    if save:
+        check_destination(save, file, *filter(None, [output]))
     if plot:
         from orthoecho.plots import check_figure_path
 
-        check_figure_path(plot, file, *filter(None, [output]))
+        check_figure_path(plot, file, *filter(None, [output, save]))
     table = reading.read(file, [*column, *inputs, *time], group)
     columns, keys = (
         [find_columns(table, given) for given in (column, inputs)],
         find_keys(table, time, group),
     )
     histories = dict(read_histories(table, columns[0], columns[1], keys, horizon))
+    if save and len(histories) > 1:
+        raise ValueError(
+            f"A model file holds one series' model, and the table has {len(histories):,} series: "
+            "give one series' rows, or leave --save out."
+        )
     note(*table.notes)
-    one_step = {
-        "auto": None,
-        "reservoir": oe.ReservoirRegressor(degree="auto"),
-        "polynomial": oe.PolynomialRegressor(),
-    }
-    forecaster = oe.Forecaster(one_step[model], horizon=horizon, random_state=seed)
+    forecaster = oe.Forecaster(one_step_model(model), horizon=horizon, random_state=seed)
     apply_settings(forecaster, settings)
-    job = partial(forecasting.forecast_history, forecaster, horizon, level, trials * tune)
+    job = partial(
+        forecasting.forecast_history, forecaster, horizon, level, trials * tune, bool(save)
+    )
     outcomes: dict[str, forecasting.Outcome] = {}
     with working("Fitting") as tell:
         for label, outcome in zip(
@@ -125,6 +131,11 @@ def forecast(
     )
     rows = pd.concat([outcome.rows for outcome in outcomes.values()])
     figures = {label: outcome.figures for label, outcome in outcomes.items()}
+    if save:
+        (outcome,) = outcomes.values()
+        assert outcome.model
+        oe.save(outcome.model, save, notes={"is_series": True, "figures": outcome.figures})
+        note(f"Saved the model to {save}.")
     if plot:
         _draw([history.y for history in histories.values()], outcomes, len(keys.group or ()), plot)
     if output or not as_json:
@@ -141,18 +152,19 @@ def forecast(
 
 
 def _print_groups(groups: dict[str, dict[str, Any]]) -> None:
-    note(f"\nNMSE over the horizon on each series' last fifth, {_HELD_OUT}:")
+    note(f"\nNMSE over the horizon on each series' last fifth, {HELD_OUT}:")
     rows = ([label, *own["backtest_nmse"].values()] for label, own in groups.items())
     print_table(["", "model", "linear", "naive"], rows, sys.stderr)
-    note("", *(f"{label}: {own.get('equation', own['model'])}" for label, own in groups.items()))
+    note("", *(f"{label}: {_in_short(own)}" for label, own in groups.items()))
+
+
+def _in_short(figures: dict[str, Any]) -> str:
+    return str(figures["equation" if is_readable(figures.get("equation")) else "model"])
 
 
 def _print_backtest(figures: dict[str, Any]) -> None:
-    note(f"\n{figures['model']}", *figures.get("equation", "").splitlines())
-    note(f"NMSE on the last {figures['held_out_rows']:,} rows, {_HELD_OUT}:")
-    one_step, further = figures["one_step_nmse"], figures["backtest_nmse"]
-    header = ["", "one step", f"1 to {figures['backtest_horizon']} steps"]
-    print_table(header, [[name, one_step[name], further[name]] for name in one_step], sys.stderr)
+    note(f"\n{figures['model']}", *equation_lines(figures))
+    print_backtest(figures, sys.stderr)
 
 
 def _draw(pasts: list[Any], outcomes: dict[str, Any], n_labels: int, path: Path) -> None:

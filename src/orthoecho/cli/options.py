@@ -29,6 +29,13 @@ RandomSeed = Annotated[int, Parameter(help="Seeds the masks and the folds.")]
 ReservoirKind = Annotated[
     Literal["delay", "classic", "echo-state"], Parameter(help="The reservoir to start from.")
 ]
+Method = Annotated[
+    Literal["auto", "linear", "polynomial", "reservoir"],
+    Parameter(
+        help='"auto" searches among many methods, and may average the best. A linear model and a '
+        "polynomial print their equation."
+    ),
+]
 Tune = Annotated[bool, Parameter(help="Search for better settings, on the training rows alone.")]
 Trials = Annotated[int, Parameter(help="How many settings --tune tries.")]
 Settings = Annotated[
@@ -88,6 +95,18 @@ def make_reservoir(kind: str) -> Any:
 
     kinds: dict[str, Any] = {"delay": oe.DelayReservoir, "classic": oe.DelayReservoir.classic}
     return kinds.get(kind, oe.EchoStateReservoir)()
+
+
+def one_step_model(method: str) -> Any:
+    """The forecaster's model that ``--model`` names."""
+    import orthoecho as oe
+
+    return {
+        "auto": None,
+        "linear": oe.RidgeReadout(),
+        "polynomial": oe.PolynomialRegressor(),
+        "reservoir": oe.ReservoirRegressor(degree="auto"),
+    }[method]
 
 
 def parse_value(text: str) -> Any:

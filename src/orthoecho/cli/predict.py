@@ -34,6 +34,10 @@ def predict(
 ) -> None:
     """Predict each row of a table, as CSV in the same order. The table may be larger than memory.
 
+    A model from `identify` is simulated on the table's inputs, from the first values of its target
+    if the table has them. One from `forecast --save` continues its series, by a step for each row.
+    These two read the table whole, and print their error if it has the target.
+
     Parameters
     ----------
     model
@@ -45,17 +49,19 @@ def predict(
     keep
         A column to copy in front of the predictions, such as an identifier. May be repeated.
     group
-        A column that tells recordings apart, if it is not the one that `fit` was given.
+        A column that tells recordings apart, if it is not the one that the model was fitted with.
     level
         Add each target's lower and upper bound, which hold with this probability, such as 0.9.
         Only a polynomial regressor has them.
     from_rest
-        Start a reservoir from rest, rather than where its training data ended.
+        Start a reservoir from rest, rather than where its training data ended; or a forecaster.
     """
     from orthoecho.cli.steps.predicting import TablePredictor
+    from orthoecho.cli.steps.simulating import TableSimulator
     from orthoecho.core.checks import check_level
     from orthoecho.core.files import check_destination
     from orthoecho.store import read
+    from orthoecho.store.findings.forecasters import ForecasterFindings
     from orthoecho.tables.reading import read_pieces
 
     if level is not None:
@@ -63,7 +69,8 @@ def predict(
     if output:
         check_destination(output, model, file)
     saved, notes = read(model)
-    predictor = TablePredictor(saved, notes, level=level, from_rest=from_rest)
+    kind = TableSimulator if isinstance(saved.findings, ForecasterFindings) else TablePredictor
+    predictor = kind(saved, notes, level=level, from_rest=from_rest)
     verbatim = *keep, *group, *predictor.encoding.group
     options = replace(reading, missing=(*reading.missing, *predictor.encoding.markers))
     pieces = read_pieces(file, options, predictor.encoding.wanted, verbatim)

@@ -2,17 +2,20 @@
 
 from itertools import islice
 from statistics import fmean
-from typing import Any
+from typing import Any, TextIO
 
 from orthoecho.cli.output import print_table, say
 
 _MOST_LISTED = 12
 _STAND_INS_WIDTH = 50
+_LONGEST_EQUATION = 600
+HELD_OUT = "with the chosen model fitted to the rest"
 
 
 def print_figures(figures: dict[str, Any]) -> None:
     """Print a model's description and its held-out scores."""
     rows = f", fitted to {figures['rows']:,} rows" if "rows" in figures else ""
+    rows += f" of {count:,} experiments" if (count := figures.get("experiments", 1)) > 1 else ""
     say(figures["model"] + rows)
     if settings := figures.get("settings"):
         options = " ".join(f"--set {name}={value!r}" for name, value in settings.items())
@@ -26,6 +29,13 @@ def print_figures(figures: dict[str, Any]) -> None:
         say("Training did no better on held-out rows, so the mask is not trained.")
     if "errors" in figures:
         _print_errors(figures["errors"], figures["validation"])
+    if "free_run" in figures:
+        _print_free_runs(figures["free_run"], figures["targets"])
+    if "backtest_nmse" in figures:
+        say()
+        print_backtest(figures)
+    if "equation" in figures:
+        say("\n".join(["", *equation_lines(figures)]))
     if "confusion" in figures:
         shares = ", ".join(f"{name} {share:.2%}" for name, share in figures["accuracy"].items())
         say(f"\nAccuracy over {figures['validation']}: {shares}\n")
@@ -35,6 +45,50 @@ def print_figures(figures: dict[str, Any]) -> None:
         _print_importance(figures)
     if "terms" in figures:
         _print_formulas(figures)
+
+
+def is_readable(equation: str | None) -> bool:
+    """Whether there is an equation, and no variable's is too long to read."""
+    return bool(equation and max(map(len, equation.splitlines())) <= _LONGEST_EQUATION)
+
+
+def equation_lines(figures: dict[str, Any]) -> list[str]:
+    """A forecaster's equation, or where to find a long one."""
+    if "equation" in figures and not is_readable(figures["equation"]):
+        return ["The equation is long: --json has it, and so has `orthoecho show MODEL --formula`."]
+    return [*figures.get("equation", "").splitlines()]
+
+
+def print_backtest(figures: dict[str, Any], file: TextIO | None = None) -> None:
+    """Print a series' errors on its last rows."""
+    say(f"NMSE on the last {figures['held_out_rows']:,} rows, {HELD_OUT}:", file)
+    one_step, further = figures["one_step_nmse"], figures["backtest_nmse"]
+    header = ["", "one step", f"1 to {figures['backtest_horizon']} steps"]
+    print_table(header, [[name, one_step[name], further[name]] for name in one_step], file)
+
+
+def print_candidates(figures: dict[str, Any]) -> None:
+    """Print the first of what a forecaster tried."""
+    shown = figures["candidates"]
+    say(f"\nThe first {len(shown)} of {figures['n_candidates']:,} candidate(s), by held-out runs:")
+    rows = ([c["model"], c["score"], c["n_folds"], f"{c['share']:.0%}"] for c in shown)
+    print_table(["", "error", "folds", "share"], rows)
+
+
+def _print_free_runs(errors: dict[str, Any], targets: list[str]) -> None:
+    kinds = ["rmse", "nrmse"][len(targets) > 1 :]
+    say(f"\nFree-run error in {', '.join(targets)}, on held-out blocks:")
+    say("(Each is simulated by the same choice fitted to the rest. They also made that choice.)")
+    print_table(
+        ["", *map(str.upper, kinds), "rows"],
+        (
+            [name, *(own["held_out"][kind] for kind in kinds), f"{own['held_out']['rows']:,}"]
+            for name, own in errors.items()
+        ),
+    )
+    say("\nFree-run RMSE of the delivered model, on the rows that it was fitted to:")
+    rows = ([name, *own["training_rmse"].values()] for name, own in errors.items())
+    print_table(["", *targets], rows)
 
 
 def _print_errors(by_target: dict[str, Any], validation: str) -> None:

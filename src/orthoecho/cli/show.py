@@ -4,7 +4,7 @@ from pathlib import Path
 
 from orthoecho.cli.options import AsJson
 from orthoecho.cli.output import print_json, say
-from orthoecho.cli.reports import print_figures
+from orthoecho.cli.reports import print_candidates, print_figures
 
 
 def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> None:
@@ -15,12 +15,15 @@ def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> N
     model
         A model file.
     formula
-        Print only a polynomial's formula, whole and with all its digits.
+        Print only a polynomial's formula or a forecaster's equation, whole and with all its digits.
     """
-    from orthoecho.cli.steps.describing import as_call, describe, formulas
+    from orthoecho.cli.steps.describing import as_call, describe, equation, formulas
     from orthoecho.store import read
 
     saved, notes = read(model)
+    if formula and (whole := equation(saved, None)):
+        say(whole)
+        return
     if formula:
         for target, text in formulas(saved, notes.get("targets")).items():
             say(f"{target} = {text}")
@@ -32,6 +35,8 @@ def show(model: Path, /, *, formula: bool = False, as_json: AsJson = False) -> N
         print_json(figures)
         return
     print_figures(figures)
+    if "candidates" in figures:
+        print_candidates(figures)
     say()
     for name in "inputs", "classes":
         if name in figures:

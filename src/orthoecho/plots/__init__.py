@@ -15,6 +15,7 @@ from orthoecho.plots.reservoirs import (
     memory_function,
 )
 from orthoecho.plots.series import forecast, prediction
+from orthoecho.plots.systems import residual_correlation, simulation
 
 __all__ = [
     "bifurcation",
@@ -34,7 +35,9 @@ __all__ = [
     "new_figure",
     "orthogonality",
     "prediction",
+    "residual_correlation",
     "residuals",
     "save_figure",
     "selection_path",
+    "simulation",
 ]

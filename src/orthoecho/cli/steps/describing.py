@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from orthoecho.forecast.equation import difference_equation
-from orthoecho.forecast.titles import chosen_title
+from orthoecho.forecast.titles import chosen_title, title
 from orthoecho.polynomial.reading.by_column import PolynomialReading
 from orthoecho.polynomial.reading.shortening import MOST_CHARACTERS
 from orthoecho.stages import Classes
@@ -19,6 +19,7 @@ from orthoecho.store.values import FunctionName, Unfitted
 
 _LEADING_TERMS, _LEAST_SHARE = 10, 0.005
 MOST_FORMULAS = 3
+_LEADING_CANDIDATES = 8
 # More terms make no short formula, and are slow to multiply out.
 _MOST_TERMS_SPELLED = 60
 
@@ -32,9 +33,7 @@ def describe(
     """
     figures: dict[str, Any] = {"model": _title(model)}
     if isinstance(model.findings, ForecasterFindings):
-        average, part = average_of(model.stages), next(iter(model.parts), None)
-        if equation := difference_equation(average, part, model.findings.layout):
-            figures["equation"] = equation
+        figures |= _of_forecaster(model, model.findings)
     elif model.findings and model.findings.takes_rows:
         figures["inputs"] = encoding_of(model.stages).input_names
     if isinstance(settings := (model.tuning or {}).get("settings"), dict):
@@ -54,6 +53,29 @@ def describe(
         if whole := whole_formulas(polynomial, targets):
             figures["formula"] = whole
     return figures | (found or {})
+
+
+def _of_forecaster(model: Saved, findings: ForecasterFindings) -> dict[str, Any]:
+    figures: dict[str, Any] = {"targets": [*findings.layout.outputs]}
+    if names := findings.encoding(model.stages).input_names:
+        figures["inputs"] = names
+    if text := equation(model, 5):
+        figures["equation"] = text
+    given = _title(model.parts[0]) if model.parts else "the given model"
+    figures["candidates"] = [
+        {"model": title(one.recipe, given), "score": one.score}
+        | {"n_folds": one.n_folds, "share": one.share}
+        for one in findings.candidates[:_LEADING_CANDIDATES]
+    ]
+    return figures | {"n_candidates": len(findings.candidates)}
+
+
+def equation(model: Saved, digits: int | None) -> str | None:
+    """A forecaster's difference equation, if it has one."""
+    if not isinstance(model.findings, ForecasterFindings):
+        return None
+    average, part = average_of(model.stages), next(iter(model.parts), None)
+    return difference_equation(average, part, model.findings.layout, digits)
 
 
 def _sobol_indices(polynomial: PolynomialReading) -> dict[str, dict[str, float]]:
@@ -79,7 +101,8 @@ def formulas(model: Saved, targets: list[str] | None) -> dict[str, str]:
     """A polynomial's whole expression for each target, with all its digits."""
     if (polynomial := PolynomialReading.of(model)) is None:
         raise ValueError(
-            f"A {model.estimator} has no formula: only a fitted polynomial regressor has."
+            f"A {model.estimator} has no formula: only a fitted polynomial regressor has, and a "
+            "forecaster that is one linear model or sparse polynomial."
         )
     return dict(zip(_target_names(polynomial, targets), polynomial.formulas(None), strict=True))
 

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from orthoecho import plots
 from orthoecho.cli.steps.explaining import sample
 from orthoecho.cli.steps.fitting import Outcome
+from orthoecho.cli.steps.identifying import Experiments, Runs
 from orthoecho.cli.steps.problems import Regression
 from orthoecho.plots.fits import label
 from orthoecho.polynomial.reading.by_column import PolynomialReading
@@ -16,6 +17,7 @@ from orthoecho.polynomial.reading.importance import columns_used
 
 _MOST_EFFECTS = 6
 _SERIES_ROWS = 300
+_MOST_CORRELATIONS, _PANELS_A_ROW = 9, 3
 
 
 def draw(problem: Regression, outcome: Outcome) -> Figure:
@@ -35,6 +37,33 @@ def draw(problem: Regression, outcome: Outcome) -> Figure:
         plots.residuals(truth, predicted, errors).set_title("held out")
     figure.suptitle(f"{label(problem.targets[0], 60, 1)}\n{figures['model']}")
     return figure
+
+
+def draw_system(data: Experiments, runs: Runs) -> tuple[Figure, list[str]]:
+    """The first target's free run above its residuals' correlations; and what is left out."""
+    count, names = len(data.targets), data.encoding.input_names
+    n_panels = min(1 + len(names), _MOST_CORRELATIONS)
+    n_rows = math.ceil(n_panels / _PANELS_A_ROW)
+    figure = Figure((11, 4 + 2.8 * n_rows), layout="constrained")
+    grid = figure.add_gridspec(
+        1 + n_rows, math.ceil(n_panels / n_rows), height_ratios=[1.5] + [1] * n_rows
+    )
+    truth, simulated = ([rows[:, 0] for rows in own] for own in (data.recordings, runs.simulated))
+    plots.simulation(truth, simulated, figure.add_subplot(grid[0, :])).set(
+        title="free run, on the rows that it was fitted to", ylabel=label(data.targets[0], 30, 1)
+    )
+    residuals = [errors[:, 0] for errors in runs.residuals]
+    for index in range(n_panels):
+        pairs = zip(data.recordings, runs.n_known, strict=True)
+        inputs = [rows[n_known:, count + index - 1] for rows, n_known in pairs] if index else None
+        axes = figure.add_subplot(grid[grid.ncols + index])
+        other = label(names[index - 1], 18, 1) if index else "themselves"
+        plots.residual_correlation(residuals, inputs, axes=axes)
+        axes.set_title(f"one-step residuals with {other}", fontsize="medium")
+    remarks = [f"Drew the first of the {count:,} targets."] * (count > 1)
+    if n_panels <= len(names):
+        remarks.append(f"Drew the first {n_panels - 1} of the {len(names):,} inputs.")
+    return figure, remarks
 
 
 def _of_polynomial(problem: Regression, outcome: Outcome, reading: PolynomialReading) -> Figure:

@@ -1,7 +1,6 @@
 """Fit a forecaster to each history, backtest it, and lay out its forecast."""
 
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ from sklearn.base import clone
 
 from orthoecho.cli.steps.describing import describe
 from orthoecho.cli.steps.histories import History
+from orthoecho.cli.steps.simulating import noting
 from orthoecho.core.arrays import Floats, Frame
 from orthoecho.core.threads import serial_blas
 from orthoecho.forecast.backtests import spread_origins
@@ -28,14 +28,20 @@ class Outcome(NamedTuple):
     rows: Frame
     figures: dict[str, Any]
     notes: list[str]
+    model: Forecaster | None  # If it is to be kept.
 
 
 def forecast_history(
-    forecaster: Forecaster, horizon: int, level: float, trials: int, history: History
+    forecaster: Forecaster,
+    horizon: int,
+    level: float,
+    trials: int,
+    keeps_model: bool,
+    history: History,
 ) -> Outcome:
     """Choose a model on the whole history. The backtest is of that same choice."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
+    notes: list[str] = []
+    with noting(notes):
         if trials:
             from orthoecho.search.tuning import tune
 
@@ -44,8 +50,7 @@ def forecast_history(
         fitted = clone(forecaster).fit(*history.until(None))
         figures = describe(fitted.saved()) | backtest(fitted, history, horizon)
         rows = forecast_table(fitted, history, horizon, level)
-    notes = [str(warning.message).replace("set floor=", "give --set floor=") for warning in caught]
-    return Outcome(rows, figures, notes)
+    return Outcome(rows, figures, notes, fitted if keeps_model else None)
 
 
 def on_the_cores(job: Callable[[History], Outcome], histories: list[History]) -> Iterator[Outcome]:

@@ -67,7 +67,7 @@ def read_histories(
     arrangement = arrange(table, keys, columns + inputs, "forecast")
     columns = columns or _only_series(table, {*arrangement.time, *inputs, *(keys.group or ())})
     frame = pd.DataFrame({name: table.numbers(name) for name in columns + inputs})
-    times = _times(table, arrangement, len(frame.columns), keys)
+    times = times_of(table, arrangement, len(frame.columns), keys)
     groups: dict[Label, list[Integers]] = {}
     for label, rows in arrangement.recordings:
         groups.setdefault(label, []).append(rows)
@@ -93,7 +93,7 @@ def _only_series(table: Table, others: set[str]) -> list[str]:
     return columns
 
 
-def _times(table: Table, arrangement: Arrangement, n_used: int, keys: Keys) -> Index | None:
+def times_of(table: Table, arrangement: Arrangement, n_used: int, keys: Keys) -> Index | None:
     """Each row's time, unless that says no more than their order does."""
     times, names = arrangement.times, arrangement.time
     if times is None:
@@ -121,20 +121,17 @@ def _history(
 ) -> History:
     inputs, recordings = [name for name in values if name not in columns], []
     for rows in runs:
-        index = pd.RangeIndex(1, len(rows) + 1, name="step") if times is None else times[rows]
-        frame = values.iloc[rows].set_axis(index)
-        n_past = int(frame[columns].bfill().notna().any(axis=1).sum())
         try:
-            recordings.append(_filled(frame.iloc[:n_past], table.notes))
+            past, n_past = even_recording(
+                table, values, times, rows, columns, may_skip=rows is not runs[-1]
+            )
         except ShortSeriesError as error:
-            if rows is runs[-1] and len(runs) > 1:
+            if len(runs) > 1:
                 cause = f"The last of {len(runs):,} recordings is too short to forecast"
                 raise ShortSeriesError(cause, None, "time") from error
-            if rows is runs[-1]:
-                raise
-            table.notes.append(
-                f"Skipped the recording from {table.where(rows[0])}: it is too short."
-            )
+            raise
+        recordings += [] if past is None else [past]
+    frame = _timed(values, times, rows)
     if not inputs:
         if n_past < len(frame):
             count = len(frame) - n_past
@@ -148,6 +145,32 @@ def _history(
         table.rows(rows[n_past:]), frame.iloc[n_past:][inputs], recordings[-1], horizon
     )
     return History(recordings, columns, inputs, future)
+
+
+def even_recording(
+    table: Table,
+    values: Frame,
+    times: Index | None,
+    rows: Integers,
+    columns: list[str],
+    *,
+    may_skip: bool = True,
+) -> tuple[Frame | None, int]:
+    """Some rows up to their last output, at even steps, unless they are few; and their number."""
+    frame = _timed(values, times, rows)
+    n_past = int(frame[columns].bfill().notna().any(axis=1).sum())
+    try:
+        return _filled(frame.iloc[:n_past], table.notes), n_past
+    except ShortSeriesError:
+        if not may_skip:
+            raise
+        table.notes.append(f"Skipped the recording from {table.where(rows[0])}: it is too short.")
+        return None, n_past
+
+
+def _timed(values: Frame, times: Index | None, rows: Integers) -> Frame:
+    index = pd.RangeIndex(1, len(rows) + 1, name="step") if times is None else times[rows]
+    return values.iloc[rows].set_axis(index)
 
 
 def _filled(frame: Frame, notes: list[str]) -> Frame:

@@ -52,7 +52,7 @@ def pose(table: Table, roles: Roles, expansion: str, task: str = "auto") -> Regr
     order = arrangement.order if is_series else _in_time_order(arrangement, is_known)
     rows, y, codes = table.rows(order), y[order], _groups(arrangement, len(table), is_series)[order]
     groups = codes if np.ptp(codes) else None
-    encoding = _plan_inputs(rows, roles, arrangement.time, y, is_series)
+    encoding = inputs_for(rows, roles, arrangement.time, y, is_series)
     X = encoding.apply(rows, starts=arrangement.starts)
     amounts = y[:, 0] if y.shape[1] == 1 else y
     if is_series:
@@ -88,9 +88,10 @@ def _in_time_order(arrangement: Arrangement, is_wanted: Flags) -> Integers:
     return order[is_wanted[order]]
 
 
-def _plan_inputs(
+def inputs_for(
     table: Table, roles: Roles, time: Sequence[str], y: Floats, is_series: bool
 ) -> Encode:
+    """Encode the columns that have no other role."""
     excluded = {*roles.targets, *roles.ignored, *(roles.keys.group or ())}
     clocks = [name for name in time if name not in excluded and name not in roles.categorical]
     # A series' time only grows, so no later row would lie where the model has been.

@@ -1,6 +1,6 @@
 """Predict the rows of a table, piece by piece, from a model's stages."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -23,6 +23,11 @@ from orthoecho.tables.reading import joined
 _NAMED_ROWS = 5
 
 
+def without_targets(table: Table, targets: Sequence[str]) -> Table:
+    """A target is no time, and no input whose name differs from it in case."""
+    return table.without([n for n in targets if n in table.names and n not in table.unnamed])
+
+
 class TablePredictor:
     """A saved model, with what ``fit`` noted of its table."""
 
@@ -39,7 +44,7 @@ class TablePredictor:
         if not predicts or any(isinstance(s, Pool) and s.takes_sequences for s in self._stages):
             raise ValueError(
                 f"The file holds a {model.estimator} that cannot predict a table's rows: "
-                "give a regressor or a classifier that was fitted to rows."
+                "give a forecaster, or a regressor or a classifier that was fitted to rows."
             )
         self._polynomial = (
             model.findings if isinstance(model.findings, PolynomialFindings) else None
@@ -100,9 +105,7 @@ class TablePredictor:
             yield table, frame
 
     def _without_targets(self, table: Table) -> Table:
-        """A target is no time, and no input whose name differs from it in case."""
-        targets = [name for name in self._targets or () if name in table.names]
-        return table.without([name for name in targets if name not in table.unnamed])
+        return without_targets(table, self._targets or ())
 
     def _named(self, values: Floats) -> Frame:
         last = self._stages[-1]
