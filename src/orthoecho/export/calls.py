@@ -28,6 +28,7 @@ _TEMPLATES = {
         declared.Link,
         declared.Onset,
         declared.Polynomial,
+        declared.StateSpace,
         declared.Transform,
     )
 } | {declared.PolynomialTerms.kind: "polynomial"}
@@ -98,7 +99,7 @@ def _call(
     match stage:
         case declared.DelayLine():
             values |= _delay_line(program, stage, next(states))
-        case declared.EchoState() | declared.Encode():
+        case declared.EchoState() | declared.Encode() | declared.StateSpace():
             values["resumed"] = next(states)
         case declared.Onset():
             resumed = next(states)

@@ -43,12 +43,12 @@ class LeastSquares[At: Point](Protocol):
         """The normal equations there."""
 
 
-def descend[At: Point](problem: LeastSquares[At], point: At) -> Iterator[At]:
+def descend[At: Point](problem: LeastSquares[At], point: At, damping: float = _FIRST_DAMPING) -> Iterator[At]:
     """Yield ever better points, until no step helps. The caller decides when it has enough.
 
-    The damping follows how well each step kept its promise (Nielsen, 1999).
+    The damping follows how well each step kept its promise (Nielsen, 1999). A point that is
+    already good can start with less.
     """
-    damping = _FIRST_DAMPING
     while True:
         free, curvature, pull = problem.linearise(point)
         unit, growth = float(curvature.trace()) / max(len(free), 1), 2.0

@@ -15,6 +15,7 @@ from orthoecho.stages.joint import JointTerms
 from orthoecho.stages.linear import Affine, Link
 from orthoecho.stages.onset import Onset
 from orthoecho.stages.polynomial import Polynomial, PolynomialTerms
+from orthoecho.stages.state_space import StateSpace
 from orthoecho.stages.transform import Transform
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Stage",
     "Stages",
     "State",
+    "StateSpace",
     "Transform",
     "TrendSeason",
 ]
