@@ -31,6 +31,7 @@ _TEMPLATES = {
         declared.Onset,
         declared.Polynomial,
         declared.Smoothing,
+        declared.StateSpace,
         declared.Transform,
     )
 } | {declared.PolynomialTerms.kind: "polynomial"}
@@ -107,7 +108,7 @@ def _call(
             values |= {"resumed": next(states), "n_first": FIRST_ROWS}
         case declared.DelayLine():
             values |= _delay_line(program, stage, next(states))
-        case declared.EchoState() | declared.Encode():
+        case declared.EchoState() | declared.Encode() | declared.StateSpace():
             values["resumed"] = next(states)
         case declared.Onset():
             resumed = next(states)

@@ -17,6 +17,7 @@ from orthoecho.stages.loop import Lags, Loop
 from orthoecho.stages.onset import Onset
 from orthoecho.stages.polynomial import Polynomial, PolynomialTerms
 from orthoecho.stages.smoothing import Smoothing
+from orthoecho.stages.state_space import StateSpace
 from orthoecho.stages.transform import Transform
 from orthoecho.stages.trend_season import TrendSeason
 
@@ -43,6 +44,7 @@ __all__ = [
     "Stage",
     "Stages",
     "State",
+    "StateSpace",
     "Transform",
     "TrendSeason",
 ]
