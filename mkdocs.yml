@@ -20,6 +20,7 @@ nav:
   - Which model: index.md
   - Tables: tables.md
   - Time series: time-series.md
+  - Dynamic systems: systems.md
   - Physical reservoirs: physical-reservoirs.md
   - ECG: ecg.md
   - Export to C: export.md

@@ -10,6 +10,7 @@ import pytest
 
 import orthoecho
 from orthoecho import ecg, plots
+from orthoecho.forecast.stream import ForecastStream
 from orthoecho.models.stream import Stream
 
 ROOT = Path(__file__).parents[1]
@@ -42,7 +43,7 @@ def test_every_public_name_is_in_the_api_page():
 
 def public_functions():
     for module in orthoecho, ecg, plots:
-        for owner in (*(getattr(module, name) for name in module.__all__), Stream):
+        for owner in (*(getattr(module, name) for name in module.__all__), Stream, ForecastStream):
             yield owner
             for name, member in inspect.getmembers(owner, inspect.isroutine):
                 if name[0] != "_" and (member.__module__ or "").startswith("orthoecho"):

@@ -12,6 +12,7 @@ import pytest
 
 import orthoecho as oe
 from tests.export.test_c_source import LABELS, X, y
+from tests.forecast.systems import fitted
 
 WARNINGS = ["-Os", "-Wall", "-Wextra", "-Werror"]
 CORTEX = ["arm-none-eabi-gcc", "-mthumb", "--specs=nosys.specs", "-Wdouble-promotion"]
@@ -43,6 +44,7 @@ MODELS = {
         lambda: oe.PolynomialRegressor().fit(X, np.exp(X.sum(axis=1))),
         "model_predict(x, y);",
     ),
+    "forecaster": (lambda: fitted(oe.RidgeReadout(1e-2), y, X, trend=True, season=7.3), STEP),
     "cloglog": (
         lambda: oe.GLMReadout("binomial", "cloglog").fit(X, 1.0 * (y > 0)),
         "model_predict(x, y);",
@@ -123,7 +125,8 @@ def test_a_model_builds_within_the_memory_that_it_states(name, target, tmp_path)
     frames = [line for path in tmp_path.glob("*.su") for line in path.read_text().splitlines()]
     assert sum(int(line.split()[-2]) for line in frames) < stack + 150
     if target == "avr":  # Nothing but the state and the test's one row.
-        assert (data, zeroed) == (8, ram)
+        assert data == 8
+        assert 0 <= ram - zeroed < 8  # Others pad a 64-bit clock.
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -135,7 +138,8 @@ def test_a_simulated_avr_predicts_as_python_does(name):
     words = re.findall(r"([0-9a-f]{8})\.", simulated.stdout + simulated.stderr)
     values = [struct.unpack(">f", bytes.fromhex(word))[0] for word in words]
     start = {"warmup": []} if "reset" in call else {}
-    expected = getattr(model, "predict_proba", model.predict)(X[:20], **start)
+    predict = model.stream().run if name == "forecaster" else model.predict
+    expected = getattr(model, "predict_proba", predict)(X[:20], **start)
     np.testing.assert_allclose(values, expected.ravel(), atol=5e-4)
 
 

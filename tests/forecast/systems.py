@@ -11,7 +11,7 @@ import orthoecho as oe
 from orthoecho.forecast.one_step import component_stages
 from orthoecho.forecast.seasons import fit_trend_season
 from orthoecho.forecast.smoother import fit_smoothing
-from orthoecho.stages import Average, Member, TrendSeason
+from orthoecho.stages import Average, Member, StateSpace, TrendSeason
 
 rng = np.random.default_rng(0)
 U, NEW = rng.uniform(-1, 1, (500, 2)), rng.uniform(-0.8, 0.8, (3000, 2))
@@ -55,8 +55,26 @@ def smoothing():
     return with_members(fitted(oe.RidgeReadout(1.0), SALES, None), member)
 
 
+def state_space():
+    stage = StateSpace(
+        centre=np.array([0.1, 0.0, 0.2]),
+        scale=np.array([2.0, 0.6, 0.5]),
+        weights=np.array([
+            [1.0, 0.3, 0.1, 0.0, 0.0, 0.02, 0.0],
+            [0.6, -0.4, 0.5, 0.0, 0.1, 0.0, -0.02],
+            [0.4, 0.6, 0.0, 0.3, 0.0, 0.03, 0.0],
+        ]),
+        gain=np.array([[0.4], [0.2]]),
+        projection=np.eye(2, 5),
+        limits=np.full(2, 4.0),
+        terms=np.array([[1, 1], [3, 0]], dtype=np.int16),
+        seen=np.array([[-3.0, 3.0], [-3.0, 3.0]]),
+    )  # fmt: skip
+    return with_members(forecaster("polynomial"), replace(member_of("linear"), model=stage))
+
+
 def average():
-    shares = {"polynomial": 0.5, "reservoir": 0.25, "components": 0.25}
+    shares = {"polynomial": 0.5, "reservoir": 0.25, "components": 0.125, "state space": 0.125}
     members = (replace(member_of(kind), share=share) for kind, share in shares.items())
     return with_members(forecaster("polynomial"), *members)
 
@@ -81,6 +99,7 @@ KINDS = {
     "echo": lambda: reservoir(oe.EchoStateReservoir(15)),
     "smoothing": smoothing,
     "seasonal": lambda: fitted(oe.RidgeReadout(1e-3), SALES, None, trend=True, season=7),
+    "state space": state_space,
     "average": average,
     "apart": apart,
     "together": lambda: fitted(oe.RidgeReadout(1.0), np.c_[CURVED, LINEAR]),

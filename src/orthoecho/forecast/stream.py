@@ -22,7 +22,7 @@ from orthoecho.store.findings.forecasters import SeriesLayout, average_of
 from orthoecho.store.saved import Saved
 
 if TYPE_CHECKING:
-    from orthoecho.forecast.forecaster import Forecaster
+    from orthoecho.forecast.simulator import Simulator
 
 # A row of larger numbers might overflow the state, which must then be put back.
 _HARMLESS = 1e30
@@ -44,7 +44,7 @@ class ForecastStream:
         Where to start.
     """
 
-    def __init__(self, model: Forecaster, layout: SeriesLayout, state: State) -> None:
+    def __init__(self, model: Simulator, layout: SeriesLayout, state: State) -> None:
         # A refit rebinds the model's attributes, so a shallow copy is safe from it.
         self.model, self._layout = copy.copy(model), layout
         self._encoding, stages = split_encoding(model.stages_)
@@ -194,7 +194,7 @@ class ForecastStream:
             raise ValueError("y is infinite: give NaN for an output that was not measured.")
         return y.reshape(n_rows, self._count)
 
-    def __reduce__(self) -> tuple[type, tuple[Forecaster, SeriesLayout, State]]:
+    def __reduce__(self) -> tuple[type, tuple[Simulator, SeriesLayout, State]]:
         return type(self), (self.model, self._layout, self.state)
 
 

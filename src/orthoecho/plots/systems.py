@@ -12,7 +12,7 @@ _NORMAL_99 = 2.576
 
 
 def simulation(truth: Data, simulated: Data, axes: Axes | None = None) -> Axes:
-    """A free run over the measured output, and the error between them.
+    """A free run over the measured output.
 
     Parameters
     ----------
@@ -29,12 +29,11 @@ def simulation(truth: Data, simulated: Data, axes: Axes | None = None) -> Axes:
     truth, simulated = np.concatenate(recordings), np.concatenate(_recordings(simulated))
     axes.plot(truth, color=TRUTH, linewidth=1.6, alpha=0.5, label="measured")
     axes.plot(simulated, color=MODEL, linewidth=0.7, label="simulated")
-    axes.plot(simulated - truth, color=ACCENT, linewidth=0.7, label="error")
     for end in np.cumsum([*map(len, recordings)])[:-1]:
         axes.axvline(end - 0.5, color=TRUTH, linewidth=0.6, linestyle=":")
     axes.set(xlabel="step", xlim=(0, max(len(truth) - 1, 1)))
     axes.margins(y=0.15)
-    axes.legend(ncols=3, frameon=False, loc="upper left")
+    axes.legend(ncols=2, frameon=False, loc="upper left")
     return axes
 
 

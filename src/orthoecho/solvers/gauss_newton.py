@@ -43,7 +43,9 @@ class LeastSquares[At: Point](Protocol):
         """The normal equations there."""
 
 
-def descend[At: Point](problem: LeastSquares[At], point: At, damping: float = _FIRST_DAMPING) -> Iterator[At]:
+def descend[At: Point](
+    problem: LeastSquares[At], point: At, damping: float = _FIRST_DAMPING
+) -> Iterator[At]:
     """Yield ever better points, until no step helps. The caller decides when it has enough.
 
     The damping follows how well each step kept its promise (Nielsen, 1999). A point that is

@@ -14,6 +14,7 @@ from orthoecho.stages.encode import encoding_of
 from orthoecho.store.findings import models
 from orthoecho.store.findings.expansions import ReservoirFindings
 from orthoecho.store.findings.forecasters import ForecasterFindings, average_of
+from orthoecho.store.findings.readouts import RidgeFindings
 from orthoecho.store.saved import Saved
 from orthoecho.store.values import FunctionName, Unfitted
 
@@ -61,7 +62,7 @@ def _of_forecaster(model: Saved, findings: ForecasterFindings) -> dict[str, Any]
         figures["inputs"] = names
     if text := equation(model, 5):
         figures["equation"] = text
-    given = _title(model.parts[0]) if model.parts else "the given model"
+    given = _given_title(model)
     figures["candidates"] = [
         {"model": title(one.recipe, given), "score": one.score}
         | {"n_folds": one.n_folds, "share": one.share}
@@ -151,6 +152,12 @@ def _title(model: Saved) -> str:
         case ReservoirFindings():
             return f"{name} of {stages[-1].n_outputs} nodes"
         case ForecasterFindings(candidates=candidates):
-            given = _title(model.parts[0]) if model.parts else ""
-            return f"{name} by {chosen_title(candidates, given)}"
+            return f"{name} by {chosen_title(candidates, _given_title(model))}"
     return name
+
+
+def _given_title(forecaster: Saved) -> str:
+    part = next(iter(forecaster.parts), None)
+    if part is None:
+        return "the given model"
+    return "a linear model" if isinstance(part.findings, RidgeFindings) else _title(part)

@@ -10,6 +10,7 @@ from orthoecho.cli.steps.explaining import sample
 from orthoecho.cli.steps.fitting import Outcome
 from orthoecho.cli.steps.identifying import Experiments, Runs
 from orthoecho.cli.steps.problems import Regression
+from orthoecho.plots.canvas import ACCENT, tidy
 from orthoecho.plots.fits import label
 from orthoecho.polynomial.reading.by_column import PolynomialReading
 from orthoecho.polynomial.reading.effects import Effect, local_effect
@@ -44,19 +45,22 @@ def draw_system(data: Experiments, runs: Runs) -> tuple[Figure, list[str]]:
     count, names = len(data.targets), data.encoding.input_names
     n_panels = min(1 + len(names), _MOST_CORRELATIONS)
     n_rows = math.ceil(n_panels / _PANELS_A_ROW)
-    figure = Figure((11, 4 + 2.8 * n_rows), layout="constrained")
+    figure = Figure((11, 5 + 2.6 * n_rows), layout="constrained")
     grid = figure.add_gridspec(
-        1 + n_rows, math.ceil(n_panels / n_rows), height_ratios=[1.5] + [1] * n_rows
+        2 + n_rows, math.ceil(n_panels / n_rows), height_ratios=[1.3, 0.45] + [1] * n_rows
     )
     truth, simulated = ([rows[:, 0] for rows in own] for own in (data.recordings, runs.simulated))
-    plots.simulation(truth, simulated, figure.add_subplot(grid[0, :])).set(
-        title="free run, on the rows that it was fitted to", ylabel=label(data.targets[0], 30, 1)
-    )
+    run = plots.simulation(truth, simulated, figure.add_subplot(grid[0, :]))
+    run.set(title="free run, on the rows that it was fitted to", xlabel="")
+    run.set_ylabel(label(data.targets[0], 30, 1))
+    below = tidy(figure.add_subplot(grid[1, :], sharex=run))
+    below.plot(np.concatenate(simulated) - np.concatenate(truth), color=ACCENT, linewidth=0.7)
+    below.set(xlabel="step", ylabel="error")
     residuals = [errors[:, 0] for errors in runs.residuals]
     for index in range(n_panels):
         pairs = zip(data.recordings, runs.n_known, strict=True)
         inputs = [rows[n_known:, count + index - 1] for rows, n_known in pairs] if index else None
-        axes = figure.add_subplot(grid[grid.ncols + index])
+        axes = figure.add_subplot(grid[2 * grid.ncols + index])
         other = label(names[index - 1], 18, 1) if index else "themselves"
         plots.residual_correlation(residuals, inputs, axes=axes)
         axes.set_title(f"one-step residuals with {other}", fontsize="medium")
