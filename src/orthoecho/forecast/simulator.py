@@ -1,5 +1,7 @@
 """A fitted forecaster as a system: simulate, stream, linearise and backtest it."""
 
+from __future__ import annotations
+
 from typing import TYPE_CHECKING
 
 import numpy as np

@@ -1,5 +1,7 @@
 """A fitted forecaster running on, one row or one batch at a time."""
 
+from __future__ import annotations
+
 import copy
 import math
 from dataclasses import replace
@@ -14,9 +16,9 @@ from orthoecho.forecast.floors import held_at_floor
 from orthoecho.forecast.runs import run_free, warn_of_limit
 from orthoecho.forecast.series_format import as_row, input_row, inputs_or_count
 from orthoecho.models.stream import PLAIN_ROWS
-from orthoecho.stages import Floor, Stages, State
+from orthoecho.stages import DelayLine, Floor, Stages, State
 from orthoecho.stages.average import HAS_FLOOR, Clock
-from orthoecho.stages.base import PREDICTION_NOISE
+from orthoecho.stages.base import PREDICTION_NOISE, walk
 from orthoecho.stages.encode import split_encoding
 from orthoecho.store.findings.forecasters import SeriesLayout, average_of
 from orthoecho.store.saved import Saved
@@ -58,6 +60,9 @@ class ForecastStream:
         machine, fixed = runs[0].machine, self._member.trend_season
         is_lone = len(runs) == 1 and fixed.weights is None and not fixed.is_logarithmic
         is_lone = is_lone and not (self._encoding and not self._encoding.is_numeric)
+        # A user's node may diverge, and the state must then be put back.
+        nodes = (stage.node for stage in walk(stages) if isinstance(stage, DelayLine))
+        is_lone = is_lone and all(isinstance(node, str) for node in nodes)
         self._advance = bind(machine, row, out) if is_lone and machine else None
         self._y, self._x, self._out = row[0, : self._count], row[0, self._count :], out[0]
         self._y_values, self._x_values, self._values = self._y.data, self._x.data, self._out.data
