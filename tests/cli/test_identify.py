@@ -98,9 +98,10 @@ def test_several_targets_categories_and_gaps(run, rng):
     frame["valve"] = rng.choice(["open", "shut"], 200)
     frame["z"] = frame.u + (frame.valve == "open")
     frame.loc[50, "u"] = frame.loc[199, ["y", "z"]] = np.nan
-    frame.to_csv("t.csv", index=False)
+    frame.assign(site="north", gain=2).to_csv("t.csv", index=False)
     result = run("identify", "t.csv", "--target", "y,z", "-o", "m", "--plot", "p.png", *LINEAR)
     assert all(part in result.err for part in ("Filled 1", "Skipped the last 1", "first of the 2"))
+    assert result.err.count("it never changes") == 2
     assert oe.nmse(frame.z[100:199], table_of(run("predict", "m", "t.csv")).z[100:199]) < 0.01
 
 
@@ -115,6 +116,14 @@ def test_several_targets_categories_and_gaps(run, rng):
 def test_what_is_no_system_is_refused(options, message, run, rng):
     experiment(rng, "a", 50).drop(columns="run").to_csv("t.csv", index=False)
     assert message in run("identify", "t.csv", "--target", "y", *options, fails=True).err
+
+
+def test_dates_only_order_the_rows(run, rng):
+    frame = experiment(rng, "a", 120).drop(columns="run")
+    frame = frame.assign(time=pd.date_range("2024-01-01", periods=120, freq="h"))[::-1]
+    frame.to_csv("t.csv", index=False)
+    assert "held-out blocks" in run("identify", "t.csv", "--target", "y", "-o", "m", *LINEAR).out
+    np.testing.assert_allclose(table_of(run("predict", "m", "t.csv")).y, frame.y, atol=1e-8)
 
 
 def test_a_saved_series_is_continued(run, rng):

@@ -11,6 +11,7 @@ from orthoecho.cli.steps.histories import even_recording, times_of
 from orthoecho.cli.steps.posing import Roles, inputs_for
 from orthoecho.cli.steps.simulating import noting, simulation, time_steps
 from orthoecho.core.arrays import Floats
+from orthoecho.estimator.encoding import leave_out
 from orthoecho.forecast.backtests import fold_errors, score
 from orthoecho.forecast.folds import blocked_folds
 from orthoecho.forecast.forecaster import Forecaster
@@ -18,6 +19,7 @@ from orthoecho.forecast.runs import Ending
 from orthoecho.models.table_runs import timing_of
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.stages import Encode
+from orthoecho.stages.encode import CategoryColumn, NumberColumn
 from orthoecho.store.findings.forecasters import ForecasterFindings, average_of
 from orthoecho.tables.arrangement import arrange
 from orthoecho.tables.columns import Table
@@ -56,11 +58,13 @@ def read_experiments(table: Table, roles: Roles, inputs: list[str]) -> Experimen
     arrangement = arrange(table, keys, targets + inputs, "series")
     y = np.column_stack([table.numbers(name) for name in targets])
     for name, column in zip(targets, y.T, strict=True):
-        if len(np.unique(column[~np.isnan(column)])) < 2:
-            raise ValueError(f"Column {name!r} never changes: choose another target.")
+        if (count := len(np.unique(column[~np.isnan(column)]))) < 2:
+            fault = "never changes" if count else "is empty"
+            raise ValueError(f"Column {name!r} {fault}: choose another target.")
     order, others = arrangement.order, [n for n in table.names if inputs and n not in inputs]
     roles = roles._replace(ignored=[*roles.ignored, *others])
     encoding = inputs_for(table.rows(order), roles, arrangement.time, y[order], is_series=True)
+    encoding = _without_constants(encoding, table)
     if set(encoding.names) <= set(arrangement.time):
         raise ValueError(
             "The table has no input but its time: to continue a series, use `orthoecho forecast`."
@@ -86,6 +90,18 @@ def read_experiments(table: Table, roles: Roles, inputs: list[str]) -> Experimen
     steps = time_steps(arrangement)
     usual = steps[np.abs(steps - np.median(steps)) < np.median(steps) / 2] if len(steps) else steps
     return Experiments(recordings, targets, encoding, float(usual.mean()) if len(usual) else None)
+
+
+def _without_constants(encoding: Encode, table: Table) -> Encode:
+    """The lags of an input that never changes would only use up the model's weights."""
+    columns = []
+    for column in encoding.columns:
+        is_lone = isinstance(column, CategoryColumn) and len(column.levels) == 1
+        if is_lone or (isinstance(column, NumberColumn) and len(set(column.span)) == 1):
+            leave_out(table, column.name, "it never changes")
+        else:
+            columns.append(column)
+    return replace(encoding, columns=tuple(columns))
 
 
 def as_system(model: Any, seed: int) -> Forecaster:
