@@ -9,12 +9,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
-from orthoecho.core.arrays import Data, Floats, Frame, Seed, index_of
+from orthoecho.core.arrays import Data, Floats, Frame, Seed
 from orthoecho.core.checks import check_level, check_number, draw_seed
 from orthoecho.core.progress import working_if_slow
 from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.base import all_or_nothing
-from orthoecho.estimator.parts import Composite, saved_part
+from orthoecho.estimator.parts import saved_part
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast import choice, runs
 from orthoecho.forecast.backtests import warmup_rows
@@ -33,14 +33,12 @@ from orthoecho.forecast.members import check_one_step_model
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.series_format import (
     as_future,
-    as_given,
-    as_matrix,
     encoded,
     future_inputs,
-    outside_inputs,
     plan_outside_inputs,
     read_series,
 )
+from orthoecho.forecast.simulator import Simulator
 from orthoecho.forecast.time_axis import continue_index
 from orthoecho.forecast.titles import candidate_rows
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
@@ -48,7 +46,6 @@ from orthoecho.stages import Floor, Stages
 from orthoecho.store.findings.forecasters import (
     Candidate,
     ForecasterFindings,
-    SeriesLayout,
     average_of,
 )
 
@@ -57,7 +54,7 @@ _FEWEST_ROWS = 8
 _HIGHEST_LEVEL = 0.999
 
 
-class Forecaster(Composite[ForecasterFindings]):
+class Forecaster(Simulator):
     """y[t] = model(y[t − 1], …, y[t − lags], X[t], …, X[t − input_lags]), run on its own output.
 
     What is left automatic is chosen by the error of free runs on the last quarter of the series;
@@ -114,7 +111,6 @@ class Forecaster(Composite[ForecasterFindings]):
     schema = ForecasterFindings
     default_parts: ClassVar = {"model": partial(ReservoirCandidate, degree="auto")}
 
-    _layout: SeriesLayout
     _choice: choice.Choice
     _held_out: choice.Backtest | choice.LaterBacktest
 
@@ -162,7 +158,7 @@ class Forecaster(Composite[ForecasterFindings]):
         )
         with working_if_slow() as tell, serial_blas():
             self._choice, self._held_out = choice.choose(self._problem(recordings), tell)
-        return self._keep_end(recordings[-1])
+        return self._keep_end(recordings)
 
     def refit(self, y: Data, X: Data = None) -> Self:
         """A copy that keeps all that this one chose, and its backtest, fitted to other rows.
@@ -180,7 +176,7 @@ class Forecaster(Composite[ForecasterFindings]):
         recordings = other._read(y, X)
         with serial_blas():
             other._choice = choice.refit(other._problem(recordings), self._choice)
-        return other._keep_end(recordings[-1])
+        return other._keep_end(recordings)
 
     @property
     def model_(self) -> Any:
@@ -245,58 +241,6 @@ class Forecaster(Composite[ForecasterFindings]):
         lower, upper = np.maximum(ends, self._floor.floors)
         return as_future(self._layout, lower), as_future(self._layout, upper)
 
-    def simulate(self, X: Data, y_init: Data) -> Data:
-        """Run free over outside inputs, from given first outputs.
-
-        Any trend or season goes on from the end of the training series.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_rows, n_inputs), or int
-            Without outside inputs, the number of rows wanted.
-        y_init : array-like
-            The outputs at the first rows of X.
-
-        Returns
-        -------
-        ndarray, Series or DataFrame
-            A row for each of X's, beginning with ``y_init``.
-        """
-        self._require_fit()
-        is_count = np.ndim(X) == 0 and X is not None
-        given = None if is_count else encoded(self._encoding, X)
-        inputs = outside_inputs(self._layout, given, X if is_count else None)
-        start = as_matrix(y_init, "y_init", self._layout.outputs)
-        if len(start) > len(inputs):
-            raise ValueError(f"y_init has {len(start)} rows, more than the {len(inputs)} of X.")
-        later = self._ending.simulate(
-            np.hstack([start, inputs[: len(start)]]), inputs[len(start) :]
-        )
-        return as_given(self._layout, np.vstack([start, later]), index_of(X))
-
-    def backtest(self, y: Data, X: Data = None, horizon: int = 1) -> Floats:
-        """Forecast from origins spread over rows that follow the training series, with no refit.
-
-        Parameters
-        ----------
-        y, X : as for ``fit``
-            One recording.
-        horizon : int
-            With 1, every row is an origin.
-
-        Returns
-        -------
-        ndarray of shape (n_origins, horizon, n_variables)
-            Forecast less truth.
-        """
-        self._require_fit()
-        truth = as_matrix(y, "y", self._layout.outputs)
-        check_number("horizon", horizon, 1, len(truth), whole=True)
-        later = np.hstack(
-            [truth, outside_inputs(self._layout, encoded(self._encoding, X), len(truth))]
-        )
-        return self._ending.backtest(later, horizon, self._floor)
-
     def equation(self, digits: int | None = 5) -> str:
         """A linear or a polynomial model's difference equation.
 
@@ -324,9 +268,8 @@ class Forecaster(Composite[ForecasterFindings]):
 
     def _findings(self) -> ForecasterFindings:
         model = None if self._choice.estimator is None else saved_part(self._choice.estimator)
-        return ForecasterFindings(
-            model, self._layout, self.n_rows_, self._recent, *self._backtest(), self._candidates()
-        )
+        series = self._layout, self.n_rows_, self._recent, self._means
+        return ForecasterFindings(model, *series, *self._backtest(), self._candidates())
 
     def _adopt(
         self, stages: Stages, findings: ForecasterFindings, parts: Sequence[Predictor]
@@ -338,7 +281,7 @@ class Forecaster(Composite[ForecasterFindings]):
         )
         self._floor, self._layout = floor, findings.layout
         continue_index(self._layout.index, 1)  # Only pandas can tell whether it is sound.
-        self.n_rows_, self._recent = findings.n_rows, findings.recent
+        self.n_rows_, self._recent, self._means = findings.n_rows, findings.recent, findings.means
         self._held_out = choice.Backtest(findings.backtest_score, findings.backtest_errors)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -376,9 +319,9 @@ class Forecaster(Composite[ForecasterFindings]):
             horizon=None if isinstance(self.horizon, str) else int(self.horizon),
         )  # fmt: skip
 
-    def _keep_end(self, series: Floats) -> Self:
-        self.n_rows_ = len(series)
-        self._recent = series[-warmup_rows(self._choice.average.members) :].copy()
+    def _keep_end(self, recordings: list[Floats]) -> Self:
+        self.n_rows_, self._means = len(recordings[-1]), np.concatenate(recordings).mean(axis=0)
+        self._recent = recordings[-1][-warmup_rows(self._choice.average.members) :].copy()
         return self
 
     @property
