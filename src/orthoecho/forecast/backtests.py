@@ -30,10 +30,7 @@ def free_runs(
 ) -> Floats:
     """Forecast less truth: shape (n_origins, horizon, n_outputs), and NaN past the series' end."""
     series, origins = window
-    errors = np.full((len(origins), horizon, n_outputs), np.nan)
-    times = origins[:, None] + np.arange(horizon)
-    is_within = times < len(series)
-    errors[is_within] = -series[times[is_within], :n_outputs]
+    errors, times = -window.truths(n_outputs, horizon), origins[:, None] + np.arange(horizon)
     for member in members:
         first = max(0, int(origins[0]) - _memory(member))
         rows = series[first : origins[-1] + horizon]
@@ -55,7 +52,7 @@ def _memory(member: Member) -> int:
 
 def _member_runs(member: Member, rows: Floats, origins: Integers, horizon: int) -> Floats:
     count, memory = len(member.variables), _memory(member)
-    running, seen = member.start_before(rows, PREDICTION_NOISE), 0
+    running, seen = member.model.start(PREDICTION_NOISE), 0
     unknown, runs = rows.copy(), np.zeros((len(origins), horizon, count))
     unknown[:, :count] = np.nan
     for run, origin in zip(runs, origins.tolist(), strict=True):
@@ -73,7 +70,7 @@ def fold_errors(members: Sequence[Member], deviation: Floats, fold: Fold) -> Flo
             runs = [free_runs(members, len(deviation), one, fold.horizon) for one in fold.windows]
             return (np.concatenate(runs) / deviation).clip(-_DIVERGED, _DIVERGED)
     except DivergenceError:
-        return fold_errors((), deviation, fold) * 0 + _DIVERGED
+        return fold.truths(len(deviation)) * 0 + _DIVERGED
 
 
 def one_step_error(members: Sequence[Member], deviation: Floats, fold: Fold) -> float:

@@ -16,9 +16,10 @@ from orthoecho.forecast.families import only_recipe
 from orthoecho.forecast.members import Fit, fit_recipe, parent_of
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.search import Search
+from orthoecho.forecast.smoother import calibrated
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
-from orthoecho.stages import Average, Member
+from orthoecho.stages import Average, Member, Smoothing
 from orthoecho.store.findings.forecasters import Candidate
 
 MOST_FITTED_ROWS = 100_000
@@ -150,12 +151,26 @@ def _checked_refit(trial: Trial) -> Fit:
     # A fit to free runs goes on from where its trial ended, so that it finds the same minimum.
     begun = trial.fit(0) if parent_of(recipe) and recipe.trend_season.is_empty else None
     fit = fit_recipe(problem, recipe, problem.recordings, MOST_FITTED_ROWS, begun)
+    if isinstance(smoothing := fit.members[0].model, Smoothing):  # It cannot run away.
+        model = calibrated(smoothing, _scaled_errors(trial))
+        return Fit((replace(fit.members[0], model=model),))
     allowed = _SLACK * trial.score()
     errors = [
         fold_errors(fit.members, problem.deviation, fold) for fold in problem.folds[: trial.n_folds]
     ]
     own = score(np.concatenate(errors), is_simulation=problem.is_simulation)
     return fit if own <= allowed + EXACT else trial.fit(0)
+
+
+def _scaled_errors(trial: Trial) -> Floats:
+    """Its held-out errors, on the scale of its trend and seasons."""
+    problem, n_folds, scaled = (
+        trial.problem,
+        max(trial.n_folds, 1),
+        trial.recipe.trend_season.scaled,
+    )
+    truths = np.concatenate([fold.truths(problem.n_outputs) for fold in problem.folds[:n_folds]])
+    return scaled(truths + trial.errors(n_folds) * problem.deviation) - scaled(truths)
 
 
 def _members(fits: list[Fit], shares: list[float]) -> tuple[Member, ...]:

@@ -34,7 +34,7 @@ def budget(problem: Problem, *, is_plain: bool) -> float:
 
 def n_lagged(problem: Problem, recipe: Recipe) -> int:
     """How many inputs its one-step model has."""
-    return len(problem.lags_for(_n_outputs(problem, recipe), recipe.lags))
+    return len(problem.lags(_n_outputs(problem, recipe), recipe.lags))
 
 
 def n_weights(problem: Problem, recipe: Recipe) -> int:
@@ -45,7 +45,7 @@ def n_weights(problem: Problem, recipe: Recipe) -> int:
         return (recipe.size or _NODES) + products
     if recipe.method == "polynomial":
         return n_inputs + math.comb(min(recipe.size, n_inputs) + recipe.degree, recipe.degree)
-    if recipe.method == "sparse polynomial" or (recipe.method == "given" and problem.is_sparse):
+    if problem.is_sparse(recipe):
         return min(recipe.size or _AUTOMATIC_TERMS, n_inputs + 1 if recipe.degree == 1 else 10**6)
     return n_inputs
 
@@ -67,7 +67,7 @@ def cost(problem: Problem, recipe: Recipe) -> float:
         rows = min(rows_for(size), 8 * problem.n_training_rows * count, max(8000, n_rows * count))
         step = _CALL + rows * size * (size * _PRODUCT + (n_inputs + 4) * _VALUE / 2)
         work += _FREE_RUN_STEPS * step
-    elif recipe.method == "sparse polynomial" or (recipe.method == "given" and problem.is_sparse):
+    elif problem.is_sparse(recipe):
         work += 20 * _CALL + n_rows * size * n_inputs * _SELECTING * (1 if recipe.degree else 2)
     else:
         work += size**2 * (n_rows * _PRODUCT + min(size, 400) * _FACTORING)

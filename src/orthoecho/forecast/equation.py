@@ -2,15 +2,24 @@
 
 from dataclasses import replace
 
+import numpy as np
+
+from orthoecho.core.arrays import Floats
 from orthoecho.polynomial.reading.by_column import PolynomialReading
 from orthoecho.polynomial.reading.expressions import variable
-from orthoecho.stages import Affine, Average, Loop
+from orthoecho.stages import Affine, Average, Lags, Loop
 from orthoecho.store.findings.forecasters import SeriesLayout
 from orthoecho.store.saved import Saved
 
+_SPARE_DIGITS = 3
+
 
 def difference_equation(
-    average: Average, first: Saved | None, layout: SeriesLayout, digits: int | None = 5
+    average: Average,
+    first: Saved | None,
+    layout: SeriesLayout,
+    recent: Floats,
+    digits: int | None = 5,
 ) -> str | None:
     """A line for each variable, and a comment on what was taken out first; if it has one.
 
@@ -22,7 +31,8 @@ def difference_equation(
             return None
         own = [names[column] for column in member.columns(len(names))]
         if len(loop.stages) == 1 and isinstance(affine := loop.stages[0], Affine):
-            formulas = _linear_formulas(affine, loop, own, digits)
+            sizes = np.abs(recent[:, member.columns(len(names))]).max(axis=0)
+            formulas = _linear_formulas(affine, loop.lags, own, sizes, digits)
         elif first and (model := PolynomialReading.of(first)):
             # An equation is only read, so whole numbers need no guard against wrapping.
             plain = tuple(replace(one, is_whole=False) for one in model.findings.distributions)
@@ -35,16 +45,18 @@ def difference_equation(
     return "\n".join(lines + [f"#{remark}"] * bool(remark))
 
 
-def _linear_formulas(affine: Affine, loop: Loop, names: list[str], digits: int | None) -> list[str]:
-    formulas = []
-    for weights, offset in zip(affine.weights, affine.offsets, strict=True):
-        pairs = zip(
-            [offset, *weights], ["", *(f"*{name}" for name in loop.lags.names(names))], strict=True
-        )
+def _linear_formulas(
+    affine: Affine, lags: Lags, names: list[str], sizes: Floats, digits: int | None
+) -> list[str]:
+    """With few digits, terms that are only rounding are left out."""
+    factors, formulas = ["", *(f"*{name}" for name in lags.names(names))], []
+    for weights in np.column_stack([affine.offsets, affine.weights]):
+        parts = np.abs(weights) * np.append(1.0, sizes[lags.columns])
+        least = 0.0 if digits is None else 10.0 ** -(digits + _SPARE_DIGITS) * parts.max()
         terms = [
-            f"{float(w)!r}{name}" if digits is None else f"{w:.{digits}g}{name}"
-            for w, name in pairs
-            if w
+            (repr(weight) if digits is None else f"{weight:.{digits}g}") + factor
+            for weight, factor, part in zip(weights.tolist(), factors, parts, strict=True)
+            if weight and (part > least or not part)
         ]
         formulas.append(" + ".join(terms).replace("+ -", "- ") or "0")
     return formulas

@@ -21,7 +21,7 @@ from orthoecho.store.findings.forecasters import Method, Recipe
 
 _LAGS = 1, 2, 3, 4, 6, 8, 12, 16, 24, 48, 96, 168, 336
 _FIRST_LINEAR_LAGS, _FIRST_NONLINEAR_LAGS = (1, 2, 4, 24, 96), (1, 2, 4, 24)
-_TERMS = 2, 3, 4, 6, 10, 16, 40, 100, 250
+_TERMS = 2, 3, 4, 5, 6, 8, 11, 16, 40, 100, 250
 _FIRST_TERMS, _FIRST_NODES, _NODES = 16, 100, 400
 _DEGREES, _COMPONENTS = (3, 5, 7, 9), (3, 5, 8, 12)
 _SLOW_LEAK = 0.2
@@ -94,6 +94,11 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
         case _:
             recipes = _given_starts(problem, linear)
     recipes = [one for one in recipes if is_affordable(problem, one)] or recipes[:1]
+    if method == "linear":  # Only long lags can stand in for what the best option takes out.
+        return [
+            *(_with(one, linear.trend_season) for one in recipes),
+            _with(recipes[-1], problem.options[0]),
+        ]
     options = dict.fromkeys([_with(linear, problem.options[0]), linear])
     return [_with(recipe, option.trend_season) for option in options for recipe in recipes]
 
@@ -144,6 +149,8 @@ def _sizes(problem: Problem, recipe: Recipe) -> list[dict[str, object]]:
         changes = [("size", _beside(_TERMS, recipe.size))]
         if recipe.degree > 1:  # Higher degrees need more terms.
             both = [{"degree": 0, "size": size} for size in _next(_TERMS, recipe.size)]
+    if is_given and recipe.size and problem.is_sparse(recipe):  # As the user left it.
+        both.append({"size": 0})
     return both + [
         {name: value} for name, values in changes for value in values if value != vars(recipe)[name]
     ]

@@ -24,6 +24,13 @@ class Window(NamedTuple):
     series: Floats
     origins: Integers
 
+    def truths(self, n_outputs: int, horizon: int) -> Floats:
+        """Shape (n_origins, horizon, n_outputs), and NaN past the series' end."""
+        times = self.origins[:, None] + np.arange(horizon)
+        truths = self.series[np.minimum(times, len(self.series) - 1), :n_outputs]
+        truths[times >= len(self.series)] = np.nan
+        return truths
+
 
 class Fold(NamedTuple):
     """Stretches to fit to, and the windows that they leave out. ``n_rows`` counts the latter's."""
@@ -32,6 +39,10 @@ class Fold(NamedTuple):
     windows: list[Window]
     horizon: int
     n_rows: int
+
+    def truths(self, n_outputs: int) -> Floats:
+        """Those of all its windows."""
+        return np.concatenate([window.truths(n_outputs, self.horizon) for window in self.windows])
 
     def with_horizon(self, horizon: int) -> Fold:
         """The same windows, with runs of another length."""

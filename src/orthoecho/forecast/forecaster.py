@@ -256,7 +256,9 @@ class Forecaster(Simulator):
         """
         model = self.model_
         saved = model.saved() if isinstance(model, PolynomialRegressor) else None
-        if text := difference_equation(self._choice.average, saved, self._layout, digits):
+        if text := difference_equation(
+            self._choice.average, saved, self._layout, self._recent, digits
+        ):
             return text
         raise ValueError(
             "Only a single linear or sparse polynomial model has an equation: "

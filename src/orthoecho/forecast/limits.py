@@ -11,7 +11,6 @@ from orthoecho.forecast.one_step import HALF_RANGES
 from orthoecho.stages import Affine, Loop, Polynomial
 from orthoecho.stages.base import has_memory, walk
 from orthoecho.stages.polynomial import ProductStage
-from orthoecho.stages.reservoir import ReservoirStage
 
 # All these are in half-ranges from the middle of the training values.
 _DISTANCES = 3.0, 10.0, 100.0, 1e4
@@ -37,6 +36,8 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
         distance = _least_runaway(loop, middle, (high - low)[:count] / 2)
     if isinstance(loop.stages[0], Polynomial):
         reach = _polynomial_reach(loop, loop.stages[0], reach)
+    elif has_memory(loop.stages):
+        reach = within(_DRIVEN_RESERVOIR)
     elif any(map(_levels_off, walk(loop.stages))):
         reach = within(HALF_RANGES)
     limits = within(distance)[:, :count]
@@ -65,9 +66,8 @@ def _least_runaway(loop: Loop, middle: Floats, half: Floats) -> float:
 
 
 def _levels_off(stage: object) -> bool:
-    if isinstance(stage, ProductStage):
-        return stage.input_limits is not None and bool(np.isfinite(stage.input_limits).any())
-    return isinstance(stage, ReservoirStage)
+    limits = stage.input_limits if isinstance(stage, ProductStage) else None
+    return limits is not None and bool(np.isfinite(limits).any())
 
 
 def _polynomial_reach(loop: Loop, polynomial: Polynomial, reach: Floats) -> Floats:

@@ -1,7 +1,7 @@
 """Fit a recipe to stretches of a series. No lag or state reaches from one into another."""
 
 import copy
-import warnings
+import math
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -16,14 +16,15 @@ from orthoecho.forecast.free_run import can_refine, refined
 from orthoecho.forecast.limits import limited
 from orthoecho.forecast.one_step import component_stages, fit_linear
 from orthoecho.forecast.problem import Problem
-from orthoecho.forecast.seasons import fit_trend_season
 from orthoecho.forecast.smoother import fit_smoothing
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
-from orthoecho.polynomial.fitting.outliers import OutlierWarning
+from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.echo_state import EchoStateReservoir
-from orthoecho.stages import Affine, Lags, Loop, Member, Stages, TrendSeason
+from orthoecho.stages import Affine, Lags, Loop, Member, Stages
 from orthoecho.store.findings.forecasters import Recipe
+from orthoecho.store.findings.readouts import RidgeFindings
+from orthoecho.store.saved import Findings
 
 _TRIAL_ROWS, _SELECTING_ROWS = 16_000, 8000
 
@@ -42,9 +43,14 @@ class Fit(NamedTuple):
         if isinstance(estimator, ReservoirRegressor):
             loop = replace(first.model, stages=estimator.stages_)
             return self._replace(members=(replace(first, model=loop),))
-        if (saved := estimator.saved()).findings and not saved.parts:
-            estimator = copy.copy(estimator)
-            estimator.restore(first.model.stages, saved.findings, ())
+        if isinstance(estimator, RidgeReadout) and not estimator.__sklearn_is_fitted__():
+            findings: Findings = RidgeFindings(None, False, float(estimator.alpha), None, None)
+        elif (saved := estimator.saved()).findings and not saved.parts:
+            findings = saved.findings
+        else:
+            return self
+        estimator = copy.copy(estimator)
+        estimator.restore(first.model.stages, findings, ())
         return self._replace(estimator=estimator)
 
 
@@ -60,10 +66,7 @@ def check_one_step_model(model: Predictor) -> None:
 
 def trial_rows(problem: Problem, recipe: Recipe) -> int:
     """The most that it is fitted to on trial."""
-    is_sparse = recipe.method == "sparse polynomial" or (
-        recipe.method == "given" and problem.is_sparse
-    )
-    return _SELECTING_ROWS if is_sparse else _TRIAL_ROWS
+    return _SELECTING_ROWS if problem.is_sparse(recipe) else _TRIAL_ROWS
 
 
 def parent_of(recipe: Recipe) -> Recipe | None:
@@ -105,63 +108,54 @@ def _run_free(problem: Problem, member: Member, pieces: list[Floats], length: in
     return replace(member, model=loop, reach=reach)
 
 
-def _remainders(
-    problem: Problem, recipe: Recipe, variables: Integers, pieces: list[Floats]
-) -> tuple[TrendSeason, list[Floats]]:
-    """Only a single stretch has a trend or seasons."""
-    fixed = fit_trend_season(recipe.trend_season, pieces[0][:, variables])
-    return fixed, [
-        np.hstack([fixed.remove(piece[:, variables], 0), piece[:, problem.n_outputs :]])
-        for piece in pieces
-    ]
-
-
 def _fit_loop(
     problem: Problem, recipe: Recipe, variables: Integers, pieces: list[Floats], most_rows: int
 ) -> Fit:
-    count, (fixed, pieces) = len(variables), _remainders(problem, recipe, variables, pieces)
-    lags, seen = problem.lags_for(count, recipe.lags), np.concatenate(pieces)
-    estimator = _estimator(problem, recipe)
-    jitter = recipe.jitter * seen.std(axis=0) * (np.arange(seen.shape[1]) < count)
+    count, (fixed, pieces) = len(variables), problem.remainders(recipe, variables, pieces)
+    lags, seen = problem.lags(count, recipe.lags), np.concatenate(pieces)
+    estimator, shaken = _estimator(problem, recipe), pieces
+    if recipe.jitter:  # It teaches a model to damp the errors that it will feed back.
+        rng, sizes = np.random.default_rng(problem.seed), seen.std(axis=0) * recipe.jitter
+        sizes[count:] = 0
+        shaken = [piece + sizes * rng.normal(size=piece.shape) for piece in pieces]
     stages: Stages
     if isinstance(estimator, ReservoirRegressor):
-        X, y = _lagged(lags, _last_rows(pieces, most_rows, lags), count, jitter, problem.seed)
-        stages = estimator.fit(X, y).expansion_stages() + estimator.readout_stages()
+        estimator.fit(*_last_rows(lags, shaken, pieces, count, most_rows))
+        stages = estimator.expansion_stages() + estimator.readout_stages()
     else:
-        X, y = _lagged(lags, pieces, count, jitter, problem.seed, -(-len(seen) // most_rows))
-    if isinstance(estimator, ReservoirRegressor):
-        pass
-    elif estimator is not None:
-        # Its outliers would be told by the number of a row of lags, which means nothing to a user.
-        with warnings.catch_warnings(action="ignore", category=OutlierWarning):
-            stages = stages_of(estimator.fit(np.concatenate(X), np.concatenate(y)), count)
-    elif recipe.method == "polynomial":
-        stages = component_stages(np.concatenate(X), np.concatenate(y), recipe.size, recipe.degree)
-    else:
-        estimator, stages = fit_linear(np.concatenate(X), np.concatenate(y))
+        X, y = _some_rows(lags, shaken, pieces, count, most_rows)
+        estimator, stages = _fit_rows(estimator, recipe, X, y)
     loop = Loop(lags, stages, seen.shape[1], seen[:, :count].mean(axis=0), _unlimited(count))
     return Fit((Member(variables, 1.0, fixed, *limited(loop, seen)),), estimator)
 
 
+def _fit_rows(
+    estimator: Predictor | None, recipe: Recipe, X: Floats, y: Floats
+) -> tuple[Predictor | None, Stages]:
+    if recipe.method == "polynomial":
+        return None, component_stages(X, y, recipe.size, recipe.degree)
+    if estimator is None:
+        affine, alpha = fit_linear(X, y)
+        return RidgeReadout(alpha), (affine,)
+    return estimator, stages_of(estimator.fit(X, y), y.shape[1])
+
+
 def _fit_alike(problem: Problem, recipe: Recipe, pieces: list[Floats], most_rows: int) -> Fit:
     """One linear model of all the standardised variables, each of which has only its own lags."""
-    variables, lags = np.arange(problem.n_outputs)[:, None], problem.lags_for(1, recipe.lags)
-    parts = [_remainders(problem, recipe, one, pieces) for one in variables]
+    variables, lags = np.arange(problem.n_outputs)[:, None], problem.lags(1, recipe.lags)
+    parts = [problem.remainders(recipe, one, pieces) for one in variables]
     seen = [np.concatenate(own) for _, own in parts]
     pooled = [
         (piece - values.mean()) / (values.std() or 1.0)
         for (_, own), values in zip(parts, seen, strict=True)
         for piece in own
     ]
-    X, y = _lagged(lags, pooled, 1, np.zeros(1), 0, -(-len(seen[0]) // most_rows))
-    _, (shared,) = fit_linear(np.concatenate(X), np.concatenate(y))
+    weights = fit_linear(*_some_rows(lags, pooled, pooled, 1, 4 * most_rows))[0].weights
     members = []
     for one, (fixed, _), values in zip(variables, parts, seen, strict=True):
         level = values.mean(axis=0)
-        own = Affine(shared.weights, level * (1 - shared.weights.sum()))
-        members.append(
-            Member(one, 1.0, fixed, Loop(lags, (own,), 1, level, _unlimited(1)), _unlimited(1))
-        )
+        loop = Loop(lags, (Affine(weights, level * (1 - weights.sum())),), 1, level, _unlimited(1))
+        members.append(Member(one, 1.0, fixed, loop, _unlimited(1)))
     return Fit(tuple(members))
 
 
@@ -169,6 +163,8 @@ def _estimator(problem: Problem, recipe: Recipe) -> Predictor | None:
     match recipe.method:
         case "given" | "delay reservoir":
             model = clone(problem.model)
+            if isinstance(model, PolynomialRegressor):  # A wild value spoils several rows of lags.
+                model.set_params(robust=False)
         case "sparse polynomial":
             model = PolynomialRegressor(transforms=False, robust=False)
         case "echo state":
@@ -183,20 +179,27 @@ def _estimator(problem: Problem, recipe: Recipe) -> Predictor | None:
     return model.set_params(**settings) if settings else model
 
 
-def _last_rows(pieces: list[Floats], most_rows: int, lags: Lags) -> list[Floats]:
-    """The same share of each stretch, but for those that are too short for the lags."""
-    share = min(1.0, most_rows / sum(map(len, pieces)))
-    kept = [piece[-lags.max_lag - max(2, round(share * len(piece))) :] for piece in pieces]
-    return [piece for piece in kept if len(piece) > lags.max_lag + 1]
-
-
-def _lagged(
-    lags: Lags, pieces: list[Floats], count: int, jitter: Floats, seed: int, stride: int = 1
+def _last_rows(
+    lags: Lags, shaken: list[Floats], pieces: list[Floats], count: int, most_rows: int
 ) -> tuple[list[Floats], list[Floats]]:
-    """A model that is fitted to jittered lags learns to damp the errors that it will feed back."""
-    shaken = pieces
-    if jitter.any():
-        rng = np.random.default_rng(seed)
-        shaken = [piece + jitter * rng.normal(size=piece.shape) for piece in pieces]
-    y = [piece[lags.max_lag :: stride, :count] for piece in pieces]
-    return [lags.rows(piece, stride) for piece in shaken], y
+    """Inputs and targets for a model with memory: the same share of each stretch."""
+    share, X, y = min(1.0, most_rows / sum(map(len, pieces))), [], []
+    for fed, piece in zip(shaken, pieces, strict=True):
+        if (n_rows := min(len(piece) - lags.max_lag, math.ceil(share * len(piece)))) > 1:
+            X.append(lags.rows(fed[-n_rows - lags.max_lag :]))
+            y.append(piece[-n_rows:, :count])
+    return X, y
+
+
+def _some_rows(
+    lags: Lags, shaken: list[Floats], pieces: list[Floats], count: int, most_rows: int
+) -> tuple[Floats, Floats]:
+    """Inputs and targets. Too many are thinned at random, since a stride could follow a season."""
+    share, X, y = most_rows / sum(map(len, pieces)), [], []
+    rng = np.random.default_rng(0) if share < 1 else None
+    for fed, piece in zip(shaken, pieces, strict=True):
+        targets = piece[lags.max_lag :, :count]
+        which = np.flatnonzero(rng.random(len(targets)) < share) if rng else slice(None)
+        X.append(lags.rows(fed, which))
+        y.append(targets[which])
+    return np.concatenate(X), np.concatenate(y)

@@ -7,7 +7,8 @@ from orthoecho.core.arrays import Floats
 from orthoecho.core.blocks import Source
 from orthoecho.polynomial.families import classical
 from orthoecho.polynomial.terms import term_set
-from orthoecho.readout.ridge import RidgeReadout
+from orthoecho.solvers.penalty_search import solve_generalised
+from orthoecho.solvers.ridge import solve_ridge
 from orthoecho.stages import Affine, Branches, PolynomialTerms, Stages
 from orthoecho.stages.base import start
 
@@ -19,16 +20,11 @@ _ROUNDING = 1e-11
 _BELOW_NORMAL_EQUATIONS = 1e-9
 
 
-def fit_linear(rows: Floats, targets: Floats) -> tuple[RidgeReadout, tuple[Affine]]:
-    """Ridge regression on the standardised lags, and its stage for the lags as they are."""
-    deviation = rows.std(axis=0)
-    scale = 1 / np.where(deviation > 0, deviation, np.inf)
-    ridge = _ridge(rows * scale, targets)
-    # An exact equation should not show its rounding as further terms.
-    least = _ROUNDING * targets.std(axis=0)
-    weights = ridge.coef_ * (np.abs(ridge.coef_) > least[:, None]) * scale
-    offsets = np.asarray(ridge.intercept_, dtype=np.float64)
-    return ridge, (Affine(weights, offsets * (np.abs(offsets) > least)),)
+def fit_linear(rows: Floats, targets: Floats) -> tuple[Affine, float]:
+    """Ridge regression on the standardised lags, for the lags as they are; and its penalty."""
+    scale = _inverse(rows.std(axis=0))
+    fitted, alpha = _ridge(rows * scale, targets)
+    return Affine(fitted.weights * scale, fitted.offsets), alpha
 
 
 def component_stages(rows: Floats, targets: Floats, n_components: int, degree: int) -> Stages:
@@ -45,21 +41,29 @@ def component_stages(rows: Floats, targets: Floats, n_components: int, degree: i
     )
     first = Affine(np.eye(count, whitening.n_outputs), np.zeros(count))
     stages = whitening, Branches(((), (first, products)))
-    return *stages, *_ridge(start(stages).apply(rows), targets).stages_
+    return *stages, _ridge(start(stages).apply(rows), targets)[0]
 
 
-def _ridge(features: Floats, targets: Floats) -> RidgeReadout:
-    ridge = RidgeReadout().fit_blocks(source := Source.of(features, targets))
-    if ridge.validation_error_ is not None and ridge.validation_error_ < _BELOW_NORMAL_EQUATIONS:
-        ridge = RidgeReadout(0.0).fit_blocks(source)
-    ridge.compact()
-    return ridge
+def _ridge(features: Floats, targets: Floats) -> tuple[Affine, float]:
+    """Free runs will judge it, so the quickest choice of a penalty serves."""
+    mean, level = features.mean(axis=0), targets.mean(axis=0)
+    X, y, units = features - mean, targets - level, _inverse(targets.std(axis=0))
+    if not (X.any() and units.any()):
+        return Affine(np.zeros((len(level), len(mean))), level), 0.0
+    squares = float(len(y) * np.count_nonzero(units))
+    weights, alpha, error = solve_generalised(X.T @ X, X.T @ y, np.diag(units), squares, len(y))
+    if error < _BELOW_NORMAL_EQUATIONS:
+        weights, alpha = solve_ridge(Source.of(X, y), 0.0).weights, 0.0
+    return Affine(weights.T, level - mean @ weights), alpha
+
+
+def _inverse(deviation: Floats) -> Floats:
+    return 1 / np.where(deviation > 0, deviation, np.inf)
 
 
 def whitened(rows: Floats) -> Affine:
     """The map to the principal components of the standardised columns, each of deviation 1."""
-    mean, deviation = rows.mean(axis=0), rows.std(axis=0)
-    scale = 1 / np.where(deviation > 0, deviation, np.inf)
+    mean, scale = rows.mean(axis=0), _inverse(rows.std(axis=0))
     triangle = qr((rows - mean) * scale, mode="raw", check_finite=False)[1]
     _, sizes, directions = np.linalg.svd(triangle, full_matrices=False)
     count = max(1, np.count_nonzero(sizes > _ROUNDING * sizes[0]))

@@ -1,28 +1,28 @@
 """What a forecaster's search is given."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Integers
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.folds import Fold, blocked_folds, forward_folds
+from orthoecho.forecast.seasons import fit_trend_season
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.stages import Lags, TrendSeason
+from orthoecho.store.findings.forecasters import Recipe
 
 _SHORTEST_RUN, _LONGEST_RUN = 6, 50
-# Luck is larger where few runs fit into the windows. So many steps of a simulation count as one.
-_MARGIN, _LUCK, _STEPS_A_RUN = 0.02, 0.5, 10
+# Luck is larger where few runs fit into the windows. Past so many steps, a run has more than one
+# chance to show its errors.
+_MARGIN, _LUCK, _LONGEST_ECHO = 0.02, 3.5, 16
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A recording has a row for each time, with ``n_outputs`` variables and then any inputs.
-
-    ``lags_for(n_outputs, count)`` gives the lags, with ``count`` for those left automatic.
-    """
+    """A recording has a row for each time, with ``n_outputs`` variables and then any inputs."""
 
     recordings: list[Floats]
     n_outputs: int
@@ -36,11 +36,13 @@ class Problem:
     may_smooth: bool
     options: tuple[TrendSeason, ...]
     horizon: int | None
+    _lags: dict[tuple[int, int], Lags] = field(default_factory=dict, init=False)
+    _fixed: dict[tuple[object, ...], TrendSeason] = field(default_factory=dict, init=False)
 
     @cached_property
     def has_automatic_lags(self) -> bool:
         """Whether the search has any to choose."""
-        return len(self.lags_for(1, 1)) != len(self.lags_for(1, 2))
+        return len(self.lags(1, 1)) != len(self.lags(1, 2))
 
     @property
     def n_inputs(self) -> int:
@@ -77,13 +79,34 @@ class Problem:
 
     def margin(self, n_folds: int) -> float:
         """The logarithm of the ratio of scores that luck could give, on the first folds."""
-        run = _STEPS_A_RUN if self.is_simulation else self.folds[0].horizon
+        run = min(self.folds[0].horizon + 2, _LONGEST_ECHO)
         return _MARGIN + _LUCK * run / sum(fold.n_rows for fold in self.folds[:n_folds])
 
-    @property
-    def is_sparse(self) -> bool:
-        """Whether the given model selects its terms."""
-        return isinstance(self.model, PolynomialRegressor)
+    def is_sparse(self, recipe: Recipe) -> bool:
+        """Whether its model selects a polynomial's terms."""
+        is_given = recipe.method == "given" and isinstance(self.model, PolynomialRegressor)
+        return is_given or recipe.method == "sparse polynomial"
+
+    def lags(self, n_outputs: int, count: int) -> Lags:
+        """For a model of so many variables, with ``count`` for those left automatic."""
+        if (key := (n_outputs, count)) not in self._lags:
+            self._lags[key] = self.lags_for(*key)
+        return self._lags[key]
+
+    def remainders(
+        self, recipe: Recipe, variables: Integers, pieces: list[Floats]
+    ) -> tuple[TrendSeason, list[Floats]]:
+        """What is taken out of some variables; and the rest of them, beside the inputs.
+
+        Only a single stretch from the first row has a trend or seasons, so its length tells it.
+        """
+        key = len(pieces[0]), *variables, recipe.has_trend, recipe.periods, recipe.is_logarithmic
+        if key not in self._fixed:
+            self._fixed[key] = fit_trend_season(recipe.trend_season, pieces[0][:, variables])
+        return self._fixed[key], [
+            np.hstack([self._fixed[key].remove(piece[:, variables], 0), piece[:, self.n_outputs :]])
+            for piece in pieces
+        ]
 
     @cached_property
     def n_training_rows(self) -> int:

@@ -16,7 +16,7 @@ from orthoecho.core.progress import Tell
 from orthoecho.estimator.base import Estimator
 from orthoecho.forecast import families
 from orthoecho.forecast.backtests import EXACT
-from orthoecho.forecast.costs import budget, cost, n_weights
+from orthoecho.forecast.costs import budget, cost
 from orthoecho.forecast.members import parent_of
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.titles import title
@@ -40,19 +40,20 @@ class Search:
         held = np.cumsum([fold.n_rows for fold in problem.folds])
         self._n_folds = min(len(held), int(np.searchsorted(held, _SEARCHING_ROWS)) + 1)
         self._leader: Trial | None = None
+        self._is_plain = False
         self._offers: dict[Recipe, tuple[Trial, float]] = {}  # Each one's parent, and its cost.
         self._spent = defaultdict[Method, float](float)
 
     def finalists(self) -> list[Trial]:
         """Search, and return the best few, which have run on every fold, the simplest first."""
-        problem, is_plain = self.problem, False
+        problem = self.problem
         if problem.is_open:
-            is_plain = not self._begin_all()
+            self._is_plain = not self._begin_all()
         else:
             linear = self._best_option()
             self._leader, self.trials = None, {}
             self._begin(families.starts(problem, "given", linear))
-        self._go_on(work := budget(problem, is_plain=is_plain))
+        self._go_on(work := budget(problem, is_plain=self._is_plain))
         return sorted(self._finals(_FINALS_SHARE * work), key=intricacy)
 
     def _begin_all(self) -> bool:
@@ -100,18 +101,9 @@ class Search:
 
     def _go_on(self, work: float) -> None:
         self._spent.clear()
-        while not self._is_exact():
-            places = self._places()
-            ranks = {
-                recipe: places[parent] * (price + self._spent[recipe.method] / 3) ** _THRIFT
-                for recipe, (parent, price) in self._offers.items()
-                if sum(self._spent.values()) + price <= work
-            }
-            if not ranks:
-                return
-            parent, _ = self._offers.pop(recipe := min(ranks, key=ranks.__getitem__))
-            trial = self._try(recipe)
-            is_sharper = trial.one_step_error < 0.8 * parent.one_step_error
+        while not self._is_exact() and (recipe := self._next(work - sum(self._spent.values()))):
+            parent, trial = self._offers[recipe][0], self._try(recipe)
+            is_sharper = not self._is_plain and trial.one_step_error < 0.8 * parent.one_step_error
             is_smaller = (
                 trial.recipe.size < parent.recipe.size or trial.recipe.lags < parent.recipe.lags
             )
@@ -121,17 +113,30 @@ class Search:
             if trial.gain_over(parent) > _PROGRESS or is_sharper or is_as_good:
                 self._offer(trial)
 
-    def _places(self) -> dict[Trial, float]:
-        """Each trial's place from 1, by its runs; or by its single steps, which count for less."""
+    def _next(self, work: float) -> Recipe | None:
+        """A trial is placed by its runs; or by its single steps, which count for less."""
         trials = [one for one in self.trials.values() if one.n_folds]
-        by_runs = np.argsort(np.argsort([-self._lead(one) for one in trials], kind="stable")) + 1
-        by_steps = np.argsort(np.argsort([one.one_step_error for one in trials], kind="stable")) + 1
-        return dict(zip(trials, np.minimum(by_runs, 3 + 2 * by_steps), strict=True))
+        if self._is_plain:  # A linear model that is behind has no leap to make.
+            trials = [one for one in trials if not self._is_behind(one)]
+        places = {one: place for place, one in enumerate(sorted(trials, key=self._lead)[::-1], 1)}
+        if not self._is_plain:
+            for place, one in enumerate(sorted(trials, key=lambda one: one.one_step_error), 1):
+                places[one] = min(places[one], 3 + 2 * place)
+        ranks = {
+            recipe: places[parent] * (price + self._spent[recipe.method] / 3) ** _THRIFT
+            for recipe, (parent, price) in self._offers.items()
+            if price <= work and parent in places
+        }
+        return min(ranks, key=ranks.__getitem__, default=None)
 
     def _finals(self, work: float) -> list[Trial]:
         """The leader, the simplest that is near it, each method's best, and then the next best."""
         problem, n_folds = self.problem, len(self.problem.folds)
-        close = [one for one in self.trials.values() if one.n_folds and self._lead(one) > -_BEHIND]
+        close = [
+            one
+            for one in self.trials.values()
+            if one.n_folds == self._n_folds and not self._is_behind(one)
+        ]
         close.sort(key=self._lead, reverse=True)
         near = [one for one in close if -self._lead(one) <= problem.margin(self._n_folds)]
         bests = {one.recipe.method: one for one in reversed(close)}
@@ -155,6 +160,11 @@ class Search:
 
     def _is_exact(self) -> bool:
         return self._leader is not None and self._leader.score() < 2 * EXACT
+
+    def _is_behind(self, trial: Trial) -> bool:
+        """A trial that is more intricate than the leader must win by more than luck in the end."""
+        is_intricate = self._leader is not None and intricacy(trial) > intricacy(self._leader)
+        return self._lead(trial) < is_intricate * self.problem.margin(self._n_folds) - _BEHIND
 
     def _lead(self, trial: Trial) -> float:
         """Negative where it is behind."""
@@ -189,12 +199,12 @@ class Search:
 
     def _try(self, recipe: Recipe) -> Trial:
         """Run it on one fold after another, until it falls behind."""
-        price, trial = self._cost(recipe) / self._n_folds, self._trial(recipe)
+        if parent := parent_of(recipe):
+            self._try(parent)
+        price, trial = cost(self.problem, recipe), self._trial(recipe)
         self._offers.pop(recipe, None)
         self._tell(f"Candidate {len(self.trials)}: {title(recipe)}")
-        while trial.n_folds < self._n_folds and not (
-            trial.n_folds and self._lead(trial) < -_BEHIND
-        ):
+        while trial.n_folds < self._n_folds and not (trial.n_folds and self._is_behind(trial)):
             trial.errors(trial.n_folds + 1)
             self._spent[recipe.method] += price
         if trial.n_folds == self._n_folds and (self._leader is None or self._lead(trial) > 0):
@@ -206,5 +216,5 @@ def intricacy(trial: Trial) -> tuple[float, ...]:
     """Sorts the simplest first."""
     recipe = trial.recipe
     method = get_args(Method.__value__).index(recipe.method)
-    taken_out, size = recipe.has_trend + len(recipe.periods), n_weights(trial.problem, recipe)
-    return method, recipe.degree != 1, size, recipe.lags, taken_out, recipe.free_run
+    taken_out = recipe.has_trend + len(recipe.periods)
+    return method, recipe.degree != 1, trial.n_weights, recipe.lags, taken_out, recipe.free_run

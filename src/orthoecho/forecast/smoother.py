@@ -20,6 +20,7 @@ _GAINS = (0.03, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1.0)
 _LEVELS = np.array([(gain, 0.0, 0.0) for gain in _GAINS])
 _TRENDS = np.array(list(product(_GAINS, (0.01, 0.05, 0.15, 0.4), (0.8, 0.9, 0.95, 0.98))))
 _SEASONS_REMEMBERED = 6
+_SLOPE_DOUBT, _MOST_WIDENING = 0.7, 2.0
 _FITTED_ROWS, _FILTERED_ROWS, _NOISE_ROWS = 20_000, 2000, 200
 
 
@@ -49,19 +50,36 @@ def misfit(fixed: TrendSeason, y: Floats) -> float:
 def smoothing_half_widths(
     stage: Smoothing, remainder: Floats, horizon: int, level: float
 ) -> Floats:
-    """About the forecast that follows these rows, by the filters' own model of their errors."""
+    """About the forecast that follows these rows."""
     running = stage.start(0)
-    running.restore(stage.state_before(remainder))
     running.apply(remainder)
     named, steps, state = Filters(*stage.filters), np.arange(1, horizon + 1)[:, None], running.state
-    persistence = np.cumsum(named.p**steps, axis=0)
-    paths = state["level"] + steps * named.drift + state["trend"] * persistence
-    # An error moves the forecast j steps later by this much. The slope is uncertain too.
-    echoes = np.square(named.a * (1 + named.b * persistence))
-    growth = 1 + np.cumsum(echoes, axis=0) - echoes + (named.a * steps) ** 2 / stage.n_rows
-    variances = (stage.deviations**2 * growth).reshape(horizon, -1, 2).mean(axis=-1)
-    variances += paths.reshape(horizon, -1, 2).var(axis=-1)
+    paths = (
+        state["level"] + steps * named.drift + state["trend"] * np.cumsum(named.p**steps, axis=0)
+    )
+    variances = error_variances(stage, horizon) + paths.reshape(horizon, -1, 2).var(axis=-1)
+    variances += np.square(stage.slope_doubt * named.first_trend[1::2] * steps)
     return stdtrit(stage.n_rows / 2, (1 + level) / 2) * np.sqrt(variances)
+
+
+def error_variances(stage: Smoothing, horizon: int) -> Floats:
+    """At each step and for each variable, by the filters' own model of their errors."""
+    named, steps = Filters(*stage.filters), np.arange(1, horizon + 1)[:, None]
+    # An error moves the forecast j steps later by this much. The slope is uncertain too.
+    echoes = np.square(named.a * (1 + named.b * np.cumsum(named.p**steps, axis=0)))
+    growth = 1 + np.cumsum(echoes, axis=0) - echoes + (named.a * steps) ** 2 / stage.n_rows
+    return np.asarray((stage.deviations**2 * growth).reshape(horizon, -1, 2).mean(axis=-1))
+
+
+def calibrated(stage: Smoothing, errors: Floats) -> Smoothing:
+    """With intervals as much wider as its held-out errors, on its own scale, were than it says."""
+    expected = np.sqrt(error_variances(stage, errors.shape[1])) + 1e-300
+    ratios = np.sqrt(
+        np.nanmean(np.square(np.minimum(np.abs(errors), 10 * expected) / expected), axis=(0, 1))
+    )
+    widening = ratios.clip(1, _MOST_WIDENING)
+    deviations, doubt = stage.deviations * widening.repeat(2), _SLOPE_DOUBT * widening.mean()
+    return replace(stage, deviations=deviations, slope_doubt=float(doubt))
 
 
 def _slope(y: Floats) -> float:

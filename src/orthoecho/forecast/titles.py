@@ -43,5 +43,6 @@ def title(recipe: Recipe, given: str = "the given model") -> str:
         ]
     ]
     parts += [f"{recipe.lags} step(s) back"] * (recipe.lags > 0)
+    parts += [f"fitted with a jitter of {recipe.jitter:g}"] * (recipe.jitter > 0)
     parts += ["fitted to free runs"] * (recipe.free_run > 0)
     return ", ".join(parts) + recipe.trend_season.phrase()

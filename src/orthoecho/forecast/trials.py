@@ -9,6 +9,8 @@ from orthoecho.core.arrays import Floats
 from orthoecho.forecast.backtests import fold_errors, one_step_error, score
 from orthoecho.forecast.members import Fit, fit_recipe, trial_rows
 from orthoecho.forecast.problem import Problem
+from orthoecho.stages import Affine, Polynomial
+from orthoecho.stages.base import walk
 from orthoecho.store.findings.forecasters import Recipe
 
 
@@ -55,6 +57,12 @@ class Trial:
     def one_step_error(self) -> float:
         """On the first fold, in deviations."""
         return one_step_error(self.fit(0).members, self.problem.deviation, self.problem.folds[0])
+
+    @cached_property
+    def n_weights(self) -> int:
+        """Of its fit to the first fold."""
+        stages = walk(tuple(member.model for member in self.fit(0).members))
+        return sum(one.weights.size for one in stages if isinstance(one, Affine | Polynomial))
 
     def gain_over(self, other: Trial) -> float:
         """The logarithm of how many times smaller its score is, on the folds that both have run."""

@@ -54,15 +54,9 @@ def solve_with_best_penalty(summary: Summary, n_features: int, forward: bool = F
     folds = [fold for fold in summary["folds"] if fold[0, 0] > 0]
 
     if not can_leave_out(summary["n_rows"], len(folds)):
-        values, vectors = np.linalg.eigh(gram)
-        is_real = values > _EPSILON * len(values) * values[-1]
-        values, vectors = values[is_real], vectors[:, is_real]
-        right = vectors.T @ right
         n_rows = total[0, 0] / summary["unit"] if summary.get("unit") else summary["n_rows"]
-        errors = _generalised_errors(values, right @ mixes, squares, alphas, n_rows)
-        alpha = choose_penalty(alphas, errors)
-        weights = scale[:, None] * (vectors @ (right / (values + alpha)[:, None]))
-        return Choice(weights, mean, alpha, float(errors.min() * n_rows**2 / squares))
+        weights, alpha, error = solve_generalised(gram, right, mixes, squares, n_rows)
+        return Choice(scale[:, None] * weights, mean, alpha, error)
 
     if not forward and n_features >= COSTLY_FEATURES and len(folds) > _COSTLY_FOLDS:
         groups = np.array_split(np.arange(len(folds))[::-1], _COSTLY_FOLDS)
@@ -79,6 +73,23 @@ def solve_with_best_penalty(summary: Summary, n_features: int, forward: bool = F
     np.fill_diagonal(gram, gram.diagonal() + alpha)
     weights = scale[:, None] * np.linalg.solve(gram, right)
     return Choice(weights, mean, alpha, float(errors.min() / (share * squares)))
+
+
+def solve_generalised(
+    gram: Floats, right: Floats, mixes: Floats, squares: float, n_rows: float
+) -> tuple[Floats, float, float]:
+    """The weights, the penalty and the NMSE, by generalised cross-validation of centred products.
+
+    ``squares`` is the sum of those of the targets times ``mixes``.
+    """
+    values, vectors = np.linalg.eigh(gram)
+    is_real = values > _EPSILON * len(values) * values[-1]
+    values, vectors, alphas = values[is_real], vectors[:, is_real], PENALTIES * gram.trace()
+    right = vectors.T @ right
+    errors = _generalised_errors(values, right @ mixes, squares, alphas, n_rows)
+    alpha = choose_penalty(alphas, errors)
+    weights = vectors @ (right / (values + alpha)[:, None])
+    return weights, alpha, float(errors.min() * n_rows**2 / squares)
 
 
 def _scaled(products: Floats, scale: Floats) -> Floats:

@@ -12,7 +12,6 @@ import numpy as np
 from orthoecho.core.arrays import Flags, Floats, Integers
 from orthoecho.core.records import Holds, Record, require
 from orthoecho.stages.base import ArrayStage, Running, Stage, Stages, State
-from orthoecho.stages.smoothing import Smoothing
 from orthoecho.stages.trend_season import TrendSeason
 
 # Beside the layers, a forecaster's state has this key if it continues its series. A simulation
@@ -30,13 +29,6 @@ class Member(Record):
     model: Stage
     # Each of its columns' least and greatest value. From there on the model is held, or levels off.
     reach: Annotated[Floats, Holds("2 columns", finite=False)]
-
-    def start_before(self, remainders: Floats, noise_stream: int) -> Running:
-        """Its model, ready for these known rows, of which there may be none."""
-        running = self.model.start(noise_stream)
-        if isinstance(self.model, Smoothing) and len(remainders):
-            running.restore(self.model.state_before(remainders))
-        return running
 
     def remainders(self, rows: Floats, first: int) -> Floats:
         """Its own columns of rows that begin at time ``first``, less its trend and seasons."""
@@ -100,9 +92,8 @@ class Average(Stage):
 
     def warmed_up(self, known: Floats, time: int, noise_stream: int) -> Running:
         """Running, having gone from rest through rows that end before ``time``."""
-        first = time - len(known)
-        runs = [m.start_before(m.remainders(known, first), noise_stream) for m in self.members]
-        running = self.joined(Clock(first), runs)
+        runs = [member.model.start(noise_stream) for member in self.members]
+        running = self.joined(Clock(time - len(known)), runs)
         running.apply(known)
         return running
 

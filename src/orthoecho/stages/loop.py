@@ -38,12 +38,13 @@ class Lags(Record):
         pairs = zip(self.lags, self.columns, strict=True)
         return [f"{columns[column]}[t{-lag or ''}]" for lag, column in pairs]
 
-    def rows(self, series: Floats, stride: int = 1) -> Floats:
-        """The model's inputs for each time from ``max_lag`` on, or for every so many."""
+    def rows(self, series: Floats, which: Integers | slice = slice(None)) -> Floats:
+        """The model's inputs for the times from ``max_lag`` on, or for some of those."""
         if len(series) <= self.max_lag:
             return np.empty((0, len(self)))
+        which = which if isinstance(which, slice) else which[:, None]
         return np.ascontiguousarray(
-            lag_matrix(series, self.max_lag)[::stride, self.lags, self.columns]
+            lag_matrix(series, self.max_lag)[which, self.lags, self.columns]
         )
 
 

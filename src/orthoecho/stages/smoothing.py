@@ -35,6 +35,7 @@ class Smoothing(Stage):
     filters: Annotated[Floats, Holds("5 filters")]
     deviations: Annotated[Floats, Holds("filters", low=0)]  # Of the one-step errors.
     n_rows: Annotated[int, Holds(low=1)]  # That it was fitted to.
+    slope_doubt: Annotated[float, Holds(low=0)] = 0.0  # The share of its slope that may not last.
 
     def __str__(self) -> str:
         return "exponential smoothing"
@@ -53,10 +54,6 @@ class Smoothing(Stage):
 
     def rest_states(self) -> list[State]:
         return [_Levels(_parts(self.filters, 2)).read()]
-
-    def state_before(self, y: Floats) -> State:
-        """A start that knows the first few rows already. After those, it is as if from rest."""
-        return _state_before(self.filters, y.repeat(2, axis=1))
 
     def compile(self, noise_stream: int) -> Running:
         parts = _parts(self.filters, 2)

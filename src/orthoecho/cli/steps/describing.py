@@ -76,7 +76,7 @@ def equation(model: Saved, digits: int | None) -> str | None:
     if not isinstance(model.findings, ForecasterFindings):
         return None
     average, part = average_of(model.stages), next(iter(model.parts), None)
-    return difference_equation(average, part, model.findings.layout, digits)
+    return difference_equation(average, part, model.findings.layout, model.findings.recent, digits)
 
 
 def _sobol_indices(polynomial: PolynomialReading) -> dict[str, dict[str, float]]:

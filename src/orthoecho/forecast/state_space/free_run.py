@@ -16,7 +16,8 @@ from orthoecho.stages import StateSpace
 
 # The share of the error that a unit of the barrier is worth.
 _BARRIER = 3e-3
-DECAY=0.
+DECAY = 0.0
+
 
 class Fit(NamedTuple):
     """A model, and how it simulates the stretches."""
@@ -39,8 +40,11 @@ class FreeRun:
 
     def decay(self):
         m = self.like
-        w = np.zeros_like(m.weights); w[:, m.projection.shape[1]:] = 1
-        return DECAY*parameters_of(replace(m, weights=w, projection=m.projection*0, gain=m.gain*0))
+        w = np.zeros_like(m.weights)
+        w[:, m.projection.shape[1] :] = 1
+        return DECAY * parameters_of(
+            replace(m, weights=w, projection=m.projection * 0, gain=m.gain * 0)
+        )
 
     def at(self, parameters: Floats) -> Fit | None:
         model = with_parameters(self.like, parameters)
@@ -56,14 +60,18 @@ class FreeRun:
             first += len(rows)
         errors = (self.stretches.targets - out) / model.scale[: model.n_outputs]
         residuals = (errors * self.stretches.is_scored[:, None]).ravel()
-        loss = float(residuals @ residuals * np.exp(_BARRIER * penalty+self.decay()@parameters**2))
+        loss = float(
+            residuals @ residuals * np.exp(_BARRIER * penalty + self.decay() @ parameters**2)
+        )
         return Fit(parameters, loss, model, residuals)
 
     def linearise(self, point: Fit) -> Linearisation:
         curvature, pull = self.normal_equations(point)
         slopes, squares = barrier_slopes(point.model), point.residuals @ point.residuals
-        curvature += _BARRIER * squares / 2 * slopes.T @ slopes + np.diag(self.decay()*squares)
-        pull -= _BARRIER * squares / 2 * slopes.sum(axis=0) + self.decay()*squares*point.parameters
+        curvature += _BARRIER * squares / 2 * slopes.T @ slopes + np.diag(self.decay() * squares)
+        pull -= (
+            _BARRIER * squares / 2 * slopes.sum(axis=0) + self.decay() * squares * point.parameters
+        )
         factor = point.loss / squares if squares else 0.0
         return Linearisation(np.arange(len(pull)), factor * curvature, factor * pull)
 

@@ -14,7 +14,7 @@ from orthoecho.stages import StateSpace
 # A new component's deviation, and where its clip begins. The fit rescales the component: down to
 # follow a polynomial exactly, or up to make a saturation, a dead zone or a sign of the clip.
 _DEVIATION, _LIMIT = 0.5, 0.75
-NAT=1
+NAT = 1
 
 
 def variables_over(model: StateSpace, stretches: Stretches) -> Floats:

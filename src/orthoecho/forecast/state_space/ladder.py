@@ -68,7 +68,9 @@ def climb(
         rung = next(rungs, None)
         model = grow(model, pieces, rung, seed, tell) if rung else None
 
-ORD=0
+
+ORD = 0
+
 
 def propose_orders(pieces: list[Floats], n_outputs: int, tell: Tell = None) -> list[int]:
     """Up to two orders, the smaller first, past which a briefly fitted linear model gains little."""
@@ -117,7 +119,13 @@ def _linear_fits(
     if (stretches := _stretches(pieces, n_outputs, rung)) is None:
         return []
     fits = (
-        _refine(with_best_drive(stabilised(model), stretches), stretches, _work(pieces, rung), rung, tell)
+        _refine(
+            with_best_drive(stabilised(model), stretches),
+            stretches,
+            _work(pieces, rung),
+            rung,
+            tell,
+        )
         for model in subspace.estimates(pieces, n_outputs, orders)
     )
     return [fit for fit in fits if fit]

@@ -53,6 +53,9 @@ def stabilised(model: StateSpace) -> StateSpace:
     weights = model.weights.copy()
     weights[model.n_outputs :, : model.order] -= (vectors * excess @ np.linalg.pinv(vectors)).real
     for halvings in range(_HALVINGS):
-        if barrier(trial := replace(model, weights=weights, gain=model.gain / 2**halvings)) < np.inf:
+        if (
+            barrier(trial := replace(model, weights=weights, gain=model.gain / 2**halvings))
+            < np.inf
+        ):
             return trial
     return replace(model, weights=weights, gain=0 * model.gain)

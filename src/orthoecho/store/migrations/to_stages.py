@@ -160,7 +160,8 @@ def _forecaster(old: Object) -> Fitted:
     n_outputs, n_columns = len(layout.outputs), len(layout.outputs) + len(layout.inputs)
     reach = np.outer([-1.0, 1.0], np.full(n_columns, np.inf))
     if method._class == "Smoother":
-        inner, max_lag = {"kind": "smoothing"} | pick(method, "filters deviations n_rows"), 0
+        inner, max_lag = pick(method, "filters deviations n_rows"), 0
+        inner |= {"kind": "smoothing", "slope_doubt": 0.0}
     else:
         (model, stages), lags = _part(method.model), pick(method.taps, "lags columns")
         max_lag, (low, high) = int(method.taps.lags.max()), method.ranges[:, :n_outputs]
