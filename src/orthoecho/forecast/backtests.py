@@ -1,5 +1,6 @@
 """Run a forecaster's members free from origins in a series, and score their errors."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -96,14 +97,13 @@ def spread_origins(start: int, stop: int, horizon: int) -> Integers:
 
 def score(errors: Floats, *, is_simulation: bool = False) -> float:
     """One number for errors in deviations. Of whole simulations, it is their root mean square."""
-    is_known = ~np.isnan(errors[:, :, 0])
-    sizes, counts = np.abs(np.where(is_known[:, :, None], errors, 0.0)), is_known.sum(axis=0)
-    overall = float(np.sqrt(np.square(sizes).sum() / counts.sum() / errors.shape[2]))
+    squares = np.square(errors).mean(axis=2)
+    totals, counts = np.nansum(squares, axis=0), np.count_nonzero(~np.isnan(squares), axis=0)
+    overall = math.sqrt(totals.sum() / counts.sum())
     if is_simulation:
         return overall + EXACT
     # Near steps count most: far ahead in chaos, a flat line beats any true model.
     weights = np.arange(1, len(counts) + 1) ** -0.5 * counts
-    means = sizes.sum(axis=(0, 2)) / (counts.clip(1) * errors.shape[2])
-    typical = np.exp(weights @ np.log(means + EXACT) / weights.sum())
+    typical = np.exp(weights @ np.log(np.sqrt(totals / counts.clip(1)) + EXACT) / weights.sum())
     # Runs that stray further than a flat line would have diverged.
     return float(typical * max(1.0, overall))

@@ -23,7 +23,8 @@ from orthoecho.stages import Average, Member, Smoothing
 from orthoecho.store.findings.forecasters import Candidate
 
 MOST_FITTED_ROWS = 100_000
-_MOST_PARTS = 6
+_MOST_PARTS, _COMPANY = 6, 0.01
+_READABLE = "smoothing", "linear", "sparse polynomial"
 # A refit may score this many times its trial.
 _SLACK = 1.5
 _LONGEST_INTERVAL_RUN = 200
@@ -135,13 +136,17 @@ def _shares(finalists: list[Trial]) -> dict[Trial, float]:
     least = min(trial.score() for trial in finalists)
     parts = [next(one for one in finalists if math.log(one.score() / least) <= margin)]
     total, best = parts[0].errors(n_folds), parts[0].score()
-    while problem.is_open and len(parts) < _MOST_PARTS:
-        means = ((total + one.errors(n_folds)) / (len(parts) + 1) for one in finalists)
+    # A model that can be read is worth keeping alone. Others are safer in company.
+    price = margin / 2 if parts[0].recipe.method in _READABLE else -_COMPANY
+    while problem.is_open and len(parts) < _MOST_PARTS and finalists[1:]:
+        others = [one for one in finalists if one not in parts or len(parts) > 1]
+        means = ((total + one.errors(n_folds)) / (len(parts) + 1) for one in others)
         scores = [score(mean, is_simulation=problem.is_simulation) for mean in means]
-        if math.log(best / min(scores)) <= margin / len(parts) / 2:
+        gains = [math.log(best / own) - (_COMPANY if one in parts else price) for one, own in zip(others, scores, strict=True)]
+        if max(gains) <= 0:
             break
-        parts.append(finalists[np.argmin(scores)])
-        total, best = total + parts[-1].errors(n_folds), min(scores)
+        parts.append(others[np.argmax(gains)])
+        total, best, price = total + parts[-1].errors(n_folds), min(best, scores[np.argmax(gains)]), -_COMPANY
     return {trial: parts.count(trial) / len(parts) for trial in parts}
 
 

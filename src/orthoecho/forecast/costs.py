@@ -65,7 +65,10 @@ def cost(problem: Problem, recipe: Recipe) -> float:
     if recipe.free_run:
         size *= count
         rows = min(rows_for(size), 8 * problem.n_training_rows * count, max(8000, n_rows * count))
-        step = _CALL + rows * size * (size * _PRODUCT + (n_inputs + 4) * _VALUE / 2)
+        step = _CALL + rows * size * (
+            size * _PRODUCT
+            + (n_inputs + 4) * _VALUE * (1 if recipe.method == "polynomial" else 0.3)
+        )
         work += _FREE_RUN_STEPS * step
     elif problem.is_sparse(recipe):
         work += 20 * _CALL + n_rows * size * n_inputs * _SELECTING * (1 if recipe.degree else 2)

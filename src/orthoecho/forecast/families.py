@@ -27,7 +27,7 @@ _DEGREES, _COMPONENTS = (3, 5, 7, 9), (3, 5, 8, 12)
 _SLOW_LEAK = 0.2
 # The most inputs of a linear model and of a polynomial, and the most terms of the latter.
 _MOST_LINEAR, _MOST_NONLINEAR, _MOST_TERMS = 400, 75, 520
-_ROWS_A_WEIGHT = 5
+_ROWS_A_WEIGHT = 4
 # Runs that are fitted in chaos must be short, or their error has many minima.
 _LONGEST_UNDRIVEN_RUN = 50
 
@@ -76,6 +76,8 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
     match method:
         case "linear":
             recipes = [Recipe(method, lags) for lags in _lags(problem, _FIRST_LINEAR_LAGS)]
+            if not problem.may_drift:  # Noise biases the few weights of a short equation most.
+                recipes[:0] = [replace(one, free_run=run_length(problem)) for one in recipes[:3]]
             if problem.n_outputs > 1:
                 recipes += [replace(one, variables="apart") for one in recipes[-2:]]
         case "polynomial":
@@ -99,8 +101,13 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
             *(_with(one, linear.trend_season) for one in recipes),
             _with(recipes[-1], problem.options[0]),
         ]
-    options = dict.fromkeys([_with(linear, problem.options[0]), linear])
-    return [_with(recipe, option.trend_season) for option in options for recipe in recipes]
+    options = [problem.options[0], linear.trend_season, *filter(None, [problem.skewed_scale])]
+    return [*dict.fromkeys(_with(recipe, fixed) for fixed in options for recipe in recipes)]
+
+
+def grown(recipe: Recipe) -> Recipe:
+    """A small reservoir's recipe at full size."""
+    return replace(recipe, size=_NODES if recipe.method == "echo state" else 0)
 
 
 def _given_starts(problem: Problem, linear: Recipe) -> list[Recipe]:
@@ -208,6 +215,7 @@ def _with(recipe: Recipe, fixed: TrendSeason) -> Recipe:
         has_trend=fixed.has_trend,
         periods=fixed.periods,
         is_logarithmic=fixed.is_logarithmic,
+        shift=fixed.shift,
     )
 
 

@@ -59,7 +59,11 @@ def linearised(
         is_held |= bool(member.is_held(np.append(level, inputs)[None])[0])
         y = fixed.unscaled(level + known)
         reached[own] += member.share * y
-        weights = np.eye(count)[:, own] * member.share * (y if fixed.is_logarithmic else 1.0)
+        weights = (
+            np.eye(count)[:, own]
+            * member.share
+            * (y + fixed.shift if fixed.is_logarithmic else 1.0)
+        )
         A, B, C, D = _observed(system.derivatives(x), len(x))
         blocks.append((A, B, weights @ C, weights @ D))
     if not is_found:

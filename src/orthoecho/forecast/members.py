@@ -3,7 +3,7 @@
 import copy
 import math
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -49,9 +49,9 @@ class Fit(NamedTuple):
             findings = saved.findings
         else:
             return self
-        estimator = copy.copy(estimator)
-        estimator.restore(first.model.stages, findings, ())
-        return self._replace(estimator=estimator)
+        restored: Estimator[Any] = copy.copy(estimator)
+        restored.restore(first.model.stages, findings, ())
+        return self._replace(estimator=restored)
 
 
 def check_one_step_model(model: Predictor) -> None:

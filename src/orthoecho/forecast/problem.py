@@ -15,6 +15,7 @@ from orthoecho.stages import Lags, TrendSeason
 from orthoecho.store.findings.forecasters import Recipe
 
 _SHORTEST_RUN, _LONGEST_RUN = 6, 50
+_SHIFT = 0.05  # Of the mean.
 # Luck is larger where few runs fit into the windows. Past so many steps, a run has more than one
 # chance to show its errors.
 _MARGIN, _LUCK, _LONGEST_ECHO = 0.02, 3.5, 16
@@ -77,6 +78,14 @@ class Problem:
             return forward_folds(self.recordings[0], horizon)
         return blocked_folds(self.recordings, horizon)
 
+    @cached_property
+    def skewed_scale(self) -> TrendSeason | None:
+        """For an amount that comes in bursts, a logarithm that zero does not spoil."""
+        y = self.recordings[0]
+        if not (self.may_smooth and y.shape[1] == 1 and y.min() >= 0 and np.median(y) < y.mean()):
+            return None
+        return TrendSeason(is_logarithmic=True, shift=float(f"{_SHIFT * y.mean():.1g}"))
+
     def margin(self, n_folds: int) -> float:
         """The logarithm of the ratio of scores that luck could give, on the first folds."""
         run = min(self.folds[0].horizon + 2, _LONGEST_ECHO)
@@ -100,7 +109,14 @@ class Problem:
 
         Only a single stretch from the first row has a trend or seasons, so its length tells it.
         """
-        key = len(pieces[0]), *variables, recipe.has_trend, recipe.periods, recipe.is_logarithmic
+        key = (
+            len(pieces[0]),
+            *variables,
+            recipe.has_trend,
+            recipe.periods,
+            recipe.is_logarithmic,
+            recipe.shift,
+        )
         if key not in self._fixed:
             self._fixed[key] = fit_trend_season(recipe.trend_season, pieces[0][:, variables])
         return self._fixed[key], [

@@ -75,9 +75,16 @@ class Search:
         if not (is_system or any(self._finds_more(one, plain) for one in firsts)):
             return False
         self._begin(one.recipe for one in firsts)
+        # The costly methods begin only with what was best taken out so far.
+        fixed = self._best(firsts).recipe.trend_season
         costly: list[Method] = ["sparse polynomial", "delay reservoir"]
-        for method in costly:
-            self._begin(families.starts(problem, method, linear))
+        recipes = [one for method in costly for one in families.starts(problem, method, linear)]
+        recipes += [families.grown(one.recipe) for one in firsts if not one.recipe.lags]
+        self._begin(
+            one
+            for one in recipes
+            if one.trend_season.phrase() == fixed.phrase() and one.shift == fixed.shift
+        )
         return True
 
     def _finds_more(self, trial: Trial, plain: list[Trial]) -> bool:
@@ -140,18 +147,15 @@ class Search:
         close.sort(key=self._lead, reverse=True)
         near = [one for one in close if -self._lead(one) <= problem.margin(self._n_folds)]
         bests = {one.recipe.method: one for one in reversed(close)}
-        order = [
-            close[0],
-            min(near, key=intricacy),
-            *(o for o in close if o in bests.values()),
-            *close,
-        ]
+        simplest = min(near, key=intricacy)
+        needed = [simplest] if self._lead(simplest) > -_PROGRESS else [simplest, close[0]]
+        order = [*needed, close[0], *(one for one in close if one in bests.values()), *close]
         finalists: list[Trial] = []
         if not isinstance(problem.model, Estimator):  # It runs a row at a time in Python.
             n_folds = self._n_folds
         for trial in dict.fromkeys(order):
             price = cost(problem, trial.recipe) * (n_folds - trial.n_folds)
-            if not finalists or (price <= work and len(finalists) < _MOST_FINALISTS):
+            if trial in needed or (price <= work and len(finalists) < _MOST_FINALISTS):
                 self._tell(f"Checking {title(trial.recipe)}")
                 trial.errors(n_folds)
                 finalists.append(trial)

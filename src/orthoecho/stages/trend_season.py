@@ -24,11 +24,12 @@ class TrendSeason(Record):
     is_logarithmic: bool = False
     frequencies: tuple[float, ...] = ()
     weights: Annotated[Floats | None, Holds("terms variables")] = None
+    shift: Annotated[float, Holds(low=0)] = 0.0  # Added before the logarithm.
 
     @property
     def is_empty(self) -> bool:
-        """Whether it has neither a trend nor a season."""
-        return not (self.has_trend or self.periods)
+        """Whether it leaves a series as it is."""
+        return not (self.has_trend or self.periods or self.is_logarithmic)
 
     def phrase(self) -> str:
         """What to add to a model's description."""
@@ -38,7 +39,7 @@ class TrendSeason(Record):
 
     def scaled(self, y: Floats) -> Floats:
         """y on its scale."""
-        return np.log(y.clip(LEAST_AMOUNT)) if self.is_logarithmic else y
+        return np.log((y + self.shift).clip(LEAST_AMOUNT)) if self.is_logarithmic else y
 
     def remove(self, y: Floats, first: int) -> Floats:
         """The remainder of rows that begin at time ``first``."""
@@ -46,7 +47,11 @@ class TrendSeason(Record):
 
     def unscaled(self, values: Floats) -> Floats:
         """Undo ``scaled``."""
-        return np.exp(values.clip(max=LARGEST_EXPONENT)) if self.is_logarithmic else values
+        return (
+            np.exp(values.clip(max=LARGEST_EXPONENT)) - self.shift
+            if self.is_logarithmic
+            else values
+        )
 
     def design(self, times: Integers) -> Floats:
         """The constant, the line, the cosines and the sines, at each time."""

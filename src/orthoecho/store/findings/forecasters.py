@@ -78,11 +78,12 @@ class Recipe(Record):
     has_trend: bool = False
     periods: tuple[float, ...] = ()
     is_logarithmic: bool = False
+    shift: Annotated[float, Holds(low=0)] = 0.0
 
     @property
     def trend_season(self) -> TrendSeason:
         """What is taken out first, not yet fitted."""
-        return TrendSeason(self.has_trend, self.periods, self.is_logarithmic)
+        return TrendSeason(self.has_trend, self.periods, self.is_logarithmic, shift=self.shift)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recipe) and vars(self) == vars(other)

@@ -172,7 +172,9 @@ def _forecaster(old: Object) -> Fitted:
         inner = {"kind": "loop", "lags": lags, "stages": stages, "n_columns": n_columns}
         inner |= {"level": (low + high) / 2, "limits": reach[:, :n_outputs].copy()}
     require(len(old.recent_) >= min(old.n_rows_, 2000 + max_lag), "recent rows are missing")
-    fixed = pick(method.pattern, "has_trend periods is_logarithmic frequencies weights")
+    fixed = pick(method.pattern, "has_trend periods is_logarithmic frequencies weights") | {
+        "shift": 0.0
+    }
     index = layout.index
     if index and "periods" in index:
         index = {"kind": "dates", "is_periods": index.pop("periods"), "closures": []} | index
@@ -183,7 +185,7 @@ def _forecaster(old: Object) -> Fitted:
     findings["backtest_score"], findings["backtest_errors"] = old._backtest
     recipe: Fields = {"method": "given" if model else "smoothing", "lags": max_lag}
     recipe["variables"] = "together"
-    recipe |= {"degree": 0, "size": 0, "leak_rate": 1.0, "jitter": 0.0, "free_run": 0}
+    recipe |= {"degree": 0, "size": 0, "leak_rate": 1.0, "jitter": 0.0, "shift": 0.0, "free_run": 0}
     recipe |= pick(method.pattern, "has_trend periods is_logarithmic")
     chosen = {"recipe": recipe, "score": findings["backtest_score"], "n_folds": 1, "share": 1.0}
     findings["candidates"] = [chosen | {"is_refitted": True}]
