@@ -11,8 +11,10 @@ from numpy.polynomial.legendre import legvander
 
 import orthoecho as oe
 from orthoecho.search import batches
+from tests.forecast.state_space.test_sensitivities import assert_jacobian_matches_differences
 from tests.reservoir import naive
 from tests.search.test_tangents import assert_matches_differences, objective_of
+from tests.stages import test_state_space as state_space
 from tests.store import kinds
 from tests.store.test_kinds import RELEASED, assert_answers
 
@@ -111,3 +113,10 @@ def test_noise_joins_learning_and_closed_loops(name):
 )
 def test_the_derivatives_of_a_line(settings, rng):
     assert_matches_differences(objective_of(rng, edges=np.array([0, 5, 12]), **settings))
+
+
+@pytest.mark.parametrize("shape", state_space.SHAPES)
+def test_a_state_space_model_and_its_derivatives(shape, rng):
+    model, rows = state_space.example(rng, *shape, n_rows=7)
+    np.testing.assert_allclose(model.compile().apply(rows), state_space.naive(model, rows))
+    assert_jacobian_matches_differences(model, [rows, rows[:3]], rng)

@@ -68,7 +68,6 @@ def state_space():
         projection=np.eye(2, 5),
         limits=np.full(2, 4.0),
         terms=np.array([[1, 1], [3, 0]], dtype=np.int16),
-        seen=np.array([[-3.0, 3.0], [-3.0, 3.0]]),
     )  # fmt: skip
     return with_members(forecaster("polynomial"), replace(member_of("linear"), model=stage))
 

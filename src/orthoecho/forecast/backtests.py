@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -66,16 +67,17 @@ def _member_runs(member: Member, rows: Floats, origins: Integers, horizon: int) 
 
 def fold_errors(members: Sequence[Member], deviation: Floats, fold: Fold) -> Floats:
     """The errors of all a fold's runs, in deviations."""
-    try:
-        with np.errstate(over="ignore", invalid="ignore"):
+    with suppress(DivergenceError), np.errstate(over="ignore", invalid="ignore"):
+        if members:
             runs = [free_runs(members, len(deviation), one, fold.horizon) for one in fold.windows]
             return (np.concatenate(runs) / deviation).clip(-_DIVERGED, _DIVERGED)
-    except DivergenceError:
-        return fold.truths(len(deviation)) * 0 + _DIVERGED
+    return fold.truths(len(deviation)) * 0 + _DIVERGED
 
 
 def one_step_error(members: Sequence[Member], deviation: Floats, fold: Fold) -> float:
     """The mean size of the errors where all the earlier rows are known, in deviations."""
+    if not members:
+        return _DIVERGED
     sizes, count = [], _MOST_SINGLE_STEPS // len(fold.windows) + 1
     for series, origins in fold.windows:
         start, first = origins[0], max(0, origins[0] - max(map(_memory, members)))

@@ -13,7 +13,7 @@ from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.backtests import EXACT, fold_errors, score
 from orthoecho.forecast.families import only_recipe
-from orthoecho.forecast.members import Fit, fit_recipe, parent_of
+from orthoecho.forecast.members import Fit, continued, fit_recipe
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.search import Search
 from orthoecho.forecast.smoother import calibrated
@@ -142,21 +142,28 @@ def _shares(finalists: list[Trial]) -> dict[Trial, float]:
         others = [one for one in finalists if one not in parts or len(parts) > 1]
         means = ((total + one.errors(n_folds)) / (len(parts) + 1) for one in others)
         scores = [score(mean, is_simulation=problem.is_simulation) for mean in means]
-        gains = [math.log(best / own) - (_COMPANY if one in parts else price) for one, own in zip(others, scores, strict=True)]
+        gains = [
+            math.log(best / own) - (_COMPANY if one in parts else price)
+            for one, own in zip(others, scores, strict=True)
+        ]
         if max(gains) <= 0:
             break
         parts.append(others[np.argmax(gains)])
-        total, best, price = total + parts[-1].errors(n_folds), min(best, scores[np.argmax(gains)]), -_COMPANY
+        total, best, price = (
+            total + parts[-1].errors(n_folds),
+            min(best, scores[np.argmax(gains)]),
+            -_COMPANY,
+        )
     return {trial: parts.count(trial) / len(parts) for trial in parts}
 
 
 def _checked_refit(trial: Trial) -> Fit:
     """Its fit to all the rows; or its trial's, if that runs free much better."""
     problem, recipe = trial.problem, trial.recipe
-    # A fit to free runs goes on from where its trial ended, so that it finds the same minimum.
-    begun = trial.fit(0) if parent_of(recipe) and recipe.trend_season.is_empty else None
-    fit = fit_recipe(problem, recipe, problem.recordings, MOST_FITTED_ROWS, begun)
-    if isinstance(smoothing := fit.members[0].model, Smoothing):  # It cannot run away.
+    fit = continued(problem, recipe, trial.fit(0), MOST_FITTED_ROWS)
+    if fit.members and isinstance(
+        smoothing := fit.members[0].model, Smoothing
+    ):  # It cannot run away.
         model = calibrated(smoothing, _scaled_errors(trial))
         return Fit((replace(fit.members[0], model=model),))
     allowed = _SLACK * trial.score()

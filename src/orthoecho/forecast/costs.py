@@ -8,6 +8,7 @@ import math
 from orthoecho.forecast.free_run import rows_for
 from orthoecho.forecast.members import trial_rows
 from orthoecho.forecast.problem import Problem
+from orthoecho.forecast.state_space.ladder import LADDER, work_of
 from orthoecho.models.products import MOST_AUTOMATIC_TERMS
 from orthoecho.store.findings.forecasters import Recipe
 
@@ -17,9 +18,10 @@ _BUDGET, _ROWS, _POWER, _MOST_ROWS = 2.6, 5000, 0.75, 100_000
 _LEAST, _SHORT_ROWS = 2.0, 1000
 # Its share for a series in which no nonlinear model finds anything.
 _PLAIN_SHARE = 0.12
+_BESIDE_STATE_SPACE = 0.6
 _NODES, _AUTOMATIC_TERMS = 400, 250
 _CALL, _PRODUCT, _FACTORING, _VALUE, _SELECTING = 1e-3, 4e-11, 6e-10, 4e-9, 1e-7
-_FREE_RUN_STEPS = 15
+_FREE_RUN_STEPS, _STATE_SPACE = 15, 4e-11
 
 
 def budget(problem: Problem, *, is_plain: bool) -> float:
@@ -28,6 +30,8 @@ def budget(problem: Problem, *, is_plain: bool) -> float:
     work = _BUDGET * (n_rows / _ROWS) ** _POWER
     if is_plain:
         return _PLAIN_SHARE * work
+    if problem.has_state_space:  # Its first rungs have taken their share.
+        work *= _BESIDE_STATE_SPACE
     is_series = problem.may_drift and problem.is_open
     return max(work, _LEAST * (min(1.0, n_rows / _SHORT_ROWS) ** 2 if is_series else 1.0))
 
@@ -59,6 +63,8 @@ def cost(problem: Problem, recipe: Recipe) -> float:
     is_linear = recipe.method == "linear"
     if recipe.method == "smoothing":
         return 2 * _CALL * count
+    if recipe.method == "state space":
+        return _STATE_SPACE * work_of(LADDER[max(recipe.rung, 1) - 1], problem.n_training_rows)
     work = (2 if is_linear else 8) * _CALL + (n_rows + n_steps) * (size + 30) * _VALUE * (
         1 if is_linear else 3
     )

@@ -12,6 +12,7 @@ from orthoecho.forecast.free_run import can_refine
 from orthoecho.forecast.members import trial_rows
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.smoother import misfit
+from orthoecho.forecast.state_space.ladder import LADDER
 from orthoecho.forecast.trials import Trial
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
@@ -89,6 +90,8 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
             counts = _lags(problem, sorted({3, min(linear.lags, 12)}))
             recipes = [Recipe(method, 1, 0, _next(_TERMS, _FIRST_TERMS)[0])]
             recipes += [Recipe(method, lags, 3, _FIRST_TERMS) for lags in counts]
+        case "state space":  # The first rungs often gain nothing by themselves.
+            return [Recipe(method, rung=2)] * problem.has_state_space
         case "echo state":
             recipes = [Recipe(method, 0, 1, _FIRST_NODES)]
         case "delay reservoir":
@@ -126,7 +129,9 @@ def _given_starts(problem: Problem, linear: Recipe) -> list[Recipe]:
 def neighbours(trial: Trial, leader: Trial) -> Iterator[Recipe]:
     """Those that differ in one way."""
     problem, recipe = trial.problem, trial.recipe
-    if recipe.method == "smoothing":
+    if recipe.method == "state space" and recipe.rung < len(LADDER):
+        return iter([replace(recipe, rung=recipe.rung + 1)])
+    if recipe.method in ("smoothing", "state space"):
         return iter(())
     changes = [*_sizes(problem, recipe), *_cures(trial, leader)]
     if recipe.lags and (recipe.method != "given" or isinstance(problem.model, Estimator)):

@@ -8,7 +8,7 @@ import numpy as np
 from orthoecho.core.arrays import Floats
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.forecast.one_step import HALF_RANGES
-from orthoecho.stages import Affine, Loop, Polynomial
+from orthoecho.stages import Affine, Loop, Polynomial, StateSpace
 from orthoecho.stages.base import has_memory, walk
 from orthoecho.stages.polynomial import ProductStage
 
@@ -16,6 +16,7 @@ from orthoecho.stages.polynomial import ProductStage
 _DISTANCES = 3.0, 10.0, 100.0, 1e4
 # A reservoir knows nothing of what lies outside them, unless inputs take it there.
 _RESERVOIR, _DRIVEN_RESERVOIR = 1.05, 3.0
+_STATE_SPACE = 2.0
 _PROBE_STEPS, _RUNAWAY = 60, 3.0
 
 
@@ -46,6 +47,13 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
         np.minimum(reach[1, :count], limits[1]),
     )
     return replace(loop, limits=limits), reach
+
+
+def state_space_reach(model: StateSpace, seen: Floats) -> Floats:
+    """It needs no limits, since its polynomials level off."""
+    low, high = seen.min(axis=0), seen.max(axis=0)
+    half = np.where((high > low) & bool(len(model.terms)), (high - low) / 2, np.inf)
+    return np.asarray((low + high) / 2 + np.outer([-1, 1], _STATE_SPACE * half))
 
 
 def _least_runaway(loop: Loop, middle: Floats, half: Floats) -> float:

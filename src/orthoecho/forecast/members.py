@@ -13,15 +13,16 @@ from orthoecho.estimator.base import Estimator
 from orthoecho.estimator.parts import part_with_memory, stages_of
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.free_run import can_refine, refined
-from orthoecho.forecast.limits import limited
+from orthoecho.forecast.limits import limited, state_space_reach
 from orthoecho.forecast.one_step import component_stages, fit_linear
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.smoother import fit_smoothing
+from orthoecho.forecast.state_space import ladder
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.readout.ridge import RidgeReadout
 from orthoecho.reservoir.echo_state import EchoStateReservoir
-from orthoecho.stages import Affine, Lags, Loop, Member, Stages
+from orthoecho.stages import Affine, Lags, Loop, Member, Stages, StateSpace, TrendSeason
 from orthoecho.store.findings.forecasters import Recipe
 from orthoecho.store.findings.readouts import RidgeFindings
 from orthoecho.store.saved import Findings
@@ -30,7 +31,10 @@ _TRIAL_ROWS, _SELECTING_ROWS = 16_000, 8000
 
 
 class Fit(NamedTuple):
-    """Members that forecast each variable once, and the estimator that was fitted, if just one."""
+    """Members that forecast each variable once, and the estimator that was fitted, if just one.
+
+    With no members, the rows gave no model.
+    """
 
     members: tuple[Member, ...]
     estimator: Predictor | None = None
@@ -71,7 +75,18 @@ def trial_rows(problem: Problem, recipe: Recipe) -> int:
 
 def parent_of(recipe: Recipe) -> Recipe | None:
     """The recipe whose fit this one's begins from."""
+    if recipe.rung:
+        return replace(recipe, rung=recipe.rung - 1)
     return replace(recipe, free_run=0) if recipe.free_run else None
+
+
+def continued(problem: Problem, recipe: Recipe, fit: Fit, most_rows: int) -> Fit:
+    """A trial's recipe on all the rows. A descent goes on from where the trial ended."""
+    pieces = problem.recordings
+    if fit.members and isinstance(model := fit.members[0].model, StateSpace):
+        return _of_state_space(ladder.refit(model, pieces), pieces)
+    begun = fit if recipe.free_run and recipe.trend_season.is_empty else None
+    return fit_recipe(problem, recipe, pieces, most_rows, begun)
 
 
 def fit_recipe(
@@ -82,8 +97,13 @@ def fit_recipe(
     if recipe.method == "smoothing":
         fixed, smoothing = fit_smoothing(recipe.trend_season, pieces[0])
         return Fit((Member(variables, 1.0, fixed, smoothing, _unlimited(len(variables))),))
+    if recipe.method == "state space" and not recipe.rung:
+        return _of_state_space(ladder.first_rung(pieces, problem.n_outputs), pieces)
     if parent := parent_of(recipe):
         begun = begun or fit_recipe(problem, parent, pieces, most_rows)
+        if begun.members and isinstance(model := begun.members[0].model, StateSpace):
+            grown = ladder.grow(model, pieces, ladder.LADDER[recipe.rung - 1], problem.seed)
+            return _of_state_space(grown, pieces)
         members = (_run_free(problem, one, pieces, recipe.free_run) for one in begun.members)
         return begun._replace(members=tuple(members))
     if recipe.variables == "together":
@@ -96,6 +116,13 @@ def fit_recipe(
 
 def _unlimited(n_columns: int) -> Floats:
     return np.outer([-1, 1], np.full(n_columns, np.inf))
+
+
+def _of_state_space(model: StateSpace | None, pieces: list[Floats]) -> Fit:
+    if model is None:
+        return Fit(())
+    reach = state_space_reach(model, np.concatenate(pieces))
+    return Fit((Member(np.arange(model.n_outputs), 1.0, TrendSeason(), model, reach),))
 
 
 def _run_free(problem: Problem, member: Member, pieces: list[Floats], length: int) -> Member:

@@ -60,6 +60,11 @@ class Problem:
         """Whether its models are judged by whole simulations."""
         return bool(self.horizon is None and self.n_inputs and not self.may_drift)
 
+    @property
+    def has_state_space(self) -> bool:
+        """Whether such a model competes."""
+        return bool(self.may_drop_lags and self.n_inputs and not self.may_drift)
+
     @cached_property
     def deviation(self) -> Floats:
         """Each variable's, or 1 if it has none."""

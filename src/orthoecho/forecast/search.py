@@ -85,6 +85,8 @@ class Search:
             for one in recipes
             if one.trend_season.phrase() == fixed.phrase() and one.shift == fixed.shift
         )
+        if not self._is_exact():
+            self._begin(families.starts(problem, "state space", linear))
         return True
 
     def _finds_more(self, trial: Trial, plain: list[Trial]) -> bool:
@@ -221,4 +223,12 @@ def intricacy(trial: Trial) -> tuple[float, ...]:
     recipe = trial.recipe
     method = get_args(Method.__value__).index(recipe.method)
     taken_out = recipe.has_trend + len(recipe.periods)
-    return method, recipe.degree != 1, trial.n_weights, recipe.lags, taken_out, recipe.free_run
+    return (
+        method,
+        recipe.rung,
+        recipe.degree != 1,
+        trial.n_weights,
+        recipe.lags,
+        taken_out,
+        recipe.free_run,
+    )

@@ -26,7 +26,7 @@ def title(recipe: Recipe, given: str = "the given model") -> str:
     """Such as "a linear model, 2 steps back, fitted to free runs". ``given`` names a user's own."""
     degree = f" of degree {recipe.degree}" * (recipe.degree > 0)
     nodes = f" of {recipe.size} nodes" * (recipe.size > 0) + " with products" * (recipe.degree > 1)
-    kind = "polynomial" if recipe.degree > 1 else "linear"
+    kind = "polynomial" if recipe.rung else "linear"
     parts = [
         {
             "smoothing": "exponential smoothing",
@@ -34,7 +34,8 @@ def title(recipe: Recipe, given: str = "the given model") -> str:
             "given": given,
             "sparse polynomial": f"a polynomial{degree} with up to {recipe.size} terms",
             "polynomial": f"a polynomial{degree} in {recipe.size} component(s)",
-            "state space": f"a {kind} state-space model of order {recipe.size}",
+            "state space": f"a {kind} state-space model"
+            + f", at rung {recipe.rung}" * (recipe.rung > 0),
             "delay reservoir": f"a delay reservoir{nodes}",
             "echo state": f"{'a slow' if recipe.leak_rate < 1 else 'an'} echo state network{nodes}",
         }[recipe.method]

@@ -35,8 +35,6 @@ class StateSpace(Stage):
     projection: Annotated[Floats, Holds("components variables")]
     limits: Annotated[Floats, Holds("components")]
     terms: Annotated[Terms, Holds("terms components", 0, _HIGHEST_DEGREE)]
-    # The range of each component in training, before the clip.
-    seen: Annotated[Floats, Holds("components 2")]
 
     @property
     def n_inputs(self) -> int:
@@ -52,37 +50,18 @@ class StateSpace(Stage):
         return len(self.gain)
 
     @property
-    def is_linear(self) -> bool:
-        """Whether it has no polynomial terms."""
-        return not len(self.terms)
-
-    @property
     def has_memory(self) -> bool:
         return True
 
     def rest_states(self) -> list[State]:
         return [{"x": np.zeros(self.order)}]
 
-    def step(self, state: Floats, inputs: Floats) -> tuple[Floats, Floats]:
-        """One step of the free run: the next state, and the outputs. ``inputs`` is u alone."""
-        running = self.compile()
-        running.restore({"x": state})
-        (outputs,) = running.apply(np.append(np.full(self.n_outputs, np.nan), inputs)[None])
-        return running.state["x"], outputs
-
-    def variables(self, rows: Floats, state: Floats | float = 0.0) -> Floats:
-        """[x; u; 1] at each row of a run from a state."""
+    def variables(self, rows: Floats) -> Floats:
+        """[x; u; 1] at each row of a run from rest."""
         system, n_outputs = self.system(), self.n_outputs
-        system.features[: self.order] = state
         states = run(assemble(advance_system, system, n_outputs + self.order), rows)[:, n_outputs:]
         inputs = ((rows - self.centre) / self.scale)[:, n_outputs:]
         return np.column_stack([states, inputs, np.ones(len(rows))])
-
-    def reach(self, rows: Floats, state: Floats | float = 0.0) -> Floats:
-        """How far out the polynomial is at each row of a run: past 1, it has left what it saw."""
-        low, high = self.seen.T
-        offsets = self.variables(rows, state) @ self.projection.T - (low + high) / 2
-        return (np.abs(offsets) / np.where(high > low, (high - low) / 2, np.inf)).max(1, initial=0)
 
     def factors(self) -> Integers:
         """For each term, the components that multiply to it. One past the last stands for 1."""

@@ -1,14 +1,18 @@
 """The error of a model's simulations, as a problem in least squares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import blas
 
-from orthoecho.core.arrays import Floats
+from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.machine import advance
-from orthoecho.forecast.state_space.sensitivities import jacobians, parameters_of, with_parameters
+from orthoecho.forecast.state_space.sensitivities import (
+    jacobians,
+    width_for,
+    with_parameters,
+)
 from orthoecho.forecast.state_space.stability import barrier, barrier_slopes
 from orthoecho.forecast.state_space.stretches import Stretches
 from orthoecho.solvers.gauss_newton import Linearisation
@@ -16,7 +20,8 @@ from orthoecho.stages import StateSpace
 
 # The share of the error that a unit of the barrier is worth.
 _BARRIER = 3e-3
-DECAY = 0.0
+# Added to each squared error. An exact fit would put an integrator within rounding of the barrier.
+_ROUNDING = 1e-16
 
 
 class Fit(NamedTuple):
@@ -30,21 +35,19 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class FreeRun:
-    """Σ ((y − ŷ) / scale)² over the scored rows, times exp(c · barrier), for models like one.
+    """Σ ((y − ŷ) / scale)² · exp(c · barrier) · (1 + decay · Σ w²), for models shaped like one.
 
-    As a factor, the barrier has the same say however small the errors are.
+    The first sum is over the scored rows, and the second over the polynomial's weights. As factors,
+    the penalties have the same say however small the errors are.
     """
 
     like: StateSpace
     stretches: Stretches
+    decay: float = 0.0
 
-    def decay(self):
-        m = self.like
-        w = np.zeros_like(m.weights)
-        w[:, m.projection.shape[1] :] = 1
-        return DECAY * parameters_of(
-            replace(m, weights=w, projection=m.projection * 0, gain=m.gain * 0)
-        )
+    @property
+    def _decayed(self) -> Integers:
+        return places(self.like, self.like.projection.shape[1])
 
     def at(self, parameters: Floats) -> Fit | None:
         model = with_parameters(self.like, parameters)
@@ -60,42 +63,39 @@ class FreeRun:
             first += len(rows)
         errors = (self.stretches.targets - out) / model.scale[: model.n_outputs]
         residuals = (errors * self.stretches.is_scored[:, None]).ravel()
-        loss = float(
-            residuals @ residuals * np.exp(_BARRIER * penalty + self.decay() @ parameters**2)
-        )
-        return Fit(parameters, loss, model, residuals)
+        weights = parameters[self._decayed]
+        factor = np.exp(_BARRIER * penalty) * (1 + self.decay * weights @ weights)
+        return Fit(parameters, float(factor * _squares(residuals)), model, residuals)
 
     def linearise(self, point: Fit) -> Linearisation:
         curvature, pull = self.normal_equations(point)
-        slopes, squares = barrier_slopes(point.model), point.residuals @ point.residuals
-        curvature += _BARRIER * squares / 2 * slopes.T @ slopes + np.diag(self.decay() * squares)
-        pull -= (
-            _BARRIER * squares / 2 * slopes.sum(axis=0) + self.decay() * squares * point.parameters
-        )
-        factor = point.loss / squares if squares else 0.0
+        slopes, squares = barrier_slopes(point.model), _squares(point.residuals)
+        curvature += _BARRIER * squares / 2 * slopes.T @ slopes
+        pull -= _BARRIER * squares / 2 * slopes.sum(axis=0)
+        weights = point.parameters[decayed := self._decayed]
+        ridge = self.decay * squares / (1 + self.decay * weights @ weights)
+        curvature[decayed, decayed] += ridge
+        pull[decayed] -= ridge * weights
+        factor = point.loss / squares
         return Linearisation(np.arange(len(pull)), factor * curvature, factor * pull)
 
     def normal_equations(self, point: Fit) -> tuple[Floats, Floats]:
-        """JᵀJ and Jᵀr, without the barrier."""
+        """JᵀJ and Jᵀr, without the penalties."""
         size, first = len(point.parameters), 0
         is_scored = np.repeat(self.stretches.is_scored, self.like.n_outputs)
-        upper, pull = np.zeros((size, size), order="F"), np.zeros(size)
+        upper, pull = np.zeros((width_for(size),) * 2, order="F"), np.zeros(size)
         for block in jacobians(point.model, self.stretches.runs):
             span = slice(first, first := first + len(block))
-            if not span.start:
-                upper = np.zeros((block.shape[1],) * 2, order="F")
             block[~is_scored[span]] = 0
             upper = blas.dsyrk(1.0, block.T, 1.0, upper, overwrite_c=True)
             pull += (point.residuals[span] @ block)[:size]
         return (upper + np.triu(upper, 1).T)[:size, :size], pull
 
 
-def with_best_drive(model: StateSpace, stretches: Stretches) -> StateSpace:
-    """Solve for a linear model's B, D and offsets, in which its predictions are linear."""
-    problem = FreeRun(model, stretches)
-    if (point := problem.at(parameters_of(model))) is None:
-        return model
-    curvature, pull = problem.normal_equations(point)
-    free = np.arange(model.weights.size).reshape(model.weights.shape)[:, model.order :].ravel()
-    point.parameters[free] += np.linalg.lstsq(curvature[np.ix_(free, free)], pull[free], 1e-12)[0]
-    return with_parameters(model, point.parameters)
+def _squares(residuals: Floats) -> float:
+    return float(residuals @ residuals) + _ROUNDING * len(residuals)
+
+
+def places(model: StateSpace, first: int) -> Integers:
+    """Where among the parameters the weights are, from one column on."""
+    return np.arange(model.weights.size).reshape(model.weights.shape)[:, first:].ravel()

@@ -14,7 +14,7 @@ from orthoecho.core.compiled.vector import LANES, buffer, load, splat, store
 from orthoecho.stages import StateSpace
 from orthoecho.stages.kernels.state_space import System, predict, update
 
-_BLOCK_ROWS = 256
+_BLOCK_ROWS = 256  # Even, so that a block's first row finds the last one's derivatives.
 
 
 def parameters_of(model: StateSpace) -> Floats:
@@ -33,6 +33,11 @@ def with_parameters(model: StateSpace, parameters: Floats) -> StateSpace:
     )
 
 
+def width_for(n_parameters: int) -> int:
+    """The width of a Jacobian: whole pairs of vectors."""
+    return n_parameters + -n_parameters % (2 * LANES)
+
+
 def jacobians(model: StateSpace, stretches: list[Floats]) -> Iterator[Floats]:
     """The Jacobian of the standardised predictions, by blocks, each stretch starting from rest.
 
@@ -41,7 +46,7 @@ def jacobians(model: StateSpace, stretches: list[Floats]) -> Iterator[Floats]:
     """
     system, n_results, n_outputs = model.system(), len(model.weights), model.n_outputs
     # The product with the local Jacobian goes by two rows and two vectors at a time.
-    height, width = n_results + n_results % 2, -(-len(parameters_of(model)) // 16) * 16
+    height, width = n_results + n_results % 2, width_for(len(parameters_of(model)))
     tangents = _Tangents(
         buffer(2 * height, width),
         buffer(len(model.limits), n_results),

@@ -4,15 +4,10 @@ The polynomial is bounded, so then every run is. Moving a stray pole back after 
 the descent, which is why there is a barrier.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from orthoecho.core.arrays import Floats
 from orthoecho.stages import StateSpace
-
-_LARGEST_FIRST_RADIUS = 1 - 1e-4
-_HALVINGS = 10
 
 
 def _transitions(model: StateSpace) -> Floats:
@@ -44,18 +39,3 @@ def barrier_slopes(model: StateSpace) -> Floats:
     gain[1] = -slopes[1] @ model.weights[:n_outputs, :order].T
     projection = np.zeros((2 * order, model.projection.size))
     return np.hstack([weights.reshape(2 * order, -1), projection, gain.reshape(2 * order, -1)])
-
-
-def stabilised(model: StateSpace) -> StateSpace:
-    """A first estimate with its outer poles drawn in, and as much of its gain as is stable."""
-    poles, vectors = np.linalg.eig(_transitions(model)[0])
-    excess = poles - poles / np.maximum(np.abs(poles) / _LARGEST_FIRST_RADIUS, 1)
-    weights = model.weights.copy()
-    weights[model.n_outputs :, : model.order] -= (vectors * excess @ np.linalg.pinv(vectors)).real
-    for halvings in range(_HALVINGS):
-        if (
-            barrier(trial := replace(model, weights=weights, gain=model.gain / 2**halvings))
-            < np.inf
-        ):
-            return trial
-    return replace(model, weights=weights, gain=0 * model.gain)

@@ -8,6 +8,8 @@ from orthoecho.core.arrays import Flags, Floats
 
 # The observer is given from 20 to 60 rows, and is not judged on the first 20.
 _SETTLING, _MOST_KNOWN = 20, 60
+# Longer stretches make the error rugged, and too few starts leave the observer's gain to chance.
+_LONGEST, _FEWEST = 1000, 5
 
 
 class Stretches(NamedTuple):
@@ -18,11 +20,11 @@ class Stretches(NamedTuple):
     is_scored: Flags
 
 
-def cut(pieces: list[Floats], n_outputs: int, n_rows: int, length: int) -> Stretches:
+def cut(pieces: list[Floats], n_outputs: int, n_rows: int) -> Stretches:
     """About ``n_rows`` rows, spread evenly. Where the pieces have fewer, the stretches overlap."""
     sizes = np.array([len(piece) for piece in pieces])
     edges = np.append(0, sizes.cumsum())
-    lengths = np.minimum(sizes, min(length, edges[-1] // 2))
+    lengths = np.minimum(sizes, min(_LONGEST, max(edges[-1] // _FEWEST, 3 * _MOST_KNOWN)))
     count = int(np.ceil(n_rows * edges[-1] / (sizes @ lengths)))
     runs, targets, is_scored = [], [], []
     for index in range(count):

@@ -15,6 +15,7 @@ from orthoecho.stages import StateSpace
 
 _HORIZON, _MOST_WINDOWS, _MOST_COLUMNS = 64, 8000, 400
 _WINDOWS_A_COLUMN = 4
+# Keeps the regressions from amplifying frequencies that the input lacks.
 _RIDGE = 1e-6
 
 
@@ -63,7 +64,7 @@ def estimates(pieces: list[Floats], n_outputs: int, orders: Iterable[int]) -> It
         matrices[n_outputs:, :order] = np.linalg.lstsq(earlier, later)[0]
         yield StateSpace(
             centre, scale, matrices, gain, projection=np.zeros((0, len(variables))),
-            limits=np.zeros(0), terms=np.zeros((0, 0), np.int16), seen=np.zeros((0, 2)),
+            limits=np.zeros(0), terms=np.zeros((0, 0), np.int16),
         )  # fmt: skip
 
 

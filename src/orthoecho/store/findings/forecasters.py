@@ -67,8 +67,9 @@ class Recipe(Record):
     method: Method
     lags: Annotated[int, Holds(low=0, high=MOST_LAG)] = 0  # Stands for those left automatic.
     degree: Annotated[int, Holds(low=0, high=100)] = 0
-    # Its components, terms, nodes or states. 0, here and for the degree, leaves it to the model.
+    # Its components, terms or nodes. 0, here and for the degree, leaves it to the model.
     size: Annotated[int, Holds(low=0, high=10**6)] = 0
+    rung: Annotated[int, Holds(low=0, high=3)] = 0  # Of a state-space model, which at 0 is linear.
     leak_rate: Annotated[float, Holds(low=0, high=1)] = 1.0  # Of an echo state network.
     # Noise on the fed-back values while it is fitted, as a share of their deviation.
     jitter: Annotated[float, Holds(low=0)] = 0.0

@@ -185,7 +185,15 @@ def _forecaster(old: Object) -> Fitted:
     findings["backtest_score"], findings["backtest_errors"] = old._backtest
     recipe: Fields = {"method": "given" if model else "smoothing", "lags": max_lag}
     recipe["variables"] = "together"
-    recipe |= {"degree": 0, "size": 0, "leak_rate": 1.0, "jitter": 0.0, "shift": 0.0, "free_run": 0}
+    recipe |= {
+        "degree": 0,
+        "rung": 0,
+        "size": 0,
+        "leak_rate": 1.0,
+        "jitter": 0.0,
+        "shift": 0.0,
+        "free_run": 0,
+    }
     recipe |= pick(method.pattern, "has_trend periods is_logarithmic")
     chosen = {"recipe": recipe, "score": findings["backtest_score"], "n_folds": 1, "share": 1.0}
     findings["candidates"] = [chosen | {"is_refitted": True}]
