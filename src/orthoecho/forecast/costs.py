@@ -21,7 +21,7 @@ _PLAIN_SHARE = 0.12
 _BESIDE_STATE_SPACE = 0.6
 _NODES, _AUTOMATIC_TERMS = 400, 250
 _CALL, _PRODUCT, _FACTORING, _VALUE, _SELECTING = 1e-3, 4e-11, 6e-10, 4e-9, 1e-7
-_FREE_RUN_STEPS, _STATE_SPACE = 15, 4e-11
+_FREE_RUN_STEPS, _STATE_SPACE = 25, 4e-11
 
 
 def budget(problem: Problem, *, is_plain: bool) -> float:
@@ -70,7 +70,11 @@ def cost(problem: Problem, recipe: Recipe) -> float:
     )
     if recipe.free_run:
         size *= count
-        rows = min(rows_for(size), 8 * problem.n_training_rows * count, max(8000, n_rows * count))
+        rows = min(
+            rows_for(size),
+            8 * problem.n_training_rows * count,
+            max(8000, problem.n_training_rows * count),
+        )
         step = _CALL + rows * size * (
             size * _PRODUCT
             + (n_inputs + 4) * _VALUE * (1 if recipe.method == "polynomial" else 0.3)

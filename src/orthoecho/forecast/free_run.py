@@ -20,7 +20,7 @@ from orthoecho.stages import Affine, Loop, Polynomial, Stages
 from orthoecho.stages.base import has_memory, start
 
 MOST_WEIGHTS = 400
-_MOST_ROWS, _MOST_PRODUCTS = 60_000, 4e8
+_MOST_ROWS, _MOST_PRODUCTS = 30_000, 4e8
 # A model whose NMSE is past the first has no useful gradient, so it learns on shorter runs first.
 _LOST, _LENGTHENING, _SHORTEST = 0.7, 8, 4
 # Runs overlap up to so many times, lest the weights learn the noise of a few first rows.

@@ -49,7 +49,7 @@ _TRIAL = Rung(share=0.01, most_steps=10, most_rows=6000)
 _LINEAR = Rung(share=0.04, most_steps=30, most_rows=10_000)
 _REFIT = Rung(share=0.2, most_steps=30, most_rows=100_000)
 # A state must lower the log of the error by this, over the root of the rows paid for.
-_PRICE = 8.0
+_PRICE, _JUDGING_ROWS = 8.0, 40_000
 # A ladder's work, in multiplications, follows the number of rows, within this range.
 _WORK_A_ROW, _ROWS_PAID = 1e7, (5000, 100_000)
 _FEWEST_ROWS, _FEWEST_STEPS = 3000, 2
@@ -70,11 +70,13 @@ def first_rung(pieces: list[Floats], n_outputs: int) -> StateSpace | None:
 def propose_order(pieces: list[Floats], n_outputs: int) -> int | None:
     """The order past which a briefly fitted linear model gains little."""
     price, errors = _PRICE / np.sqrt(np.clip(_count(pieces), *_ROWS_PAID)), dict[int, float]()
-    best = None
+    # Spare states can learn a few stretches by heart, so the orders are judged on more.
+    best, more = None, _stretches(pieces, n_outputs, _REFIT._replace(most_rows=_JUDGING_ROWS))
     with serial_blas():
         for fit in _linear_fits(pieces, n_outputs, _ORDERS, _TRIAL):
+            judged = FreeRun(fit.model, more).at(fit.parameters) if more else None
             # Rounding is no reason for more states.
-            errors[fit.model.order] = np.log(np.mean(fit.residuals**2) + 1e-12)
+            errors[fit.model.order] = np.log(np.mean((judged or fit).residuals ** 2) + 1e-12)
             best = min(errors, key=lambda order: errors[order] + price * order)
             if fit.model.order >= 2 * best + 4:
                 break
