@@ -13,6 +13,7 @@ SUITES = [
     "masks",
     "classification",
     "timeseries",
+    "forecasts",
     "competitions",
     "sweeps",
     "scaling",

@@ -1,4 +1,4 @@
-"""The default forecaster on chaos, long records and measured systems, with no setting but the horizon.
+"""The default forecaster on chaos, long records and measured systems, told only the horizon.
 
 The protocols are those of the data's sources. Each figure is the median of five seeds.
 """
@@ -12,7 +12,7 @@ import pandas as pd
 import orthoecho as oe
 from benchmarks.harness import duration, heading, row
 from benchmarks.problems import load_silverbox
-from orthoecho.data.public import locate
+from orthoecho.data.public import data_folder
 
 SEEDS = range(5)
 _KNOWN, _STARTS, _MOST_TIMES = 300, 7, 20
@@ -57,7 +57,7 @@ def chaos():
     heading("Chaos, from 5,000 rows", "", "valid Lyapunov times, of 20", "search")
     report("Lorenz-63", lambda s: valid_times(oe.lorenz63(12_000, random_state=s), 0.906 * 0.02, s))
     for name, title in ("rossler", "Rössler"), ("halvorsen", "Halvorsen"), ("chua", "Chua"):
-        data = np.load(locate(f"chaos/{name}.npz"))
+        data = np.load(data_folder() / f"chaos/{name}.npz")
         report(title, lambda s, d=data: valid_times(d["series"], d["lyapunov_per_step"], s))
 
 
@@ -75,13 +75,13 @@ def mackey_glass():
 
 
 def _santa_fe(n_rows, seed):
-    y = np.loadtxt(locate("santafe/santafe_laser.txt"))
+    y = np.loadtxt(data_folder() / "santafe/santafe_laser.txt")
     forecaster, seconds = fitted(y[:n_rows], horizon=100, random_state=seed)
     return np.mean(np.square(forecaster.backtest(y[n_rows:], horizon=100))) / y.var(), seconds
 
 
 def _ett(seed):
-    y = pd.read_csv(locate("ett/ETTh1.csv"), index_col=0, parse_dates=True)[:14_400]
+    y = pd.read_csv(data_folder() / "ett/ETTh1.csv", index_col=0, parse_dates=True)[:14_400]
     y = (y - y[:8640].mean()) / y[:8640].std(ddof=0)
     forecaster, seconds = fitted(y[:11_520], horizon=96, random_state=seed)
     return np.mean(np.square(forecaster.backtest(y[11_520:], horizon=96))), seconds
@@ -101,7 +101,7 @@ def free_run_error(forecaster, y, u, n_known):
 
 
 def system_errors(name, model, seed):
-    data = np.load(locate(f"systems/{name}.npz"))
+    data = np.load(data_folder() / f"systems/{name}.npz")
     y, u, *tests = (
         [*data[key]] if data[key].ndim == 3 else [data[key]]
         for key in ("y_train", "u_train", "y_test", "u_test")

@@ -50,7 +50,9 @@ def n_weights(problem: Problem, recipe: Recipe) -> int:
     if recipe.method == "polynomial":
         return n_inputs + math.comb(min(recipe.size, n_inputs) + recipe.degree, recipe.degree)
     if problem.is_sparse(recipe):
-        return min(recipe.size or _AUTOMATIC_TERMS, n_inputs + 1 if recipe.degree == 1 else 10**6)
+        given, degree = problem.model.get_params().get("n_terms"), problem.degree(recipe)
+        count = recipe.size or (given if isinstance(given, int) else _AUTOMATIC_TERMS)
+        return min(count, math.comb(n_inputs + degree, degree)) if degree else count
     return n_inputs
 
 
@@ -81,7 +83,8 @@ def cost(problem: Problem, recipe: Recipe) -> float:
         )
         work += _FREE_RUN_STEPS * step
     elif problem.is_sparse(recipe):
-        work += 20 * _CALL + n_rows * size * n_inputs * _SELECTING * (1 if recipe.degree else 2)
+        breadth = {0: 2.0, 1: 0.02}.get(problem.degree(recipe), 0.7)
+        work += 20 * _CALL + n_rows * size * n_inputs * _SELECTING * breadth
     else:
         work += size**2 * (n_rows * _PRODUCT + min(size, 400) * _FACTORING)
     return work * problem.n_outputs / count

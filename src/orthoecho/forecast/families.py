@@ -25,7 +25,7 @@ _FIRST_LINEAR_LAGS, _FIRST_NONLINEAR_LAGS = (1, 2, 4, 24, 96), (1, 2, 4, 24)
 _TERMS = 2, 3, 4, 5, 6, 8, 11, 16, 40, 100, 250
 _FIRST_TERMS, _FIRST_NODES, _NODES = 16, 100, 400
 _DEGREES, _COMPONENTS = (3, 5, 7, 9), (3, 5, 8, 12)
-_SLOW_LEAK = 0.2
+_SLOW_LEAK, _CUBIC_LAGS = 0.2, 12
 # The most inputs of a linear model and of a polynomial, and the most terms of the latter.
 _MOST_LINEAR, _MOST_NONLINEAR, _MOST_TERMS = 400, 75, 520
 _ROWS_A_WEIGHT = 4
@@ -87,9 +87,7 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
                 for lags in _lags(problem, _FIRST_NONLINEAR_LAGS)
             ]
         case "sparse polynomial":
-            counts = _lags(problem, sorted({3, min(linear.lags, 12)}))
-            recipes = [Recipe(method, 1, 0, _next(_TERMS, _FIRST_TERMS)[0])]
-            recipes += [Recipe(method, lags, 3, _FIRST_TERMS) for lags in counts]
+            recipes = _sparse_starts(problem, method, linear)
         case "state space":  # The first rungs often gain nothing by themselves.
             return [Recipe(method, rung=2)] * problem.has_state_space
         case "echo state":
@@ -113,17 +111,32 @@ def grown(recipe: Recipe) -> Recipe:
     return replace(recipe, size=_NODES if recipe.method == "echo state" else 0)
 
 
+def _sparse_starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
+    """A rich map of one step, and cubics of more."""
+    counts = _lags(problem, sorted({3, min(linear.lags, _CUBIC_LAGS)}))
+    rich = Recipe(method, 1, 0, _next(_TERMS, _FIRST_TERMS)[0])
+    return [rich, *(Recipe(method, lags, 3, _FIRST_TERMS) for lags in counts)]
+
+
 def _given_starts(problem: Problem, linear: Recipe) -> list[Recipe]:
     model = problem.model
     if isinstance(model, ReservoirRegressor):
         return [Recipe("given", 0, _first_degree(model))]
     if not isinstance(model, Estimator):  # It runs a row at a time in Python, so try it little.
-        return [Recipe("given", linear.lags)]
-    counts = _lags(problem, (1, 2, 3, 6, 24))
-    if not (isinstance(model, PolynomialRegressor) and model.n_terms == "auto"):
-        return [Recipe("given", lags) for lags in counts]
-    degrees = (1, 3) if model.degree == "auto" else (0,)
-    return [Recipe("given", lags, degree, _FIRST_TERMS) for degree in degrees for lags in counts]
+        return [Recipe("given", min(linear.lags, _CUBIC_LAGS * 2))]
+    counts = _lags(problem, sorted({1, 2, 4, linear.lags}))
+    recipes = [Recipe("given", lags) for lags in counts]
+    if isinstance(model, PolynomialRegressor) and model.degree == "auto":
+        recipes = [replace(one, degree=1) for one in recipes]
+    if not problem.may_drift and _may_be_cured(model):
+        recipes += [replace(one, free_run=run_length(problem)) for one in recipes[:3]]
+    if isinstance(model, PolynomialRegressor) and model.degree == "auto":
+        richer = _sparse_starts(problem, "given", linear)
+        sized = model.n_terms == "auto"
+        recipes += [one if sized else replace(one, degree=0, size=0) for one in richer]
+    elif isinstance(model, PolynomialRegressor) and model.n_terms == "auto":
+        recipes = [replace(one, size=_FIRST_TERMS) for one in recipes]
+    return recipes
 
 
 def neighbours(trial: Trial, leader: Trial) -> Iterator[Recipe]:
@@ -194,7 +207,7 @@ def is_affordable(problem: Problem, recipe: Recipe) -> bool:
     if not recipe.lags:
         return True
     n_inputs, size = n_lagged(problem, recipe), n_weights(problem, recipe)
-    is_linear = recipe.method == "linear" or recipe.degree == 1
+    is_linear = recipe.method == "linear" or problem.degree(recipe) == 1
     n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
     n_rows *= problem.n_outputs if recipe.variables == "alike" else 1
     is_small = n_inputs <= (_MOST_LINEAR if is_linear else _MOST_NONLINEAR)

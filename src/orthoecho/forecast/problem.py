@@ -101,6 +101,13 @@ class Problem:
         is_given = recipe.method == "given" and isinstance(self.model, PolynomialRegressor)
         return is_given or recipe.method == "sparse polynomial"
 
+    def degree(self, recipe: Recipe) -> int:
+        """That of its polynomial, where that is known; 1 for a model that is no polynomial."""
+        if recipe.method != "given" or recipe.degree:
+            return recipe.degree
+        degree = self.model.degree if isinstance(self.model, PolynomialRegressor) else 1
+        return 0 if isinstance(degree, str) else degree
+
     def lags(self, n_outputs: int, count: int) -> Lags:
         """For a model of so many variables, with ``count`` for those left automatic."""
         if (key := (n_outputs, count)) not in self._lags:

@@ -21,6 +21,7 @@ from orthoecho.forecast.members import parent_of
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
+from orthoecho.models.reservoir_regressor import ReservoirRegressor
 from orthoecho.store.findings.forecasters import Method, Recipe
 
 # These are logarithms of ratios of scores: a gain that counts, and a lag that ends a trial.
@@ -51,6 +52,10 @@ class Search:
             self._is_plain = not self._begin_all()
         else:
             linear = self._best_option()
+            if problem.has_automatic_lags and not isinstance(problem.model, ReservoirRegressor):
+                linear = self._best(
+                    map(self._try, families.starts(problem, "linear", linear))
+                ).recipe
             self._leader, self.trials = None, {}
             self._begin(families.starts(problem, "given", linear))
         self._go_on(work := budget(problem, is_plain=self._is_plain))
