@@ -199,12 +199,8 @@ def test_setting_a_default_changes_nothing(series, rng, tmp_path):
     for model in clone(changed), oe.load(tmp_path / "unfitted"):
         np.testing.assert_array_equal(model.fit(y).forecast(9), plain.fit(y).forecast(9))
     oe.save(changed.set_params(model__reservoir__n_nodes=99).fit(y), tmp_path / "fitted")
-    winner = oe.load(tmp_path / "fitted").model_
-    assert (
-        str(winner) == "exponential smoothing"
-        if series == "walk"
-        else winner.reservoir_.n_nodes == 99
-    )
+    tried = oe.load(tmp_path / "fitted").candidates_.query("method == 'delay reservoir'")
+    assert set(tried["size"]) == (set() if series == "walk" else {0})  # 0 is the size as given.
 
 
 def test_copying_fits_nothing(monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 from statsmodels.tsa.holtwinters import Holt
 
 import orthoecho as oe
-from orthoecho.forecast import smoother
+from orthoecho.stages.smoothing import one_step_errors
 
 
 def monthly(values):
@@ -13,8 +13,8 @@ def monthly(values):
 
 def test_the_damped_filter_is_holts(rng):
     y = rng.normal(0.3, 1, 50).cumsum()
-    states, errors = smoother._run(np.array([[0.4], [0.2], [0.9], [0], [0.3]]), y[:, None])
-    start = {"initial_level": states[0, 0, 0], "initial_trend": 0.3}
+    errors = one_step_errors(np.array([[0.4], [0.2], [0.9], [0], [0.3]]), y[:, None])
+    start = {"initial_level": y[:3].mean() - 2 * 0.3, "initial_trend": 0.3}
     theirs = Holt(y, damped_trend=True, initialization_method="known", **start)
     theirs = theirs.fit(0.4, 0.2, damping_trend=0.9, optimized=False)
     np.testing.assert_allclose(errors[:, 0], theirs.resid)
@@ -37,7 +37,7 @@ def test_a_wandering_level_is_followed_and_its_intervals_cover(rng):
 def test_backtests_are_the_forecasts_and_see_no_future(rng):
     y = monthly(np.exp(rng.normal(0.02, 0.05, (72, 1)).cumsum() + np.arange(72) % 12 / 20))
     model = oe.Forecaster(random_state=0).fit(y[:60])
-    assert isinstance(model.model_, smoother.Smoother)
+    assert str(model.model_) == "exponential smoothing"
     expected = model.forecast(6) - y[60:66]
     np.testing.assert_allclose(model.backtest(y[60:], horizon=6)[0, :, 0], expected)
     np.testing.assert_allclose(model.backtest(y[60:])[0, 0, 0], expected.iloc[0])

@@ -194,12 +194,16 @@ def test_it_is_fitted_once_and_only_for_a_start_from_rest(fits):
     model = model_of().fit(X[:1000], y[:1000])
     model.predict(X[:9]), model.predict(X[:9], warmup=X[:500]), model.stream().step(0.1)
     oe.tune(model_of(), X[:1000], y[:1000], trials=3, random_state=0)
-    oe.Forecaster(model_of(), random_state=0).fit(y[:600]).forecast(5)
     assert not fits
     before = pickle.dumps(model)
     first = model.predict(X[:9], warmup=[])
     assert len(fits) == 1 and pickle.dumps(model) == before
     np.testing.assert_array_equal(pickle.loads(before).predict(X[:9], warmup=[]), first)
+
+
+def test_a_forecaster_fits_only_that_of_the_model_that_it_delivers(fits):
+    oe.Forecaster(model_of(), random_state=0).fit(y[:600]).forecast(5)
+    assert len(fits) == 1
 
 
 def test_the_training_rows_are_neither_held_nor_needed_again():

@@ -24,6 +24,8 @@ from orthoecho.store.findings.forecasters import Candidate
 
 MOST_FITTED_ROWS = 100_000
 _MOST_PARTS, _COMPANY = 6, 0.01
+# A mean of runs is no run of the system, so a model that follows it this closely is left alone.
+_CLOSE = 0.003
 _READABLE = "smoothing", "linear", "sparse polynomial"
 # A refit may score this many times its trial.
 _SLACK = 1.5
@@ -84,6 +86,7 @@ def choose(problem: Problem, tell: Tell) -> tuple[Choice, Backtest | LaterBackte
             one.n_folds,
             shares.get(one, 0.0),
             fits.get(one) is not one.fit(0),
+            search.is_fragile(one),
         )
         for one in ranked
     )
@@ -138,7 +141,7 @@ def _shares(finalists: list[Trial]) -> dict[Trial, float]:
     total, best = parts[0].errors(n_folds), parts[0].score()
     # A model that can be read is worth keeping alone. Others are safer in company.
     price = margin / 2 if parts[0].recipe.method in _READABLE else -_COMPANY
-    while problem.is_open and len(parts) < _MOST_PARTS and finalists[1:]:
+    while problem.is_open and best > _CLOSE and len(parts) < _MOST_PARTS and finalists[1:]:
         others = [one for one in finalists if one not in parts or len(parts) > 1]
         means = ((total + one.errors(n_folds)) / (len(parts) + 1) for one in others)
         scores = [score(mean, is_simulation=problem.is_simulation) for mean in means]

@@ -8,13 +8,14 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.estimator.protocols import Predictor
-from orthoecho.forecast.folds import Fold, blocked_folds, forward_folds
+from orthoecho.forecast.folds import Fold, Window, blocked_folds, forward_folds
 from orthoecho.forecast.seasons import fit_trend_season
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.stages import Lags, TrendSeason
 from orthoecho.store.findings.forecasters import Recipe
 
 _SHORTEST_RUN, _LONGEST_RUN = 6, 50
+NUDGE = 0.1  # Of an input's deviation.
 _SHIFT = 0.05  # Of the mean.
 # Luck is larger where few runs fit into the windows. Past so many steps, a run has more than one
 # chance to show its errors.
@@ -135,6 +136,18 @@ class Problem:
             np.hstack([self._fixed[key].remove(piece[:, variables], 0), piece[:, self.n_outputs :]])
             for piece in pieces
         ]
+
+    @cached_property
+    def nudged_fold(self) -> Fold:
+        """The first fold, with white noise on the inputs of its windows."""
+        rng, fold = np.random.default_rng(0), self.folds[0]
+        sizes = NUDGE * np.concatenate(self.recordings).std(axis=0)
+        sizes[: self.n_outputs] = 0
+        windows = [
+            Window(series + sizes * rng.normal(size=series.shape), origins)
+            for series, origins in fold.windows
+        ]
+        return fold._replace(windows=windows)
 
     @cached_property
     def n_training_rows(self) -> int:

@@ -18,7 +18,7 @@ from orthoecho.forecast import families
 from orthoecho.forecast.backtests import EXACT
 from orthoecho.forecast.costs import budget, cost
 from orthoecho.forecast.members import parent_of
-from orthoecho.forecast.problem import Problem
+from orthoecho.forecast.problem import NUDGE, Problem
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
@@ -31,6 +31,8 @@ _THRIFT = 0.7
 # The search uses the first folds that hold out so many rows, and the finalists all of them.
 _SEARCHING_ROWS, _MOST_FINALISTS, _FINALS_SHARE = 900, 8, 0.6
 _FEWEST_ROWS_FOR_NONLINEAR = 200
+# The score of a model that responds about as the system does, and how many times more is too much.
+_USEFUL, _FRAGILE = 0.5, 5.0
 
 
 class Search:
@@ -42,6 +44,7 @@ class Search:
         self._n_folds = min(len(held), int(np.searchsorted(held, _SEARCHING_ROWS)) + 1)
         self._leader: Trial | None = None
         self._is_plain = False
+        self._nudged: list[Trial] = []
         self._offers: dict[Recipe, tuple[Trial, float]] = {}  # Each one's parent, and its cost.
         self._spent = defaultdict[Method, float](float)
 
@@ -56,10 +59,20 @@ class Search:
                 linear = self._best(
                     map(self._try, families.starts(problem, "linear", linear))
                 ).recipe
-            self._leader, self.trials = None, {}
+            self._leader, self.trials, self._nudged = None, {}, []
             self._begin(families.starts(problem, "given", linear))
         self._go_on(work := budget(problem, is_plain=self._is_plain))
         return sorted(self._finals(_FINALS_SHARE * work), key=intricacy)
+
+    def is_fragile(self, trial: Trial) -> bool:
+        """Whether a nudge to the inputs moves it far more than it does another useful model.
+
+        Such weights tame each other on inputs like those that were seen, and on no others.
+        """
+        if trial not in self._nudged or trial.score(1) < 2 * EXACT:
+            return False
+        least = min(one.sensitivity for one in self._nudged)
+        return trial.sensitivity > max(_FRAGILE * least, NUDGE) + trial.score(1)
 
     def _begin_all(self) -> bool:
         """Try each method's first recipes. True says that a nonlinear one may be of use."""
@@ -132,7 +145,11 @@ class Search:
         trials = [one for one in self.trials.values() if one.n_folds]
         if self._is_plain:  # A linear model that is behind has no leap to make.
             trials = [one for one in trials if not self._is_behind(one)]
-        places = {one: place for place, one in enumerate(sorted(trials, key=self._lead)[::-1], 1)}
+        places, methods = {}, dict[Method, int]()
+        for trial in sorted(trials, key=self._lead, reverse=True):
+            # Within its method, lest the leader's near copies push all the others down.
+            method = trial.recipe.method
+            places[trial] = methods[method] = methods.get(method, 2 * len(methods)) + 1
         if not self._is_plain:
             for place, one in enumerate(sorted(trials, key=lambda one: one.one_step_error), 1):
                 places[one] = min(places[one], 3 + 2 * place)
@@ -146,11 +163,7 @@ class Search:
     def _finals(self, work: float) -> list[Trial]:
         """The leader, the simplest that is near it, each method's best, and then the next best."""
         problem, n_folds = self.problem, len(self.problem.folds)
-        close = [
-            one
-            for one in self.trials.values()
-            if one.n_folds == self._n_folds and not self._is_behind(one)
-        ]
+        close = [one for one in self._sound() if not self._is_behind(one)]
         close.sort(key=self._lead, reverse=True)
         near = [one for one in close if -self._lead(one) <= problem.margin(self._n_folds)]
         bests = {one.recipe.method: one for one in reversed(close)}
@@ -167,6 +180,13 @@ class Search:
                 trial.errors(n_folds)
                 finalists.append(trial)
                 work = max(work - price, 0.0)
+        # They may all have been lucky so far.
+        for trial in sorted(
+            (one for one in self._sound() if one not in finalists), key=Trial.score
+        ):
+            if math.log(min(map(Trial.score, finalists)) / trial.score()) > 2 * _BEHIND:
+                trial.errors(n_folds)
+                finalists.append(trial)
         return finalists
 
     def _is_exact(self) -> bool:
@@ -218,9 +238,16 @@ class Search:
         while trial.n_folds < self._n_folds and not (trial.n_folds and self._is_behind(trial)):
             trial.errors(trial.n_folds + 1)
             self._spent[recipe.method] += price
-        if trial.n_folds == self._n_folds and (self._leader is None or self._lead(trial) > 0):
-            self._leader = trial
+        is_useful = self.problem.n_inputs and trial.score(1) < _USEFUL
+        if is_useful and trial not in self._nudged and not self._is_behind(trial):
+            self._nudged.append(trial)
+        self._leader = min(self._sound(), key=lambda one: one.score(self._n_folds), default=None)
         return trial
+
+    def _sound(self) -> list[Trial]:
+        """Those that may be chosen."""
+        whole = (one for one in self.trials.values() if one.n_folds >= self._n_folds)
+        return [one for one in whole if not self.is_fragile(one)]
 
 
 def intricacy(trial: Trial) -> tuple[float, ...]:

@@ -10,6 +10,7 @@ def candidate_rows(candidates: tuple[Candidate, ...]) -> list[dict[str, object]]
         {"score": one.score, "n_folds": one.n_folds, "share": one.share}
         | to_fields(one.recipe)
         | {"periods": one.recipe.periods, "is_refitted": bool(one.share and one.is_refitted)}
+        | {"is_fragile": one.is_fragile}
         for one in candidates
     ]
 

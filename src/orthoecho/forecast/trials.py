@@ -64,6 +64,13 @@ class Trial:
         stages = walk(tuple(member.model for member in self.fit(0).members))
         return sum(one.weights.size for one in stages if isinstance(one, Affine | Polynomial))
 
+    @cached_property
+    def sensitivity(self) -> float:
+        """How far the first fold's runs move when the inputs are nudged, in deviations."""
+        problem = self.problem
+        moved = fold_errors(self.fit(0).members, problem.deviation, problem.nudged_fold)
+        return score(moved - self.errors(1), is_simulation=True)
+
     def gain_over(self, other: Trial) -> float:
         """The logarithm of how many times smaller its score is, on the folds that both have run."""
         n_folds = max(1, min(self.n_folds, other.n_folds))

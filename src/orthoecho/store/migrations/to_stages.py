@@ -196,7 +196,7 @@ def _forecaster(old: Object) -> Fitted:
     }
     recipe |= pick(method.pattern, "has_trend periods is_logarithmic")
     chosen = {"recipe": recipe, "score": findings["backtest_score"], "n_folds": 1, "share": 1.0}
-    findings["candidates"] = [chosen | {"is_refitted": True}]
+    findings["candidates"] = [chosen | {"is_refitted": True, "is_fragile": False}]
     member = {"variables": np.arange(n_outputs), "share": 1.0, "trend_season": fixed}
     average = {"kind": "average", "n_variables": n_outputs, "n_columns": n_columns}
     average["members"] = [member | {"model": inner, "reach": reach}]
