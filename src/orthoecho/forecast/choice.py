@@ -139,24 +139,21 @@ def _shares(finalists: list[Trial]) -> dict[Trial, float]:
     least = min(trial.score() for trial in finalists)
     parts = [next(one for one in finalists if math.log(one.score() / least) <= margin)]
     total, best = parts[0].errors(n_folds), parts[0].score()
-    # A model that can be read is worth keeping alone. Others are safer in company.
-    price = margin / 2 if parts[0].recipe.method in _READABLE else -_COMPANY
+    # Runs that amplify their own errors are safer in company, even where the windows show no gain.
+    is_chaotic = not problem.n_inputs and parts[0].recipe.method not in _READABLE
+    price = -_COMPANY if is_chaotic else margin / 2
     while problem.is_open and best > _CLOSE and len(parts) < _MOST_PARTS and finalists[1:]:
         others = [one for one in finalists if one not in parts or len(parts) > 1]
         means = ((total + one.errors(n_folds)) / (len(parts) + 1) for one in others)
         scores = [score(mean, is_simulation=problem.is_simulation) for mean in means]
         gains = [
-            math.log(best / own) - (_COMPANY if one in parts else price)
+            math.log(best / own) - (max(price, _COMPANY) if one in parts else price)
             for one, own in zip(others, scores, strict=True)
         ]
         if max(gains) <= 0:
             break
         parts.append(others[np.argmax(gains)])
-        total, best, price = (
-            total + parts[-1].errors(n_folds),
-            min(best, scores[np.argmax(gains)]),
-            -_COMPANY,
-        )
+        total, best = total + parts[-1].errors(n_folds), min(best, scores[np.argmax(gains)])
     return {trial: parts.count(trial) / len(parts) for trial in parts}
 
 

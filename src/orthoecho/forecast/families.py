@@ -107,7 +107,9 @@ def starts(problem: Problem, method: Method, linear: Recipe) -> list[Recipe]:
 
 
 def grown(recipe: Recipe) -> Recipe:
-    """A small reservoir's recipe at full size."""
+    """A cheap first recipe at a size that could follow clean data."""
+    if recipe.method == "polynomial":
+        return replace(recipe, degree=_DEGREES[-2] if recipe.size <= _COMPONENTS[0] else 3)
     return replace(recipe, size=_NODES if recipe.method == "echo state" else 0)
 
 

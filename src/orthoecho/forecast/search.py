@@ -27,7 +27,7 @@ from orthoecho.store.findings.forecasters import Method, Recipe
 # These are logarithms of ratios of scores: a gain that counts, and a lag that ends a trial.
 _PROGRESS, _BEHIND = 0.03, math.log(2)
 # How much the work that a method has taken counts against its next recipe.
-_THRIFT = 0.7
+_THRIFT, _LONGEST_LEAP = 0.7, 4.0
 # The search uses the first folds that hold out so many rows, and the finalists all of them.
 _SEARCHING_ROWS, _MOST_FINALISTS, _FINALS_SHARE = 900, 8, 0.6
 _FEWEST_ROWS_FOR_NONLINEAR = 200
@@ -44,6 +44,7 @@ class Search:
         self._n_folds = min(len(held), int(np.searchsorted(held, _SEARCHING_ROWS)) + 1)
         self._leader: Trial | None = None
         self._is_plain = False
+        self._leaps: dict[Trial, float] = {}  # A large gain is likely to go on.
         self._nudged: list[Trial] = []
         self._offers: dict[Recipe, tuple[Trial, float]] = {}  # Each one's parent, and its cost.
         self._spent = defaultdict[Method, float](float)
@@ -97,7 +98,11 @@ class Search:
         fixed = self._best(firsts).recipe.trend_season
         costly: list[Method] = ["sparse polynomial", "delay reservoir"]
         recipes = [one for method in costly for one in families.starts(problem, method, linear)]
-        recipes += [families.grown(one.recipe) for one in firsts if not one.recipe.lags]
+        recipes += [
+            one
+            for one in (families.grown(t.recipe) for t in firsts)
+            if families.is_affordable(problem, one)
+        ]
         self._begin(
             one
             for one in recipes
@@ -139,6 +144,7 @@ class Search:
             )
             if trial.gain_over(parent) > _PROGRESS or is_sharper or is_as_good:
                 self._offer(trial)
+                self._leaps[trial] = float(np.clip(trial.gain_over(parent), 0, _LONGEST_LEAP))
 
     def _next(self, work: float) -> Recipe | None:
         """A trial is placed by its runs; or by its single steps, which count for less."""
@@ -154,7 +160,9 @@ class Search:
             for place, one in enumerate(sorted(trials, key=lambda one: one.one_step_error), 1):
                 places[one] = min(places[one], 3 + 2 * place)
         ranks = {
-            recipe: places[parent] * (price + self._spent[recipe.method] / 3) ** _THRIFT
+            recipe: places[parent]
+            / (1 + self._leaps.get(parent, 0))
+            * (price + self._spent[recipe.method] / 3) ** _THRIFT
             for recipe, (parent, price) in self._offers.items()
             if price <= work and parent in places
         }
