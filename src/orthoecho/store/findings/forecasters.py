@@ -14,7 +14,7 @@ from orthoecho.store.saved import Findings, Part, Saved
 type Cycle = Literal["day", "week", "month", "year"]
 # In the order of their intricacy. "given" is the user's own model.
 type Method = Literal[
-    "smoothing", "linear", "given", "sparse polynomial", "polynomial", "state space",
+    "smoothing", "linear", "given", "sparse polynomial", "state space", "polynomial",
     "delay reservoir", "echo state",
 ]  # fmt: skip
 
