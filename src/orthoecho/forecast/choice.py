@@ -11,22 +11,22 @@ from orthoecho.core.arrays import Floats
 from orthoecho.core.progress import Tell
 from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.protocols import Predictor
-from orthoecho.forecast.backtests import EXACT, fold_errors, score
-from orthoecho.forecast.families import only_recipe
+from orthoecho.forecast.averaging import shares_of
+from orthoecho.forecast.backtests import EXACT, fold_errors, score, warmup_rows
+from orthoecho.forecast.costs import n_lagged
 from orthoecho.forecast.members import Fit, continued, fit_recipe
 from orthoecho.forecast.problem import Problem
-from orthoecho.forecast.search import Search
+from orthoecho.forecast.search import search
 from orthoecho.forecast.smoother import calibrated
+from orthoecho.forecast.starts import only_recipe
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
 from orthoecho.stages import Average, Member, Smoothing
+from orthoecho.stages.base import PREDICTION_NOISE, layers_of
 from orthoecho.store.findings.forecasters import Candidate
 
-MOST_FITTED_ROWS = 100_000
-_MOST_PARTS, _COMPANY = 6, 0.01
-# A mean of runs is no run of the system, so a model that follows it this closely is left alone.
-_CLOSE = 0.003
-_READABLE = "smoothing", "linear", "sparse polynomial"
+# A last fit sees so many rows; a user's own model, more if they hold no more than so many values.
+_MOST_ROWS, _MOST_VALUES = 100_000, 100_000_000
 # A refit may score this many times its trial.
 _SLACK = 1.5
 _LONGEST_INTERVAL_RUN = 200
@@ -71,34 +71,26 @@ def choose(problem: Problem, tell: Tell) -> tuple[Choice, Backtest | LaterBackte
         fit = fit_recipe(problem, recipe, problem.recordings, problem.n_rows)
         only = Candidate(recipe, math.nan, 0, 1.0)
         return _assembled(problem, [fit], (only,)), LaterBacktest(Trial(problem, recipe, None))
-    search, fits = Search(problem, tell), {}
-    for trial in (shares := _shares(search.finalists())):
+    (race, finalists), fits = search(problem, tell), {}
+    for trial in (shares := shares_of(finalists)):
         tell(f"Fitting {title(trial.recipe)}")
         fits[trial] = _checked_refit(trial)
-    ranked = sorted(
-        (one for one in search.trials.values() if one.n_folds),
-        key=lambda one: (-shares.get(one, 0), -one.n_folds, one.score()),
-    )
-    candidates = tuple(
-        Candidate(
-            one.recipe,
-            one.score(),
-            one.n_folds,
-            shares.get(one, 0.0),
-            fits.get(one) is not one.fit(0),
-            search.is_fragile(one),
+
+    def candidate(trial: Trial) -> Candidate:
+        checks = trial in fits and fits[trial] is not trial.fit(0), race.is_fragile(trial)
+        return Candidate(
+            trial.recipe, trial.score(), trial.n_folds, shares.get(trial, 0.0), *checks
         )
-        for one in ranked
-    )
-    return _assembled(problem, [fits[one] for one in ranked[: len(fits)]], candidates), _backtest(
-        shares
-    )
+
+    ranked = sorted(race.trials.values(), key=lambda t: (-shares.get(t, 0), -t.n_folds, t.score()))
+    chosen = [fits[trial] for trial in ranked[: len(fits)]]
+    return _assembled(problem, chosen, tuple(map(candidate, ranked))), _backtest(shares)
 
 
 def refit(problem: Problem, chosen: Choice) -> Choice:
     """Fit and check the recipes that have a share, on another problem's rows."""
-    fits = []
-    for candidate in (one for one in chosen.candidates if one.share):
+    fits, candidates = [], [*chosen.candidates]
+    for place, candidate in enumerate(one for one in chosen.candidates if one.share):
         recipe, own = candidate.recipe, problem
         if recipe.method == "given" and problem.is_open:  # A file of format 2 has only its model.
             own = replace(problem, model=chosen.estimator or problem.model)
@@ -109,8 +101,11 @@ def refit(problem: Problem, chosen: Choice) -> Choice:
         if only_recipe(own):
             fits.append(fit_recipe(own, recipe, own.recordings, own.n_rows))
         else:
-            fits.append(_checked_refit(Trial(own, recipe, None)))
-    return _assembled(problem, fits, chosen.candidates)
+            fits.append(_checked_refit(trial := Trial(own, recipe, None)))
+            candidates[place] = replace(candidate, is_refitted=fits[-1] is not trial.fit(0))
+        if not fits[-1].members:
+            raise ValueError(f"These rows cannot support {title(recipe)}: call fit instead.")
+    return _assembled(problem, fits, tuple(candidates))
 
 
 def _backtest(shares: dict[Trial, float]) -> Backtest:
@@ -132,55 +127,35 @@ def _backtest(shares: dict[Trial, float]) -> Backtest:
     return Backtest(total, errors[lengths == lengths.max(), : lengths.max()] * problem.deviation)
 
 
-def _shares(finalists: list[Trial]) -> dict[Trial, float]:
-    """The simplest that no other clearly beats; then, greedily, what improves the mean with it."""
-    problem, n_folds = finalists[0].problem, finalists[0].n_folds
-    margin = problem.margin(n_folds)
-    least = min(trial.score() for trial in finalists)
-    parts = [next(one for one in finalists if math.log(one.score() / least) <= margin)]
-    total, best = parts[0].errors(n_folds), parts[0].score()
-    # Runs that amplify their own errors are safer in company, even where the windows show no gain.
-    is_chaotic = not problem.n_inputs and parts[0].recipe.method not in _READABLE
-    price = -_COMPANY if is_chaotic else margin / 2
-    while problem.is_open and best > _CLOSE and len(parts) < _MOST_PARTS and finalists[1:]:
-        others = [one for one in finalists if one not in parts or len(parts) > 1]
-        means = ((total + one.errors(n_folds)) / (len(parts) + 1) for one in others)
-        scores = [score(mean, is_simulation=problem.is_simulation) for mean in means]
-        gains = [
-            math.log(best / own) - (max(price, _COMPANY) if one in parts else price)
-            for one, own in zip(others, scores, strict=True)
-        ]
-        if max(gains) <= 0:
-            break
-        parts.append(others[np.argmax(gains)])
-        total, best = total + parts[-1].errors(n_folds), min(best, scores[np.argmax(gains)])
-    return {trial: parts.count(trial) / len(parts) for trial in parts}
-
-
 def _checked_refit(trial: Trial) -> Fit:
     """Its fit to all the rows; or its trial's, if that runs free much better."""
-    problem, recipe = trial.problem, trial.recipe
-    fit = continued(problem, recipe, trial.fit(0), MOST_FITTED_ROWS)
-    if fit.members and isinstance(
-        smoothing := fit.members[0].model, Smoothing
-    ):  # It cannot run away.
-        model = calibrated(smoothing, _scaled_errors(trial))
-        return Fit((replace(fit.members[0], model=model),))
-    allowed = _SLACK * trial.score()
-    errors = [
-        fold_errors(fit.members, problem.deviation, fold) for fold in problem.folds[: trial.n_folds]
-    ]
-    own = score(np.concatenate(errors), is_simulation=problem.is_simulation)
-    return fit if own <= allowed + EXACT else trial.fit(0)
+    problem, recipe, tried = trial.problem, trial.recipe, trial.fit(0)
+    most_rows = _MOST_VALUES // n_lagged(problem, recipe) if recipe.method == "given" else 0
+    fit = continued(problem, recipe, tried, max(most_rows, _MOST_ROWS))
+    if fit.members and isinstance(smoothing := fit.members[0].model, Smoothing):
+        # It cannot run away.
+        return Fit((replace(fit.members[0], model=calibrated(smoothing, _scaled_errors(trial))),))
+    allowed, folds = _SLACK * trial.score() + EXACT, problem.folds[: trial.n_folds]
+    errors = np.concatenate([fold_errors(fit.members, problem.deviation, fold) for fold in folds])
+    is_as_good = score(errors, is_simulation=problem.is_simulation) <= allowed
+    return fit if is_as_good and _strays(problem, fit) <= _strays(problem, tried) else tried
+
+
+def _strays(problem: Problem, fit: Fit) -> bool:
+    """Whether the forecast itself meets a limit. Only one that needs no inputs is known."""
+    if problem.n_inputs or not any(np.isfinite(member.reach).any() for member in fit.members):
+        return False
+    series, count = problem.recordings[-1], problem.n_outputs
+    known = series[-warmup_rows(fit.members) :]
+    running = Average(fit.members, count, count).warmed_up(known, len(series), PREDICTION_NOISE)
+    running.apply(np.full((problem.folds[0].horizon, count), np.nan))
+    return bool(layers_of(running.state)[0]["n_held"])
 
 
 def _scaled_errors(trial: Trial) -> Floats:
     """Its held-out errors, on the scale of its trend and seasons."""
-    problem, n_folds, scaled = (
-        trial.problem,
-        max(trial.n_folds, 1),
-        trial.recipe.trend_season.scaled,
-    )
+    problem, n_folds = trial.problem, max(trial.n_folds, 1)
+    scaled = trial.recipe.trend_season.scaled
     truths = np.concatenate([fold.truths(problem.n_outputs) for fold in problem.folds[:n_folds]])
     return scaled(truths + trial.errors(n_folds) * problem.deviation) - scaled(truths)
 

@@ -19,7 +19,10 @@ _LEAST, _SHORT_ROWS = 2.0, 1000
 # Its share for a series in which no nonlinear model finds anything.
 _PLAIN_SHARE = 0.12
 _BESIDE_STATE_SPACE = 0.6
-_NODES, _AUTOMATIC_TERMS = 400, 250
+NODES, _AUTOMATIC_TERMS = 400, 250
+# The most inputs of a linear model and of a polynomial, and the most terms of the latter.
+_MOST_LINEAR, _MOST_NONLINEAR, _MOST_TERMS = 400, 75, 520
+_ROWS_A_WEIGHT = 4
 _CALL, _PRODUCT, _FACTORING, _VALUE, _SELECTING = 1e-3, 4e-11, 6e-10, 4e-9, 1e-7
 _FREE_RUN_STEPS, _STATE_SPACE = 25, 4e-11
 
@@ -36,17 +39,28 @@ def budget(problem: Problem, *, is_plain: bool) -> float:
     return max(work, _LEAST * (min(1.0, n_rows / _SHORT_ROWS) ** 2 if is_series else 1.0))
 
 
+def is_affordable(problem: Problem, recipe: Recipe) -> bool:
+    """Whether the rows can support its weights, and it is not too large to try."""
+    if not recipe.lags:
+        return True
+    n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
+    n_rows *= problem.n_outputs if recipe.variables == "alike" else 1
+    most = _MOST_LINEAR if problem.degree(recipe) == 1 else _MOST_NONLINEAR
+    is_small = _n_weights(problem, recipe) <= min(_MOST_TERMS, n_rows / _ROWS_A_WEIGHT)
+    return is_small and n_lagged(problem, recipe) <= most
+
+
 def n_lagged(problem: Problem, recipe: Recipe) -> int:
     """How many inputs its one-step model has."""
     return len(problem.lags(_n_outputs(problem, recipe), recipe.lags))
 
 
-def n_weights(problem: Problem, recipe: Recipe) -> int:
+def _n_weights(problem: Problem, recipe: Recipe) -> int:
     """About how many its one-step model has for each variable."""
     n_inputs = n_lagged(problem, recipe)
     if not recipe.lags:
         products = min(MOST_AUTOMATIC_TERMS, problem.n_training_rows // 4) * (recipe.degree > 1)
-        return (recipe.size or _NODES) + products
+        return (recipe.size or NODES) + products
     if recipe.method == "polynomial":
         return n_inputs + math.comb(min(recipe.size, n_inputs) + recipe.degree, recipe.degree)
     if problem.is_sparse(recipe):
@@ -58,7 +72,7 @@ def n_weights(problem: Problem, recipe: Recipe) -> int:
 
 def cost(problem: Problem, recipe: Recipe) -> float:
     """Of one fold."""
-    size, n_inputs = n_weights(problem, recipe), n_lagged(problem, recipe)
+    size, n_inputs = _n_weights(problem, recipe), n_lagged(problem, recipe)
     count, fold = _n_outputs(problem, recipe), problem.folds[0]
     n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
     n_steps = fold.horizon * sum(len(window.origins) for window in fold.windows)

@@ -1,6 +1,6 @@
 """What a forecaster's search is given."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -103,11 +103,17 @@ class Problem:
         return is_given or recipe.method == "sparse polynomial"
 
     def degree(self, recipe: Recipe) -> int:
-        """That of its polynomial, where that is known; 1 for a model that is no polynomial."""
+        """That of its polynomial, or 0 if the fit chooses; 1 for another model of lags."""
+        if recipe.method == "linear":
+            return 1
         if recipe.method != "given" or recipe.degree:
             return recipe.degree
         degree = self.model.degree if isinstance(self.model, PolynomialRegressor) else 1
         return 0 if isinstance(degree, str) else degree
+
+    def lag_counts(self, counts: Sequence[int]) -> list[int]:
+        """Those that the rows allow. Where the lags are all given, 1 stands for them."""
+        return [n for n in counts if n <= self.most_lag] if self.has_automatic_lags else [1]
 
     def lags(self, n_outputs: int, count: int) -> Lags:
         """For a model of so many variables, with ``count`` for those left automatic."""

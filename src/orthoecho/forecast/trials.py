@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from orthoecho.forecast.members import Fit, fit_recipe, trial_rows
 from orthoecho.forecast.problem import Problem
 from orthoecho.stages import Affine, Polynomial
 from orthoecho.stages.base import walk
-from orthoecho.store.findings.forecasters import Recipe
+from orthoecho.store.findings.forecasters import Method, Recipe
 
 
 class Trial:
@@ -59,10 +60,18 @@ class Trial:
         return one_step_error(self.fit(0).members, self.problem.deviation, self.problem.folds[0])
 
     @cached_property
-    def n_weights(self) -> int:
-        """Of its fit to the first fold."""
-        stages = walk(tuple(member.model for member in self.fit(0).members))
-        return sum(one.weights.size for one in stages if isinstance(one, Affine | Polynomial))
+    def intricacy(self) -> tuple[int, ...]:
+        """Sorts the simplest first."""
+        recipe, stages = self.recipe, walk(tuple(member.model for member in self.fit(0).members))
+        n_weights = sum(one.weights.size for one in stages if isinstance(one, Affine | Polynomial))
+        kind = get_args(Method.__value__).index(recipe.method), recipe.rung, recipe.degree != 1
+        return (
+            *kind,
+            n_weights,
+            recipe.lags,
+            recipe.has_trend + len(recipe.periods),
+            recipe.free_run,
+        )
 
     @cached_property
     def sensitivity(self) -> float:

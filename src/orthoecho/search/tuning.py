@@ -19,6 +19,7 @@ from orthoecho.core.progress import progress_bar
 from orthoecho.core.recordings import as_table, is_several
 from orthoecho.estimator.encoding import plan_for_frames
 from orthoecho.estimator.parts import Composite, full_name, seeded
+from orthoecho.forecast.candidates import ReservoirCandidate
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.forecast.series_format import encoded, plan_outside_inputs, read_series
 from orthoecho.models.reservoir_classifier import ReservoirClassifier
@@ -87,7 +88,8 @@ def tune(
     check_number("seconds", seconds, 0, above=True, also=[None])
     trials = trials or (100_000 if seconds else _DEFAULT_TRIALS)
     seed = draw_seed(random_state)
-    model = seeded(model, seed)
+    whole = seeded(model, seed)
+    model = _reservoir_alone(whole, seed)
     n_inputs = _count_inputs(model, X, y)
     has_memory = not isinstance(model, ReservoirClassifier) or is_several(X)
     started, data = time.monotonic(), Sample(X, y, sample_weight)
@@ -122,11 +124,21 @@ def tune(
     if progress:
         changes = ", ".join(_changes(given, best)) or "nothing: no trial beat the model as given"
         print(f"Tuning changed {changes}.", file=sys.stderr)
-    tuned = clone(model).set_params(**best)
+    tuned = clone(whole).set_params(**best)
     weights = {} if sample_weight is None else {"sample_weight": sample_weight}
     tuned.fit(X=X, y=y, **weights)
-    tuned.tuning_ = {"settings": best, "error": min(errors), "errors": np.array(errors)}
+    error = min(errors) if model is whole else tuned.backtest_score_
+    tuned.tuning_ = {"settings": best, "error": error, "errors": np.array(errors)}
     return tuned
+
+
+def _reservoir_alone(model: BaseEstimator, seed: int) -> BaseEstimator:
+    """In a forecaster's open search, settings change only the delay reservoir that competes."""
+    if isinstance(model, Forecaster) and isinstance(
+        part := model.part("model"), ReservoirCandidate
+    ):
+        return clone(model).set_params(model=part.regressor(seed))
+    return model
 
 
 class _Judge:

@@ -1,5 +1,6 @@
 """The findings of a forecaster."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from orthoecho.core.arrays import Floats, Integers
@@ -85,6 +86,11 @@ class Recipe(Record):
     def trend_season(self) -> TrendSeason:
         """What is taken out first, not yet fitted."""
         return TrendSeason(self.has_trend, self.periods, self.is_logarithmic, shift=self.shift)
+
+    def after(self, fixed: TrendSeason) -> Recipe:
+        """The same, with this taken out first."""
+        scaled = replace(self, is_logarithmic=fixed.is_logarithmic, shift=fixed.shift)
+        return replace(scaled, has_trend=fixed.has_trend, periods=fixed.periods)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Recipe) and vars(self) == vars(other)
