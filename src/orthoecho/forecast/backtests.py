@@ -91,6 +91,16 @@ def one_step_error(members: Sequence[Member], deviation: Floats, fold: Fold) -> 
     return float(np.concatenate(sizes).mean()) + EXACT
 
 
+def sensitivity(members: Sequence[Member], deviation: Floats, shocks: tuple[Fold, Fold]) -> float:
+    """How far rougher inputs have moved some runs by their last quarter, in deviations."""
+    calm, rough = (fold_errors(members, deviation, fold) for fold in shocks)
+    runs = (
+        run[~np.isnan(run[:, 0])] for run in np.abs(rough - calm) + (rough >= _DIVERGED) * _DIVERGED
+    )
+    ends = np.concatenate([run[3 * len(run) // 4 :] for run in runs])
+    return score(ends[None], is_simulation=True)
+
+
 def spread_origins(start: int, stop: int, horizon: int) -> Integers:
     """Evenly spaced rows from which a whole horizon can be checked."""
     count = max(8, _MOST_BACKTEST_STEPS // horizon)

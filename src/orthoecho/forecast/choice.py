@@ -12,10 +12,11 @@ from orthoecho.core.progress import Tell
 from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.averaging import shares_of
-from orthoecho.forecast.backtests import EXACT, fold_errors, score, warmup_rows
+from orthoecho.forecast.backtests import EXACT, fold_errors, score, sensitivity, warmup_rows
 from orthoecho.forecast.costs import n_lagged
 from orthoecho.forecast.members import Fit, continued, fit_recipe
 from orthoecho.forecast.problem import Problem
+from orthoecho.forecast.race import HARMLESS
 from orthoecho.forecast.search import search
 from orthoecho.forecast.smoother import calibrated
 from orthoecho.forecast.starts import only_recipe
@@ -138,6 +139,9 @@ def _checked_refit(trial: Trial) -> Fit:
     allowed, folds = _SLACK * trial.score() + EXACT, problem.folds[: trial.n_folds]
     errors = np.concatenate([fold_errors(fit.members, problem.deviation, fold) for fold in folds])
     is_as_good = score(errors, is_simulation=problem.is_simulation) <= allowed
+    if is_as_good and problem.is_driven and trial.score() > 2 * EXACT:
+        moved = sensitivity(fit.members, problem.deviation, problem.shocks)
+        is_as_good = moved <= max(_SLACK * trial.sensitivity, HARMLESS) + trial.score()
     return fit if is_as_good and _strays(problem, fit) <= _strays(problem, tried) else tried
 
 

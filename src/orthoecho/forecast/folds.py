@@ -15,6 +15,7 @@ _ENOUGH_ROWS = 6000
 _LONGEST_SIMULATION = 6000
 # A run at the start of a recording knows at most so many rows.
 _FIRST_KNOWN = 50
+_NOISE, _PULSE_ROWS, _PULSE_PERIOD = 0.1, 5, 100
 _MOST_ORIGINS, _MOST_STEPS, _FEWEST_ORIGINS = 40, 6000, 6
 
 
@@ -83,6 +84,35 @@ def blocked_folds(recordings: list[Floats], horizon: int | None) -> list[Fold]:
             training = [piece for piece in training if len(piece)]
             folds.append(_fold(training, spans, steps, is_whole=horizon is None))
     return _enough(folds)
+
+
+def shocked(fold: Fold, inputs: Floats) -> tuple[Fold, Fold]:
+    """A whole run of each window; and the same with noise on the inputs, and pulses early on.
+
+    The pulses go past the range of ``inputs``, as those of a later use may.
+    """
+    rng, count, (low, high) = (
+        np.random.default_rng(0),
+        inputs.shape[1],
+        np.quantile(inputs, [0, 1], 0),
+    )
+    horizon = min(
+        max(len(series) - origins[0] for series, origins in fold.windows), _LONGEST_SIMULATION
+    )
+    calm, rough = [], []
+    for series, origins in fold.windows:
+        calm.append(Window(series, origins[:1]))
+        rough.append(Window(series.copy(), origins[:1]))
+        own = rough[-1].series[origins[0] : origins[0] + horizon, -count:]
+        own += _NOISE * inputs.std(axis=0) * rng.normal(size=own.shape)
+        for turn, first in enumerate(range(0, len(own) // 2, _PULSE_PERIOD)):
+            column, side = rng.integers(count), (-1) ** turn
+            own[first : first + _PULSE_ROWS, column] = ((low + high) / 2 + side * (high - low))[
+                column
+            ]
+    return fold._replace(windows=calm, horizon=horizon), fold._replace(
+        windows=rough, horizon=horizon
+    )
 
 
 def _fold(

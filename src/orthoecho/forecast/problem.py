@@ -8,18 +8,17 @@ import numpy as np
 
 from orthoecho.core.arrays import Floats, Integers
 from orthoecho.estimator.protocols import Predictor
-from orthoecho.forecast.folds import Fold, Window, blocked_folds, forward_folds
+from orthoecho.forecast.folds import Fold, blocked_folds, forward_folds, shocked
 from orthoecho.forecast.seasons import fit_trend_season
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.stages import Lags, TrendSeason
 from orthoecho.store.findings.forecasters import Recipe
 
 _SHORTEST_RUN, _LONGEST_RUN = 6, 50
-NUDGE = 0.1  # Of an input's deviation.
 _SHIFT = 0.05  # Of the mean.
 # Luck is larger where few runs fit into the windows. Past so many steps, a run has more than one
 # chance to show its errors.
-_MARGIN, _LUCK, _LONGEST_ECHO = 0.02, 3.5, 16
+_MARGIN, _LUCK, _LONGEST_ECHO = 0.02, 4.0, 14
 
 
 @dataclass(frozen=True)
@@ -57,14 +56,19 @@ class Problem:
         return sum(map(len, self.recordings))
 
     @property
+    def is_driven(self) -> bool:
+        """Whether it is a system with inputs, which stays the same over time."""
+        return bool(self.n_inputs and not self.may_drift)
+
+    @property
     def is_simulation(self) -> bool:
         """Whether its models are judged by whole simulations."""
-        return bool(self.horizon is None and self.n_inputs and not self.may_drift)
+        return self.horizon is None and self.is_driven
 
     @property
     def has_state_space(self) -> bool:
         """Whether such a model competes."""
-        return bool(self.may_drop_lags and self.n_inputs and not self.may_drift)
+        return self.may_drop_lags and self.is_driven
 
     @cached_property
     def deviation(self) -> Floats:
@@ -94,7 +98,7 @@ class Problem:
 
     def margin(self, n_folds: int) -> float:
         """The logarithm of the ratio of scores that luck could give, on the first folds."""
-        run = min(self.folds[0].horizon + 2, _LONGEST_ECHO)
+        run = min(max(self.folds[0].horizon, 2), _LONGEST_ECHO)
         return _MARGIN + _LUCK * run / sum(fold.n_rows for fold in self.folds[:n_folds])
 
     def is_sparse(self, recipe: Recipe) -> bool:
@@ -144,16 +148,9 @@ class Problem:
         ]
 
     @cached_property
-    def nudged_fold(self) -> Fold:
-        """The first fold, with white noise on the inputs of its windows."""
-        rng, fold = np.random.default_rng(0), self.folds[0]
-        sizes = NUDGE * np.concatenate(self.recordings).std(axis=0)
-        sizes[: self.n_outputs] = 0
-        windows = [
-            Window(series + sizes * rng.normal(size=series.shape), origins)
-            for series, origins in fold.windows
-        ]
-        return fold._replace(windows=windows)
+    def shocks(self) -> tuple[Fold, Fold]:
+        """Whole simulations of the first fold's windows: as they are, and with rougher inputs."""
+        return shocked(self.folds[0], np.concatenate(self.recordings)[:, self.n_outputs :])
 
     @cached_property
     def n_training_rows(self) -> int:

@@ -9,7 +9,7 @@ from orthoecho.estimator.base import Estimator
 from orthoecho.forecast.backtests import EXACT
 from orthoecho.forecast.costs import cost
 from orthoecho.forecast.members import parent_of
-from orthoecho.forecast.problem import NUDGE, Problem
+from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
 from orthoecho.store.findings.forecasters import Recipe
@@ -20,6 +20,7 @@ PROGRESS, _BEHIND = 0.03, math.log(2)
 _HEAT_ROWS, _MOST_FINALISTS = 900, 8
 # The score of a model that responds about as the system does, and how many times more is too much.
 _USEFUL, _FRAGILE = 0.5, 5.0
+HARMLESS = 0.2  # In deviations.
 
 
 class Race:
@@ -30,7 +31,7 @@ class Race:
         held = np.cumsum([fold.n_rows for fold in problem.folds])
         self.n_folds = min(len(held), int(np.searchsorted(held, _HEAT_ROWS)) + 1)
         self.leader: Trial | None = None
-        self._nudged: list[Trial] = []
+        self._shocked: list[Trial] = []
 
     def run(self, recipe: Recipe) -> Trial:
         """Its heat, after that of the recipe whose fit it begins from."""
@@ -41,8 +42,8 @@ class Race:
         (trial := Trial(self.problem, recipe, parent)).errors(1)
         while trial.n_folds < self.n_folds and not self.is_behind(trial):
             trial.errors(trial.n_folds + 1)
-        if self.problem.n_inputs and trial.score(1) < _USEFUL and not self.is_behind(trial):
-            self._nudged.append(trial)
+        if self.problem.is_driven and trial.score(1) < _USEFUL and not self.is_behind(trial):
+            self._shocked.append(trial)
         self.trials[recipe] = trial
         self.leader = min(self._sound(), key=lambda one: one.score(self.n_folds), default=None)
         return trial
@@ -69,14 +70,14 @@ class Race:
         return self.lead(trial) < is_intricate * self.problem.margin(self.n_folds) - _BEHIND
 
     def is_fragile(self, trial: Trial) -> bool:
-        """Whether a nudge to the inputs moves it far more than it does another useful model.
+        """Whether rougher inputs leave it much further off than they do another useful model.
 
         Such weights tame each other on inputs like those that were seen, and on no others.
         """
-        if trial not in self._nudged or trial.score(1) < 2 * EXACT:
+        if trial not in self._shocked or trial.score(1) < 2 * EXACT:
             return False
-        least = min(one.sensitivity for one in self._nudged)
-        return trial.sensitivity > max(_FRAGILE * least, NUDGE) + trial.score(1)
+        least = min(one.sensitivity for one in self._shocked)
+        return trial.sensitivity > max(_FRAGILE * least, HARMLESS) + trial.score(1)
 
     def finalists(self, work: float) -> list[Trial]:
         """The best few, which have run on every fold, the simplest first."""

@@ -7,7 +7,7 @@ from typing import get_args
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.forecast.backtests import fold_errors, one_step_error, score
+from orthoecho.forecast.backtests import fold_errors, one_step_error, score, sensitivity
 from orthoecho.forecast.members import Fit, fit_recipe, trial_rows
 from orthoecho.forecast.problem import Problem
 from orthoecho.stages import Affine, Polynomial
@@ -75,10 +75,8 @@ class Trial:
 
     @cached_property
     def sensitivity(self) -> float:
-        """How far the first fold's runs move when the inputs are nudged, in deviations."""
-        problem = self.problem
-        moved = fold_errors(self.fit(0).members, problem.deviation, problem.nudged_fold)
-        return score(moved - self.errors(1), is_simulation=True)
+        """How far rougher inputs have moved its runs by their last quarter, in deviations."""
+        return sensitivity(self.fit(0).members, self.problem.deviation, self.problem.shocks)
 
     def gain_over(self, other: Trial) -> float:
         """The logarithm of how many times smaller its score is, on the folds that both have run."""

@@ -108,7 +108,7 @@ class Candidate(Record):
     share: Annotated[float, Holds(low=0, high=1)] = 0.0
     # False says that its refit ran worse, so that the fit of its trial was kept.
     is_refitted: bool = True
-    is_fragile: bool = False  # Whether it was dropped for magnifying a nudge to the inputs.
+    is_fragile: bool = False  # Whether it was dropped since rougher inputs threw it off.
 
 
 class ForecasterFindings(Findings):
