@@ -15,6 +15,7 @@ _ENOUGH_ROWS = 6000
 _LONGEST_SIMULATION = 6000
 # A run at the start of a recording knows at most so many rows.
 _FIRST_KNOWN = 50
+_NEAR_ROWS = 5
 _NOISE, _PULSE_ROWS, _PULSE_PERIOD = 0.1, 5, 100
 _MOST_ORIGINS, _MOST_STEPS, _FEWEST_ORIGINS = 40, 6000, 6
 
@@ -128,7 +129,11 @@ def _fold(
     windows = []
     for series, start, stop in spans[:: len(spans) // _MOST_ORIGINS + 1]:
         last = max(start, min(stop - 1, len(series) - (horizon + 1) // 2))
-        origins = np.linspace(start, last, max(1, count // len(spans))).astype(np.int64)
+        # Runs from neighbouring rows say much the same.
+        distinct = max(_FEWEST_ORIGINS, (last - start) // min(horizon, _NEAR_ROWS) + 1)
+        origins = np.linspace(start, last, max(1, min(count // len(spans), distinct))).astype(
+            np.int64
+        )
         windows.append(Window(series, np.unique(origins)))
     return Fold(training, windows, horizon, sum(stop - start for _, start, stop in spans))
 

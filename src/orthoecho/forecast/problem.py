@@ -18,7 +18,7 @@ _SHORTEST_RUN, _LONGEST_RUN = 6, 50
 _SHIFT = 0.05  # Of the mean.
 # Luck is larger where few runs fit into the windows. Past so many steps, a run has more than one
 # chance to show its errors.
-_MARGIN, _LUCK, _LONGEST_ECHO = 0.02, 4.0, 14
+_MARGIN, _LUCK, _LONGEST_ECHO, _SIMULATION = 0.02, 4.0, 24, 10
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,9 @@ class Problem:
 
     def margin(self, n_folds: int) -> float:
         """The logarithm of the ratio of scores that luck could give, on the first folds."""
-        run = min(max(self.folds[0].horizon, 2), _LONGEST_ECHO)
+        run = (
+            _SIMULATION if self.is_simulation else min(max(self.folds[0].horizon, 2), _LONGEST_ECHO)
+        )
         return _MARGIN + _LUCK * run / sum(fold.n_rows for fold in self.folds[:n_folds])
 
     def is_sparse(self, recipe: Recipe) -> bool:

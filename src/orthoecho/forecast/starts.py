@@ -72,9 +72,8 @@ def cheap(problem: Problem, best_linear: Recipe) -> list[Recipe]:
         for n in problem.lag_counts(_POLYNOMIAL_LAGS)
     ]
     recipes = _affordable(problem, [*recipes, Recipe("echo state", 0, 1, _FEW_NODES)])
-    return _after_each(
-        recipes, [problem.options[0], best_linear.trend_season, problem.skewed_scale]
-    )
+    skewed = None if best_linear.is_logarithmic else problem.skewed_scale
+    return _after_each(recipes, [problem.options[0], best_linear.trend_season, skewed])
 
 
 def costly(problem: Problem, best_linear: Recipe, best_cheap: Recipe) -> list[Recipe]:
