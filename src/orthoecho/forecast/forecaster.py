@@ -57,20 +57,23 @@ _HIGHEST_LEVEL = 0.999
 class Forecaster(Simulator):
     """y[t] = model(y[t − 1], …, y[t − lags], X[t], …, X[t − input_lags]), run on its own output.
 
-    What is left automatic is chosen by the error of free runs on the last quarter of the series;
-    the winner is then fitted to all of it. With ``PolynomialRegressor`` this is sparse NARX
-    identification.
+    What is left automatic is searched, by the error of free runs on held-out windows. The best
+    candidates are averaged, fitted to all the rows, and checked to run as their trials did. With
+    ``PolynomialRegressor`` this is sparse NARX identification.
 
     Parameters
     ----------
     model : regressor, optional
-        By default, exponential smoothing, a linear model and a delay reservoir compete. Settings
-        such as ``model__recall`` then change that reservoir, and it still competes.
+        By default, exponential smoothing, linear models, polynomials, state-space models and
+        reservoirs compete. Settings such as ``model__recall`` then change the delay reservoir.
+        A polynomial sets no rows aside, whatever its ``robust``.
     lags, input_lags : int, sequence of int or "auto"
-        How far back the outputs and the outside inputs go, or the very lags to use. "auto" is 1
-        (0 for inputs) with a reservoir, which remembers, and else 6.
+        How far back the outputs and the outside inputs go, or the very lags to use. "auto" is
+        searched from 1 to 336, and is 1 (0 for inputs) with a reservoir, which remembers.
+        ``input_lags`` may be a dict of such settings, by the inputs' names.
     horizon : int or "auto"
-        The length of the free runs that choose the model and size the intervals.
+        The length of the free runs that choose the model and size the intervals. For a system with
+        inputs, "auto" is a whole simulation.
     trend : bool or "auto"
     season : float, sequence of float, None or "auto"
         Lengths in steps. A trend and seasons are taken out before the model sees the series.
@@ -83,11 +86,15 @@ class Forecaster(Simulator):
 
     Attributes
     ----------
-    model_ : the fitted one-step model
+    model_ : estimator or stage
+        The one-step model with the largest share. Smoothing, a state-space model and a polynomial
+        in components are no estimators, and stand here as their stages.
+    candidates_ : DataFrame
+        What was tried, with its ``score`` and its ``share`` in the forecast.
     backtest_errors_ : ndarray of shape (n_origins, horizon, n_variables)
-        Forecast less truth, on the held-out quarter.
+        Forecast less truth, on the held-out windows.
     backtest_score_ : float
-        Their mean size over the series' deviation, the near steps counting most. Where there
+        Their RMSE over the series' deviation; in a forecast, the near steps count most. Where there
         was nothing to choose, the backtest waits until it, an interval or a file is asked for.
 
     References
