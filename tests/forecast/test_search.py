@@ -172,3 +172,63 @@ def test_the_free_run_s_gradient_matches_differences(model, rng):
         for step in 1e-6 * np.eye(len(start))
     ]
     np.testing.assert_allclose(-2 * problem.linearise(problem.at(start)).pull, slopes, atol=1e-4)
+
+
+def cubic(u):
+    y = np.zeros(len(u))
+    for t in range(2, len(u)):
+        y[t] = 0.8 * y[t - 1] - 0.1 * y[t - 1] ** 3 + 0.5 * u[t - 2]
+    return y
+
+
+def test_an_unstable_plant_under_feedback_keeps_its_equation(rng):
+    wanted, y, u = np.repeat(rng.uniform(-1, 1, 40), 20), np.zeros(800), np.zeros(800)
+    for t in range(1, 800):
+        y[t] = 1.1 * y[t - 1] + u[t - 1] + 0.02 * rng.normal()
+        u[t] = 0.6 * (wanted[t] - y[t])
+    with pytest.warns(UserWarning, match="unstable without its feedback"):
+        forecaster = Forecaster(oe.RidgeReadout(), 1, [1]).fit(y, u)
+    np.testing.assert_allclose(forecaster.model_.coef_, [[1.1, 1]], atol=0.02)
+
+
+def test_a_robust_polynomial_names_and_replaces_a_wild_value(rng):
+    u = rng.uniform(-1, 1, 400)
+    y = cubic(u) + 0.01 * rng.normal(size=400) + 10 * (np.arange(400) == 200)
+    with pytest.warns(UserWarning, match=r"1 wild value\(s\), at row 200,"):
+        forecaster = Forecaster(PolynomialRegressor(), 1, [2]).fit(y, u)
+    assert oe.nrmse(cubic(u), forecaster.simulate(u, [0, 0])) < 0.02
+
+
+def test_an_exact_polynomial_runs_far_out_with_no_warning(rng):
+    u = rng.uniform(-1, 1, 600)
+    forecaster = Forecaster(PolynomialRegressor()).fit(cubic(u), u)
+    with warnings.catch_warnings(action="error"):
+        np.testing.assert_allclose(
+            forecaster.simulate(3 * u, cubic(3 * u)[:8]), cubic(3 * u), atol=1e-9
+        )
+
+
+def test_a_long_dead_time_in_few_rows(rng):
+    u = rng.normal(size=1300)
+    y = lfilter([0] * 60 + [1], [1, -0.8], u)
+    forecaster = Forecaster(oe.RidgeReadout()).fit(y[:1000] + rng.normal(0, 0.03, 1000), u[:1000])
+    assert oe.nrmse(y[1000:], forecaster.forecast(300, u[1000:])) < 0.05
+
+
+def test_a_system_that_nothing_explains_says_so(rng):
+    with pytest.warns(UserWarning, match="better than their mean"):
+        Forecaster(oe.RidgeReadout()).fit(rng.normal(size=200), rng.normal(size=200))
+
+
+def test_a_printed_equation_holds_about_a_large_offset(rng):
+    u = rng.normal(size=500)
+    y = 1e5 + lfilter([0, 1], [1, -0.9], u) + rng.normal(0, 0.01, 500)
+    forecaster = Forecaster(oe.RidgeReadout(0), 1, [1]).fit(y, u)
+    value = eval(forecaster.equation().partition("=")[2], {"y": y, "u": u, "t": 500})
+    assert value == pytest.approx(forecaster.forecast(1, [0.0])[0], abs=0.01)
+
+
+def test_a_refit_needs_the_same_columns(rng):
+    y, u = rng.normal(size=(2, 100))
+    with pytest.raises(ValueError, match=r"1 variable\(s\) and 1 input\(s\), not 1 and 0"):
+        Forecaster(oe.RidgeReadout(1.0), 1, 1).fit(y, u).refit(y)

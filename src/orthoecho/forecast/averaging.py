@@ -8,18 +8,25 @@ from orthoecho.forecast.trials import Trial
 _MOST_PARTS, _COMPANY = 6, 0.01
 # A mean of runs is no run of the system, so a model that follows it this closely is left alone.
 _CLOSE = 0.003
-_READABLE = "smoothing", "linear", "sparse polynomial"
+# The most weights of an equation that a person would read.
+_READABLE = 24
 
 
 def shares_of(finalists: list[Trial]) -> dict[Trial, float]:
     """The simplest that no other beats by more than luck; and then what improves the mean."""
     problem, n_folds = finalists[0].problem, finalists[0].n_folds
     margin, least = problem.margin(n_folds), min(map(Trial.score, finalists))
-    parts = [next(one for one in finalists if math.log(one.score() / least) <= margin)]
-    total, best = parts[0].errors(n_folds), parts[0].score()
-    # Runs that amplify their own errors are safer in company, even where the windows show no gain.
-    is_chaotic = not problem.n_inputs and parts[0].recipe.method not in _READABLE
-    price = -_COMPANY if is_chaotic else margin / 2
+    first = next(one for one in finalists if math.log(one.score() / least) <= margin)
+    method = first.recipe.method
+    is_plain = method in ("smoothing", "linear", "sparse polynomial", "given")
+    if is_plain and first.n_weights <= _READABLE * problem.n_outputs:
+        best, price = least, margin  # It is worth keeping alone.
+    else:
+        first = min((one for one in finalists if one.recipe.method == method), key=Trial.score)
+        # Runs that amplify their own errors are safer in company, even with no gain on the windows.
+        is_chaotic = not (problem.n_inputs or is_plain)
+        best, price = first.score(), -_COMPANY if is_chaotic else _COMPANY
+    parts, total = [first], first.errors(n_folds)
 
     def score_with(trial: Trial) -> float:
         mean = (total + trial.errors(n_folds)) / (len(parts) + 1)

@@ -33,9 +33,14 @@ class ReservoirCandidate(ReservoirRegressor):
 
 
 def lags_of(
-    own: LagSetting, outside: InputLagSetting, inputs: Sequence[object], n_outputs: int, count: int
+    own: LagSetting,
+    outside: InputLagSetting,
+    inputs: Sequence[object],
+    n_outputs: int,
+    own_count: int,
+    count: int,
 ) -> Lags:
-    """From a forecaster's settings, in which "auto" stands for ``count`` steps."""
+    """From a forecaster's settings, in which "auto" stands for these counts of steps."""
     if isinstance(outside, Mapping):
         if unknown := [name for name in outside if name not in inputs]:
             known = ", ".join(map(repr, inputs)) or "none"
@@ -44,7 +49,7 @@ def lags_of(
     else:
         _lag_list("input_lags", outside, 0, 0)
         settings = [outside] * len(inputs)
-    lists = [_lag_list("lags", own, 1, max(count, 1))] * n_outputs
+    lists = [_lag_list("lags", own, 1, max(own_count, 1))] * n_outputs
     lists += [_lag_list("input_lags", setting, 0, count) for setting in settings]
     pairs = [(lag, column) for column, lags in enumerate(lists) for lag in lags]
     if not pairs:

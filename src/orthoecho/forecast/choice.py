@@ -1,6 +1,7 @@
 """From a search's finalists to the model that is delivered."""
 
 import math
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -8,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from orthoecho.core.arrays import Floats
-from orthoecho.core.progress import Tell
+from orthoecho.core.progress import Tell, silence
 from orthoecho.core.threads import serial_blas
 from orthoecho.estimator.protocols import Predictor
 from orthoecho.forecast.averaging import shares_of
@@ -17,9 +18,9 @@ from orthoecho.forecast.costs import n_lagged
 from orthoecho.forecast.members import Fit, continued, fit_recipe
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.race import HARMLESS
-from orthoecho.forecast.search import search
+from orthoecho.forecast.screening import screened
+from orthoecho.forecast.search import only_recipe, search
 from orthoecho.forecast.smoother import calibrated
-from orthoecho.forecast.starts import only_recipe
 from orthoecho.forecast.titles import title
 from orthoecho.forecast.trials import Trial
 from orthoecho.stages import Average, Member, Smoothing
@@ -29,7 +30,7 @@ from orthoecho.store.findings.forecasters import Candidate
 # A last fit sees so many rows; a user's own model, more if they hold no more than so many values.
 _MOST_ROWS, _MOST_VALUES = 100_000, 100_000_000
 # A refit may score this many times its trial.
-_SLACK = 1.5
+_SLACK, _USELESS = 1.5, 0.9
 _LONGEST_INTERVAL_RUN = 200
 
 
@@ -68,11 +69,11 @@ class LaterBacktest:
 
 def choose(problem: Problem, tell: Tell) -> tuple[Choice, Backtest | LaterBacktest]:
     """Search, average, refit and check."""
-    if recipe := only_recipe(problem):
+    if recipe := only_recipe(problem, tell):
         fit = fit_recipe(problem, recipe, problem.recordings, problem.n_rows)
         only = Candidate(recipe, math.nan, 0, 1.0)
         return _assembled(problem, [fit], (only,)), LaterBacktest(Trial(problem, recipe, None))
-    (race, finalists), fits = search(problem, tell), {}
+    (race, finalists), fits = search(problem := screened(problem), tell), {}
     for trial in (shares := shares_of(finalists)):
         tell(f"Fitting {title(trial.recipe)}")
         fits[trial] = _checked_refit(trial)
@@ -84,13 +85,20 @@ def choose(problem: Problem, tell: Tell) -> tuple[Choice, Backtest | LaterBackte
         )
 
     ranked = sorted(race.trials.values(), key=lambda t: (-shares.get(t, 0), -t.n_folds, t.score()))
-    chosen = [fits[trial] for trial in ranked[: len(fits)]]
-    return _assembled(problem, chosen, tuple(map(candidate, ranked))), _backtest(shares)
+    chosen, backtest = [fits[trial] for trial in ranked[: len(fits)]], _backtest(shares)
+    if problem.is_simulation and backtest.score > _USELESS:
+        warnings.warn(
+            "No model simulates held-out rows much better than their mean does: the error is "
+            f"{backtest.score:.2g} deviations. The rows may be too few, or lack an input.",
+            stacklevel=4,
+        )
+    return _assembled(problem, chosen, tuple(map(candidate, ranked))), backtest
 
 
 def refit(problem: Problem, chosen: Choice) -> Choice:
     """Fit and check the recipes that have a share, on another problem's rows."""
     fits, candidates = [], [*chosen.candidates]
+    problem = problem if only_recipe(problem, silence) else screened(problem)
     for place, candidate in enumerate(one for one in chosen.candidates if one.share):
         recipe, own = candidate.recipe, problem
         if recipe.method == "given" and problem.is_open:  # A file of format 2 has only its model.
@@ -99,7 +107,7 @@ def refit(problem: Problem, chosen: Choice) -> Choice:
             raise ValueError(
                 f"A series of {count} rows is too short: the chosen lags need {needed}."
             )
-        if only_recipe(own):
+        if only_recipe(own, silence):
             fits.append(fit_recipe(own, recipe, own.recordings, own.n_rows))
         else:
             fits.append(_checked_refit(trial := Trial(own, recipe, None)))

@@ -46,7 +46,9 @@ def is_affordable(problem: Problem, recipe: Recipe) -> bool:
     n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
     n_rows *= problem.n_outputs if recipe.variables == "alike" else 1
     most = _MOST_LINEAR if problem.degree(recipe) == 1 else _MOST_NONLINEAR
-    is_small = _n_weights(problem, recipe) <= min(_MOST_TERMS, n_rows / _ROWS_A_WEIGHT)
+    # A system's long lags mostly have no weight.
+    each = _ROWS_A_WEIGHT / 2 if problem.is_driven and most == _MOST_LINEAR else _ROWS_A_WEIGHT
+    is_small = _n_weights(problem, recipe) <= min(_MOST_TERMS, n_rows / each)
     return is_small and n_lagged(problem, recipe) <= most
 
 

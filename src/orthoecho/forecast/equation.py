@@ -31,8 +31,9 @@ def difference_equation(
             return None
         own = [names[column] for column in member.columns(len(names))]
         if len(loop.stages) == 1 and isinstance(affine := loop.stages[0], Affine):
-            sizes = np.abs(recent[:, member.columns(len(names))]).max(axis=0)
-            formulas = _linear_formulas(affine, loop.lags, own, sizes, digits)
+            formulas = _linear_formulas(
+                affine, loop.lags, own, recent[:, member.columns(len(names))], digits
+            )
         elif first and (model := PolynomialReading.of(first)):
             # An equation is only read, so whole numbers need no guard against wrapping.
             plain = tuple(replace(one, is_whole=False) for one in model.findings.distributions)
@@ -46,15 +47,20 @@ def difference_equation(
 
 
 def _linear_formulas(
-    affine: Affine, lags: Lags, names: list[str], sizes: Floats, digits: int | None
+    affine: Affine, lags: Lags, names: list[str], recent: Floats, digits: int | None
 ) -> list[str]:
-    """With few digits, terms that are only rounding are left out."""
+    """With few digits, terms that are only rounding are left out. Terms that cancel get more."""
     factors, formulas = ["", *(f"*{name}" for name in lags.names(names))], []
-    for weights in np.column_stack([affine.offsets, affine.weights]):
-        parts = np.abs(weights) * np.append(1.0, sizes[lags.columns])
-        least = 0.0 if digits is None else 10.0 ** -(digits + _SPARE_DIGITS) * parts.max()
+    sizes = np.append(1.0, np.abs(recent).max(axis=0)[lags.columns])
+    for weights, deviation in zip(
+        np.column_stack([affine.offsets, affine.weights]), recent.std(axis=0), strict=False
+    ):
+        parts = np.abs(weights) * sizes
+        unit = min(deviation, parts.max()) or parts.max() or 1.0
+        least = 0.0 if digits is None else 10.0 ** -(digits + _SPARE_DIGITS) * unit
+        own = digits and min(17, digits + max(0, int(np.log10(parts.max() / unit or 1)) - 1))
         terms = [
-            (repr(weight) if digits is None else f"{weight:.{digits}g}") + factor
+            (repr(weight) if own is None else f"{weight:.{own}g}") + factor
             for weight, factor, part in zip(weights.tolist(), factors, parts, strict=True)
             if weight and (part > least or not part)
         ]

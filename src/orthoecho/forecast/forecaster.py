@@ -66,7 +66,7 @@ class Forecaster(Simulator):
     model : regressor, optional
         By default, exponential smoothing, linear models, polynomials, state-space models and
         reservoirs compete. Settings such as ``model__recall`` then change the delay reservoir.
-        A polynomial sets no rows aside, whatever its ``robust``.
+        A ``robust`` polynomial has wild values of y replaced, with a warning.
     lags, input_lags : int, sequence of int or "auto"
         How far back the outputs and the outside inputs go, or the very lags to use. "auto" is
         searched from 1 to 336, and is 1 (0 for inputs) with a reservoir, which remembers.
@@ -181,6 +181,12 @@ class Forecaster(Simulator):
         self._require_fit()
         other = copy.copy(self)
         recordings = other._read(y, X)
+        had, has = ((len(one._layout.outputs), len(one._layout.inputs)) for one in (self, other))
+        if had != has:
+            raise ValueError(
+                f"The forecaster has {had[0]} variable(s) and {had[1]} input(s), not {has[0]} and "
+                f"{has[1]}: call fit instead."
+            )
         with serial_blas():
             other._choice = choice.refit(other._problem(recordings), self._choice)
         return other._keep_end(recordings)
@@ -269,7 +275,7 @@ class Forecaster(Simulator):
             return text
         raise ValueError(
             "Only a single linear or sparse polynomial model has an equation: "
-            "use model=PolynomialRegressor()."
+            "use model=RidgeReadout() or PolynomialRegressor()."
         )
 
     def _numeric_stages(self) -> Stages:
@@ -310,9 +316,10 @@ class Forecaster(Simulator):
         layout, model, is_plain = self._layout, self.part("model"), self._is_plain(recordings)
         check_one_step_model(model)
         lags_for = partial(lags_of, self.lags, self.input_lags, layout.inputs)
-        needed = max(_FEWEST_ROWS, 2 * lags_for(1, 1).max_lag + 2)
-        if (shortest := min(map(len, recordings))) < needed:
-            raise ValueError(f"A series of {shortest} rows is too short: these lags need {needed}.")
+        needed = max(_FEWEST_ROWS, 2 * lags_for(1, 1, 1).max_lag + 2)
+        if (shortest := min(lengths := [*map(len, recordings)])) < needed:
+            which = f"Recording {lengths.index(shortest)}" if lengths[1:] else "A series"
+            raise ValueError(f"{which} of {shortest} rows is too short: it needs {needed}.")
         seed = draw_seed(self.random_state)
         if is_open := isinstance(model, ReservoirCandidate):
             model = model.regressor(seed)

@@ -16,7 +16,7 @@ from orthoecho.stages.polynomial import ProductStage
 _DISTANCES = 3.0, 10.0, 100.0, 1e4
 # A reservoir knows nothing of what lies outside them, unless inputs take it there.
 _RESERVOIR, _DRIVEN_RESERVOIR = 1.05, 3.0
-_STATE_SPACE = 2.0
+_STATE_SPACE, _ROUNDING = 2.0, 1e-10
 _PROBE_STEPS, _RUNAWAY = 60, 3.0
 
 
@@ -29,7 +29,10 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
         return middle + np.outer([-1, 1], half_ranges * half)
 
     reach = within(np.inf)
-    if all(isinstance(stage, Affine) for stage in loop.stages):
+    # Another library's model is too slow to probe.
+    if all(isinstance(stage, Affine) for stage in loop.stages) or not (
+        loop.compiles or has_memory(loop.stages)
+    ):
         return loop, reach
     if has_memory(loop.stages):
         distance = _RESERVOIR if loop.n_columns == count else _DRIVEN_RESERVOIR
@@ -81,8 +84,12 @@ def _levels_off(stage: object) -> bool:
 def _polynomial_reach(loop: Loop, polynomial: Polynomial, reach: Floats) -> Floats:
     """Its own limits, which on lags are known exactly."""
     if (limits := polynomial.input_limits) is not None:
-        np.maximum.at(reach[0], loop.lags.columns, limits[:, 0])
-        np.minimum.at(reach[1], loop.lags.columns, limits[:, 1])
+        sizes = np.abs(polynomial.weights).max(axis=1)
+        is_held = sizes > _ROUNDING * sizes[polynomial.terms.any(axis=1)].max(initial=0)
+        is_held &= True if polynomial.is_free is None else ~polynomial.is_free
+        held = polynomial.terms[is_held].any(axis=0)
+        np.maximum.at(reach[0], loop.lags.columns[held], limits[held, 0])
+        np.minimum.at(reach[1], loop.lags.columns[held], limits[held, 1])
     if (limits := polynomial.output_limits) is not None:
         np.maximum.at(reach[0], np.arange(loop.n_outputs), limits[:, 0])
         np.minimum.at(reach[1], np.arange(loop.n_outputs), limits[:, 1])

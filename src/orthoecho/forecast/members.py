@@ -190,7 +190,7 @@ def _estimator(problem: Problem, recipe: Recipe) -> Predictor | None:
     match recipe.method:
         case "given" | "delay reservoir":
             model = clone(problem.model)
-            if isinstance(model, PolynomialRegressor):  # A wild value spoils several rows of lags.
+            if isinstance(model, PolynomialRegressor):  # See ``screening``.
                 model.set_params(robust=False)
         case "sparse polynomial":
             model = PolynomialRegressor(transforms=False, robust=False)

@@ -15,6 +15,7 @@ from orthoecho.stages import Lags, TrendSeason
 from orthoecho.store.findings.forecasters import Recipe
 
 _SHORTEST_RUN, _LONGEST_RUN = 6, 50
+_MOST_OWN_LAGS = 24
 _SHIFT = 0.05  # Of the mean.
 # Luck is larger where few runs fit into the windows. Past so many steps, a run has more than one
 # chance to show its errors.
@@ -30,7 +31,7 @@ class Problem:
     # The user's own; or, if the choice ``is_open``, the delay reservoir that competes.
     model: Predictor
     is_open: bool
-    lags_for: Callable[[int, int], Lags]
+    lags_for: Callable[[int, int, int], Lags]
     seed: int
     may_drift: bool  # So that rows may be forecast from earlier ones alone.
     may_drop_lags: bool  # So that a state-space model may compete.
@@ -124,7 +125,9 @@ class Problem:
     def lags(self, n_outputs: int, count: int) -> Lags:
         """For a model of so many variables, with ``count`` for those left automatic."""
         if (key := (n_outputs, count)) not in self._lags:
-            self._lags[key] = self.lags_for(*key)
+            # Only a dead time needs more of a system's past, and that is its inputs'.
+            own = min(count, _MOST_OWN_LAGS) if self.is_driven else count
+            self._lags[key] = self.lags_for(n_outputs, own, count)
         return self._lags[key]
 
     def remainders(

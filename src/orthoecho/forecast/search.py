@@ -10,10 +10,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from orthoecho.core.progress import Tell
+from orthoecho.estimator.base import Estimator
 from orthoecho.forecast import starts
 from orthoecho.forecast.costs import budget, cost, is_affordable
 from orthoecho.forecast.members import parent_of
-from orthoecho.forecast.neighbours import neighbours
+from orthoecho.forecast.neighbours import may_be_cured, neighbours
 from orthoecho.forecast.problem import Problem
 from orthoecho.forecast.race import PROGRESS, Race
 from orthoecho.forecast.trials import Trial
@@ -36,6 +37,17 @@ def search(problem: Problem, tell: Tell) -> tuple[Race, list[Trial]]:
         moves.begin(starts.given(problem, _guide(Race(problem, tell))))
     moves.go_on(work := budget(problem, is_plain=moves.is_plain))
     return race, race.finalists(_FINAL_SHARE * work)
+
+
+def only_recipe(problem: Problem, tell: Tell) -> Recipe | None:
+    """The user's model as it is, if that leaves nothing to choose."""
+    model, has_memory = problem.model, isinstance(problem.model, ReservoirRegressor)
+    if problem.is_open or problem.options[1:] or may_be_cured(model):
+        return None
+    if has_memory or not problem.has_automatic_lags:
+        return Recipe("given", int(not has_memory)).after(problem.options[0])
+    is_foreign = not isinstance(model, Estimator)
+    return starts.given(problem, _guide(Race(problem, tell)))[0] if is_foreign else None
 
 
 def _guide(race: Race) -> Recipe:
@@ -82,7 +94,7 @@ class _Moves:
         self.race, self.is_plain = race, False
         self._parents: dict[Recipe, Trial] = {}
         self._prices: dict[Recipe, float] = {}
-        self._leaps: dict[Trial, float] = {}  # A large gain is likely to go on.
+        self._leaps: dict[Trial, float] = {}
         self._spent = defaultdict[Method, float](float)
 
     def begin(self, recipes: Iterable[Recipe]) -> None:
@@ -98,7 +110,13 @@ class _Moves:
             self._spent[recipe.method] += self._prices[recipe] * trial.n_folds / race.n_folds
             if self._is_progress(trial, parent):
                 self._offer(trial)
-                self._leaps[trial] = min(max(trial.gain_over(parent), 0.0), _LONGEST_LEAP)
+                # A large gain is likely to go on, as is a loss of terms that did no harm.
+                leap = (
+                    _LONGEST_LEAP
+                    if 0 < recipe.size < parent.recipe.size
+                    else trial.gain_over(parent)
+                )
+                self._leaps[trial] = min(max(leap, 0.0), _LONGEST_LEAP)
 
     def _is_progress(self, trial: Trial, parent: Trial) -> bool:
         """It runs better, or steps better, or is smaller and as good as any."""

@@ -9,6 +9,7 @@ from orthoecho.estimator.base import Estimator
 from orthoecho.forecast.costs import NODES, is_affordable, n_lagged
 from orthoecho.forecast.neighbours import LAGS, may_be_cured, run_length
 from orthoecho.forecast.problem import Problem
+from orthoecho.forecast.screening import dead_time
 from orthoecho.forecast.smoother import misfit
 from orthoecho.models.polynomial_regressor import PolynomialRegressor
 from orthoecho.models.reservoir_regressor import ReservoirRegressor
@@ -20,15 +21,6 @@ _LINEAR_LAGS, _POLYNOMIAL_LAGS = (1, 2, 4, 24, 96), (1, 2, 4, 24)
 _MODEST_LAGS, _CUBIC_LAGS = 24, 12
 _COMPONENTS, _FEW_COMPONENTS, _HIGH_DEGREE = 5, 3, 7
 _FEW_TERMS, _MORE_TERMS, _FEW_NODES = 16, 40, 100
-
-
-def only_recipe(problem: Problem) -> Recipe | None:
-    """The user's model as it is, if that leaves nothing to choose."""
-    has_memory = isinstance(problem.model, ReservoirRegressor)
-    is_open = problem.is_open or problem.options[1:] or may_be_cured(problem.model)
-    if is_open or (problem.has_automatic_lags and not has_memory):
-        return None
-    return Recipe("given", int(not has_memory)).after(problem.options[0])
 
 
 def smoothing(problem: Problem) -> list[Recipe]:
@@ -53,8 +45,12 @@ def options(problem: Problem) -> list[Recipe]:
 
 def linear(problem: Problem, best: Recipe) -> list[Recipe]:
     """After what the best option takes out. Only long lags can stand in for that."""
+    counts = {*_LINEAR_LAGS}
+    if problem.is_driven:
+        longest = dead_time(problem) + _LINEAR_LAGS[1]
+        counts |= {next((n for n in LAGS if n >= longest), LAGS[-1])}
     recipes = _with_free_runs(
-        problem, [Recipe("linear", n) for n in problem.lag_counts(_LINEAR_LAGS)]
+        problem, [Recipe("linear", n) for n in problem.lag_counts(sorted(counts))]
     )
     if problem.n_outputs > 1:
         recipes += [replace(one, variables="apart") for one in recipes[-2:]]

@@ -60,10 +60,15 @@ class Trial:
         return one_step_error(self.fit(0).members, self.problem.deviation, self.problem.folds[0])
 
     @cached_property
+    def n_weights(self) -> int:
+        """Of its fit to the first fold."""
+        stages = walk(tuple(member.model for member in self.fit(0).members))
+        return sum(one.weights.size for one in stages if isinstance(one, Affine | Polynomial))
+
+    @cached_property
     def intricacy(self) -> tuple[int, ...]:
         """Sorts the simplest first."""
-        recipe, stages = self.recipe, walk(tuple(member.model for member in self.fit(0).members))
-        n_weights = sum(one.weights.size for one in stages if isinstance(one, Affine | Polynomial))
+        recipe, n_weights = self.recipe, self.n_weights
         kind = get_args(Method.__value__).index(recipe.method), recipe.rung, recipe.degree != 1
         return (
             *kind,

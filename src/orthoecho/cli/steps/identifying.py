@@ -11,8 +11,9 @@ from orthoecho.cli.steps.histories import even_recording, times_of
 from orthoecho.cli.steps.posing import Roles, inputs_for
 from orthoecho.cli.steps.simulating import noting, simulation, time_steps
 from orthoecho.core.arrays import Floats
+from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.estimator.encoding import leave_out
-from orthoecho.forecast.backtests import fold_errors, score
+from orthoecho.forecast.backtests import score
 from orthoecho.forecast.folds import blocked_folds
 from orthoecho.forecast.forecaster import Forecaster
 from orthoecho.forecast.runs import Ending
@@ -138,8 +139,7 @@ def identified(
         misses = [(run - rows[:, :count])[n_known:] for rows, run, n_known in parts]
         errors[name] = figures_of(fitted.backtest_score_, chosen.n_folds.min(), misses)
     n_folds = model.candidates_.query("share > 0").n_folds.min()
-    # With no members, a forecast is 0.
-    misses = [fold_errors((), deviation, fold) + mean / deviation for fold in folds[:n_folds]]
+    misses = [(fold.truths(count) - mean) / deviation for fold in folds[:n_folds]]
     errors["mean"] = figures_of(
         score(np.concatenate(misses), is_simulation=True),
         n_folds,
@@ -154,7 +154,10 @@ def _runs(data: Experiments, model: Forecaster) -> Runs:
     assert isinstance(saved.findings, ForecasterFindings)
     ending = Ending(average_of(saved.stages), saved.findings.recent, saved.findings.n_rows)
     for rows in data.recordings:
-        simulated, n_known = simulation(ending, rows[:, :count], rows[:, count:])
+        try:
+            simulated, n_known = simulation(ending, rows[:, :count], rows[:, count:])
+        except DivergenceError:  # The fit has said that the system is unstable.
+            simulated, n_known = np.full((len(rows), count), np.nan), 1
         predicted = ending.running(rows[:n_known]).apply(rows[n_known:])
         runs.simulated.append(simulated)
         runs.n_known.append(n_known)
