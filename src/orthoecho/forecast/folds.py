@@ -15,7 +15,7 @@ _ENOUGH_ROWS = 6000
 _LONGEST_SIMULATION = 6000
 # A run at the start of a recording knows at most so many rows.
 _FIRST_KNOWN = 50
-_NEAR_ROWS = 5
+_NEAR_ROWS = 3
 _NOISE, _PULSE_ROWS, _PULSE_PERIOD = 0.1, 5, 100
 _MOST_ORIGINS, _MOST_STEPS, _FEWEST_ORIGINS = 40, 6000, 6
 

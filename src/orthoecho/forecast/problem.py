@@ -1,5 +1,6 @@
 """What a forecaster's search is given."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -97,10 +98,12 @@ class Problem:
             return None
         return TrendSeason(is_logarithmic=True, shift=float(f"{_SHIFT * y.mean():.1g}"))
 
-    def margin(self, n_folds: int) -> float:
+    def margin(self, n_folds: int, persistence: float = math.inf) -> float:
         """The logarithm of the ratio of scores that luck could give, on the first folds."""
         run = (
-            _SIMULATION if self.is_simulation else min(max(self.folds[0].horizon, 2), _LONGEST_ECHO)
+            _SIMULATION
+            if self.is_simulation
+            else max(min(self.folds[0].horizon, persistence, _LONGEST_ECHO), 2)
         )
         return _MARGIN + _LUCK * run / sum(fold.n_rows for fold in self.folds[:n_folds])
 

@@ -30,7 +30,7 @@ def screened(problem: Problem) -> Problem:
     if not (problem.is_simulation and Trial(problem, recipe, None).score(1) > _RUNAWAY):
         return problem
     warnings.warn(
-        "The system seems to be unstable without its feedback, so its models were judged, and their "
+        "The system seems unstable without its feedback, so its models were judged, and their "
         f"errors taken, on runs of {_SHORT_RUN} steps. A whole simulation will run away.",
         stacklevel=5,
     )
@@ -48,7 +48,7 @@ def dead_time(problem: Problem) -> int:
 
 
 def _without_wild_values(problem: Problem) -> Problem:
-    """A wild value spoils its own row of lags and the next few, so it is replaced, not set aside."""
+    """A wild value spoils several rows of lags, so it is replaced and not set aside."""
     count, lags = problem.n_outputs, problem.lags(problem.n_outputs, min(_LAGS, problem.most_lag))
     X = np.concatenate([lags.rows(series) for series in problem.recordings])
     y = np.concatenate([series[lags.max_lag :, :count] for series in problem.recordings])
