@@ -12,6 +12,7 @@ from numpy.polynomial.legendre import legvander
 import orthoecho as oe
 from orthoecho.search import batches
 from tests.forecast.state_space.test_sensitivities import assert_jacobian_matches_differences
+from tests.forecast.test_search import assert_free_run_matches_differences
 from tests.reservoir import naive
 from tests.search.test_tangents import assert_matches_differences, objective_of
 from tests.stages import test_state_space as state_space
@@ -113,6 +114,10 @@ def test_noise_joins_learning_and_closed_loops(name):
 )
 def test_the_derivatives_of_a_line(settings, rng):
     assert_matches_differences(objective_of(rng, edges=np.array([0, 5, 12]), **settings))
+
+
+def test_the_derivatives_of_a_free_run(rng):
+    assert_free_run_matches_differences(oe.RidgeReadout(0), rng)
 
 
 @pytest.mark.parametrize("shape", state_space.SHAPES)

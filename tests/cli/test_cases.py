@@ -28,6 +28,12 @@ def rows(result):
     return pd.read_csv(io.StringIO(result.out), keep_default_na=False)
 
 
+def test_mackey_glass_is_continued_as_well_as_is_printed(on):
+    result = json.loads(on("forecast mackey_glass.csv --horizon 100 --json").out)
+    error = oe.nmse(pd.read_csv(CASES / "mackey_glass_next.csv").x, result["forecast"]["x"])
+    assert max(error, result["backtest_nmse"]["model"]) < 0.001
+
+
 def nmse_of(result, model):
     (errors,) = json.loads(result.out)["errors"].values()
     return errors[model]["nmse"]

@@ -36,7 +36,7 @@ def test_a_resumed_simulation(shape, precision, tolerance, rng, tmp_path):
     lines = calls(program, (model,), "x", "y", iter([running.state]))
     source = program.render(
         "model", kind="model", form="steps", inputs=range(model.n_inputs), fills_gaps=False,
-        n_outputs=model.n_outputs, classes=None, row_calls=lines,
+        n_outputs=model.n_outputs, classes=None, outputs=(), row_calls=lines,
     )  # fmt: skip
     (tmp_path / "main.c").write_text(source + MAIN)
     subprocess.run(["cc", *FLAGS, "main.c", "-o", "main", "-lm"], cwd=tmp_path, check=True)

@@ -5,13 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from sklearn.base import clone
 
 import orthoecho as oe
 from benchmarks import forecasts
 from orthoecho import Forecaster, PolynomialRegressor
 from orthoecho.forecast import choice, folds, free_run
 from orthoecho.forecast.runs import LimitWarning
-from orthoecho.stages import Affine
+from orthoecho.stages import Affine, Lags, Loop
 
 
 def chosen(forecaster):
@@ -161,10 +162,20 @@ def test_no_fold_is_scored_on_a_row_that_it_was_fitted_to(lengths, horizon):
     "model", [oe.RidgeReadout(0), PolynomialRegressor(degree=2, n_terms="all")]
 )
 def test_the_free_run_s_gradient_matches_differences(model, rng):
+    assert_free_run_matches_differences(model, rng)
+
+
+def assert_free_run_matches_differences(model, rng):
     u = rng.uniform(-1, 1, (200, 1))
     y = np.c_[lfilter([0, 1], [1, -0.6], u[:, 0] ** 2), 5 * lfilter([1], [1, 0.3], u[:, 0])]
     y += rng.normal(0, 0.05, y.shape)
-    loop = Forecaster(model, 2, 1).fit(y, u).stages_[0].members[0].model
+    lags, limits = (
+        Lags(*np.array([[1, 2, 1, 2, 0, 1], [0, 0, 1, 1, 2, 2]])),
+        np.outer([-1, 1], [np.inf] * 2),
+    )
+    loop = Loop(
+        lags, clone(model).fit(lags.rows(np.c_[y, u]), y[2:]).stages_, 3, np.zeros(2), limits
+    )
     problem = free_run._Runs(loop, *free_run._runs([np.c_[y, u]], 2, 30, 200))
     start = rng.normal(0, 0.01, problem.n_parameters)
     slopes = [

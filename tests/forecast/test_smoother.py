@@ -50,6 +50,15 @@ def test_a_floor(floor, least):
     assert model.forecast_interval(20)[0].min() >= least - 1e-3
 
 
+def test_a_zero_does_not_wreck_a_model_of_logarithms(rng):
+    y = monthly(np.exp(rng.normal(0.04, 0.05, 60).cumsum()))
+    model = oe.Forecaster(random_state=0).fit(y)
+    assert model.candidates_.is_logarithmic[0]
+    with pytest.warns(UserWarning, match=r"1 value\(s\) of 0 or less as unknown"):
+        values = model.stream().run(3, [0, np.nan, np.nan])
+    np.testing.assert_allclose(values, model.forecast(3))
+
+
 def test_a_series_that_was_negative_has_no_floor():
     assert oe.Forecaster(trend=True).fit(np.arange(58.0, -2, -1)).forecast(20).min() < -20
 

@@ -9,13 +9,13 @@ import numpy as np
 from orthoecho.core.arrays import Floats
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.core.records import Record
-from orthoecho.export.calls import LARGEST_FLOAT_EXPONENT, SMALLEST_FLOAT_FLOOR, calls
+from orthoecho.export.calls import LARGEST_FLOAT_EXPONENT, calls
 from orthoecho.export.precision import OF_DEVIATION, OF_OWN_ERROR, ROUNDING
 from orthoecho.export.program import Program
 from orthoecho.stages import Average, Floor, Member, State
 from orthoecho.stages.average import HAS_FLOOR
 from orthoecho.stages.base import PREDICTION_NOISE, layers_of
-from orthoecho.stages.trend_season import LARGEST_EXPONENT, LEAST_AMOUNT
+from orthoecho.stages.trend_season import LARGEST_EXPONENT
 from orthoecho.store.findings.forecasters import ForecasterFindings, average_of
 from orthoecho.store.saved import Saved
 
@@ -67,7 +67,6 @@ def _member(program: Program, member: Member, n_columns: int, states: Iterator[S
         columns=member.columns(n_columns),
         turns=[round(one * _TURN) % _TURN for one in member.trend_season.frequencies],
         radians=2 * np.pi / _TURN,
-        least=SMALLEST_FLOAT_FLOOR if is_float else LEAST_AMOUNT,
         most_exponent=LARGEST_FLOAT_EXPONENT if is_float else LARGEST_EXPONENT,
     )
     program.functions.append(source)

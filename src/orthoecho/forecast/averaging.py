@@ -16,37 +16,44 @@ _READABLE = 24
 
 
 def shares_of(finalists: list[Trial]) -> dict[Trial, float]:
-    """The simplest that no other beats by more than luck; and then what improves the mean."""
-    problem, n_folds = finalists[0].problem, finalists[0].n_folds
+    """The best average; or a model that can be read, if that is worse by no more than luck."""
     leader = min(finalists, key=Trial.score)
-    margin, least = problem.margin(n_folds, _persistence(leader)), leader.score()
-    first = next(one for one in finalists if math.log(one.score() / least) <= margin)
-    method = first.recipe.method
-    is_plain = method in ("smoothing", "linear", "sparse polynomial", "given")
-    if is_plain and first.n_weights <= _READABLE * problem.n_outputs:
-        best, price = least, margin  # It is worth keeping alone.
-    else:
-        first = min((one for one in finalists if one.recipe.method == method), key=Trial.score)
-        # Runs that amplify their own errors are safer in company, even with no gain on the windows.
-        is_chaotic = not (problem.n_inputs or is_plain)
-        best, price = first.score(), -_COMPANY if is_chaotic else _COMPANY
-    parts, total = [first], first.errors(n_folds)
+    margin = leader.problem.margin(leader.n_folds, _persistence(leader))
+    simplest = next(one for one in finalists if math.log(one.score() / leader.score()) <= margin)
+    first = min(
+        (t for t in finalists if t.recipe.method == simplest.recipe.method), key=Trial.score
+    )
+    parts, least = _average(first, finalists)
+    if _is_readable(simplest) and math.log(simplest.score() / min(least, leader.score())) <= margin:
+        return {simplest: 1.0}
+    return {trial: parts.count(trial) / len(parts) for trial in parts}
+
+
+def _average(first: Trial, finalists: list[Trial]) -> tuple[list[Trial], float]:
+    """Its equal parts, some of which may repeat, and the least score on the way."""
+    problem, n_folds = first.problem, first.n_folds
+    parts, total, least = [first], first.errors(n_folds), first.score()
+    # Runs that no input holds on course are safer in company, even where it shows no gain.
+    price = _COMPANY if problem.n_inputs else -_COMPANY
 
     def score_with(trial: Trial) -> float:
         mean = (total + trial.errors(n_folds)) / (len(parts) + 1)
         return score(mean, is_simulation=problem.is_simulation)
 
     def gain(trial: Trial) -> float:
-        return math.log(best / score_with(trial)) - (
-            max(price, _COMPANY) if trial in parts else price
-        )
+        return math.log(least / score_with(trial)) - (_COMPANY if trial in parts else price)
 
-    while problem.is_open and best > _CLOSE and len(parts) < _MOST_PARTS:
+    while problem.is_open and least > _CLOSE and len(parts) < _MOST_PARTS:
         if gain(trial := max(finalists, key=gain)) <= 0:
             break
-        total, best = total + trial.errors(n_folds), min(best, score_with(trial))
+        total, least = total + trial.errors(n_folds), min(least, score_with(trial))
         parts.append(trial)
-    return {trial: parts.count(trial) / len(parts) for trial in parts}
+    return parts, least
+
+
+def _is_readable(trial: Trial) -> bool:
+    is_plain = trial.recipe.method in ("smoothing", "linear", "sparse polynomial", "given")
+    return is_plain and trial.n_weights <= _READABLE * trial.problem.n_outputs
 
 
 def _persistence(trial: Trial) -> float:

@@ -106,7 +106,7 @@ class Average(Stage):
             for member, running, own_columns in zip(self.members, runs, columns, strict=True):
                 own, fixed, count = rows[:, own_columns], member.trend_season, len(member.variables)
                 known = 0.0 if fixed.weights is None else fixed.values(clock.time, len(rows))
-                own[:, :count] = fixed.scaled(own[:, :count]) - known
+                own[:, :count] = fixed.measured(own[:, :count]) - known
                 is_free = np.isnan(own[:, :count]).any(axis=1)
                 own[:, :count] = running.apply(own)
                 is_held |= is_free & member.is_held(own)

@@ -1,5 +1,6 @@
 """The part of a series that follows from time alone."""
 
+import warnings
 from typing import Annotated
 
 import numpy as np
@@ -41,9 +42,20 @@ class TrendSeason(Record):
         """y on its scale."""
         return np.log((y + self.shift).clip(LEAST_AMOUNT)) if self.is_logarithmic else y
 
+    def measured(self, y: Floats) -> Floats:
+        """``scaled``, with NaN, as if it were unknown, for a value that has no logarithm."""
+        if not (self.is_logarithmic and np.any(is_low := y + self.shift <= 0)):
+            return self.scaled(y)
+        warnings.warn(
+            f"The model works on a logarithmic scale, so it took {np.count_nonzero(is_low):,} "
+            f"value(s) of {0 - self.shift:g} or less as unknown. Fit it to such rows too.",
+            stacklevel=2,
+        )
+        return np.where(is_low, np.nan, self.scaled(y))
+
     def remove(self, y: Floats, first: int) -> Floats:
         """The remainder of rows that begin at time ``first``."""
-        return y if self.weights is None else self.scaled(y) - self.values(first, len(y))
+        return y if self.weights is None else self.measured(y) - self.values(first, len(y))
 
     def unscaled(self, values: Floats) -> Floats:
         """Undo ``scaled``."""
