@@ -119,13 +119,13 @@ class _Moves:
                 self._leaps[trial] = min(max(leap, 0.0), _LONGEST_LEAP)
 
     def _is_progress(self, trial: Trial, parent: Trial) -> bool:
-        """It runs better, or steps better, or is smaller and as good as any."""
+        """It runs better, steps better, or is smaller and as good. A leader needs little gain."""
         own, before = trial.recipe, parent.recipe
         is_smaller = own.method != "polynomial" and (
             own.size < before.size or own.lags < before.lags
         )
         return (
-            trial.gain_over(parent) > PROGRESS
+            trial.gain_over(parent) > PROGRESS / (10 if trial is self.race.leader else 1)
             or (not self.is_plain and trial.one_step_error < _SHARPER * parent.one_step_error)
             or (is_smaller and self.race.lead(trial) > -PROGRESS)
         )
