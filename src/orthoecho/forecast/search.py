@@ -143,7 +143,9 @@ class _Moves:
         return cost(self.race.problem, recipe) * self.race.n_folds + self._price(parent_of(recipe))
 
     def _next(self, work: float) -> Recipe | None:
-        places = self._places()
+        places, leader = self._places(), self.race.leader
+        if leader and leader.recipe.method == "state space":
+            places[leader] = 0  # Its one costly move must not wait until the budget is gone.
         ranks = {
             recipe: places[parent]
             / (1 + self._leaps.get(parent, 0))
