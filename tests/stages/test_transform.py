@@ -4,12 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.polynomial.legendre import legval
-from orthoecho.stages.kernels.feedback import run_free
 
 import orthoecho as oe
 from orthoecho.core.records import RecordError, from_fields, to_fields
 from orthoecho.polynomial.families import classical
-from orthoecho.stages import Lags, Polynomial, PolynomialTerms, Stage, Transform
+from orthoecho.stages import Lags, Loop, Polynomial, PolynomialTerms, Stage, Transform
 from orthoecho.stages.base import start
 from orthoecho.stages.transform import IDENTITY, Curve
 from tests.export.test_c_source import in_c
@@ -138,6 +137,6 @@ def test_a_classifier_s_terms_may_follow_a_transform(rng, tmp_path):
 def test_a_closed_loop_runs_through_both_transforms(rng):
     model, _ = curved_model(rng, after=(CURVES[1],))
     lags = Lags(np.arange(1, 5), np.zeros(4, np.int64))
-    runs = np.ones((1, 12, 1))
-    run_free(start(model.stages_, wants_machine=True), lags, runs, np.array([[[-99.0], [99.0]]]))
-    np.testing.assert_allclose(runs[0, 4:, 0], model.predict(lags.rows(runs[0])), rtol=1e-12)
+    loop = Loop(lags, model.stages_, 1, np.ones(1), np.array([[-99.0], [99.0]]))
+    series = np.vstack([np.ones((4, 1)), loop.start(0).apply(np.full((8, 1), np.nan))])
+    np.testing.assert_allclose(series[4:, 0], model.predict(lags.rows(series)), rtol=1e-12)

@@ -270,7 +270,7 @@ class Forecaster(Simulator):
         model = self.model_
         saved = model.saved() if isinstance(model, PolynomialRegressor) else None
         if text := difference_equation(
-            self._choice.average, saved, self._layout, self._recent, digits
+            self._choice.average, saved, self._layout, self._ending.recent, digits
         ):
             return text
         raise ValueError(
@@ -283,7 +283,7 @@ class Forecaster(Simulator):
 
     def _findings(self) -> ForecasterFindings:
         model = None if self._choice.estimator is None else saved_part(self._choice.estimator)
-        series = self._layout, self.n_rows_, self._recent, self._means
+        series = self._layout, self.n_rows_, self._ending.recent, self._means
         return ForecasterFindings(model, *series, *self._backtest(), self._candidates())
 
     def _adopt(
@@ -296,7 +296,8 @@ class Forecaster(Simulator):
         )
         self._floor, self._layout = floor, findings.layout
         continue_index(self._layout.index, 1)  # Only pandas can tell whether it is sound.
-        self.n_rows_, self._recent, self._means = findings.n_rows, findings.recent, findings.means
+        self.n_rows_, self._means = findings.n_rows, findings.means
+        self._ending = runs.Ending(self._choice.average, findings.recent, findings.n_rows)
         self._held_out = choice.Backtest(findings.backtest_score, findings.backtest_errors)
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -337,12 +338,9 @@ class Forecaster(Simulator):
 
     def _keep_end(self, recordings: list[Floats]) -> Self:
         self.n_rows_, self._means = len(recordings[-1]), np.concatenate(recordings).mean(axis=0)
-        self._recent = recordings[-1][-warmup_rows(self._choice.average.members) :].copy()
+        recent = recordings[-1][-warmup_rows(self._choice.average.members) :].copy()
+        self._ending = runs.Ending(self._choice.average, recent, self.n_rows_)
         return self
-
-    @property
-    def _ending(self) -> runs.Ending:
-        return runs.Ending(self._choice.average, self._recent, self.n_rows_)
 
     def _backtest(self) -> choice.Backtest:
         self._require_fit()

@@ -1,8 +1,9 @@
 """Run a fitted forecaster on from the end of its series."""
 
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,14 +12,15 @@ from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.forecast.backtests import free_runs, spread_origins
 from orthoecho.forecast.folds import Window
 from orthoecho.stages import Average, Floor, Onset
-from orthoecho.stages.base import PREDICTION_NOISE, Running, layers_of, walk
+from orthoecho.stages.base import PREDICTION_NOISE, Running, State, layers_of, walk
 
 
 class LimitWarning(UserWarning):
     """A free run has gone where its model is held at a limit, or levels off."""
 
 
-class Ending(NamedTuple):
+@dataclass(frozen=True)
+class Ending:
     """A model, and the last rows of its series, which end before ``time``."""
 
     average: Average
@@ -28,7 +30,8 @@ class Ending(NamedTuple):
     def running(self, known: Floats | None = None) -> Running:
         """Ready for the row at ``time``; or else after other rows, which take the next times."""
         if known is None:
-            return self.average.warmed_up(self.recent, self.time, PREDICTION_NOISE)
+            (running := self.average.start(PREDICTION_NOISE)).restore(self._state)
+            return running
         time = self.time + len(known)
         onsets = (stage.n_rows for stage in walk((self.average,)) if isinstance(stage, Onset))
         if 0 < len(known) <= max(onsets, default=0) and known.shape[1] == self.average.n_variables:
@@ -56,6 +59,11 @@ class Ending(NamedTuple):
         return np.maximum(
             errors, floor.floors - series[window.origins[:, None] + np.arange(horizon), :count]
         )
+
+    @cached_property
+    def _state(self) -> State:
+        """The warm-up takes longer than most forecasts, so it runs once."""
+        return self.average.warmed_up(self.recent, self.time, PREDICTION_NOISE).state
 
     def _likely_past(self, known: Floats) -> Floats:
         """What came before the rows most like these, as in the method of analogues."""

@@ -39,6 +39,7 @@ class Simulator(Composite[ForecasterFindings]):
     _layout: SeriesLayout
     _floor: Floor
     _means: Floats
+    _ending: runs.Ending
 
     def simulate(self, X: Data, y_init: Data) -> Data:
         """Run free over outside inputs, from given first outputs.
@@ -129,7 +130,3 @@ class Simulator(Composite[ForecasterFindings]):
             [truth, outside_inputs(self._layout, encoded(self._encoding, X), len(truth))]
         )
         return self._ending.backtest(later, horizon, self._floor)
-
-    @property
-    def _ending(self) -> runs.Ending:
-        raise NotImplementedError
