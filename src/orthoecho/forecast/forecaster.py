@@ -321,8 +321,10 @@ class Forecaster(Simulator):
         if (shortest := min(lengths := [*map(len, recordings)])) < needed:
             which = f"Recording {lengths.index(shortest)}" if lengths[1:] else "A series"
             raise ValueError(f"{which} of {shortest} rows is too short: it needs {needed}.")
-        seed = draw_seed(self.random_state)
-        if is_open := isinstance(model, ReservoirCandidate):
+        is_open = isinstance(model, ReservoirCandidate)
+        # A given model that draws nothing should give the same fit each time.
+        seed = draw_seed(self.random_state) if is_open or self.random_state is not None else 0
+        if is_open:
             model = model.regressor(seed)
         options = offered_parts(self.trend, self.season, is_plain, recordings, layout)
         is_undriven = len(recordings) == 1 and not layout.inputs
