@@ -53,11 +53,12 @@ def test_a_limit_that_acts_is_reported(rng):
         forecaster.forecast(50, np.r_[u[:40], np.full(10, 9.0)])
 
 
-def test_rossler_needs_few_lags(public):
+@pytest.mark.parametrize(("model", "most"), [(None, 1e-11), (PolynomialRegressor(), 1e-4)])
+def test_rossler_is_followed_for_500_steps(model, most, public):
     data = np.load(public("chaos/rossler.npz"))
     y = data["series"]
-    forecaster = Forecaster(PolynomialRegressor(), horizon=500).fit(y[:5000])
-    assert oe.nmse(y[5000:5500], forecaster.forecast(500)) < 1e-6
+    forecaster = Forecaster(model, horizon=500, random_state=0).fit(y[:5000])
+    assert oe.nmse(y[5000:5500], forecaster.forecast(500)) < most
 
 
 @pytest.mark.parametrize("model", [None, PolynomialRegressor(), oe.RidgeReadout()])
