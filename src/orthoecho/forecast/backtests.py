@@ -10,7 +10,7 @@ from orthoecho.core.arrays import Floats, Integers
 from orthoecho.core.compiled.machine import DivergenceError
 from orthoecho.forecast.folds import Fold, Window
 from orthoecho.stages import Average, Member
-from orthoecho.stages.base import PREDICTION_NOISE
+from orthoecho.stages.base import PREDICTION_NOISE, has_memory
 from orthoecho.stages.loop import Loop
 
 WARMUP_ROWS = 2000
@@ -48,7 +48,7 @@ def free_runs(
 
 def _memory(member: Member) -> int:
     model = member.model
-    is_finite = isinstance(model, Loop) and not any(stage.has_memory for stage in model.stages)
+    is_finite = isinstance(model, Loop) and not has_memory(model.stages)
     return warmup_rows([member]) - WARMUP_ROWS * is_finite
 
 

@@ -74,15 +74,15 @@ def _n_weights(problem: Problem, recipe: Recipe) -> int:
 
 def cost(problem: Problem, recipe: Recipe) -> float:
     """Of one fold."""
-    size, n_inputs = _n_weights(problem, recipe), n_lagged(problem, recipe)
     count, fold = _n_outputs(problem, recipe), problem.folds[0]
-    n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
-    n_steps = fold.horizon * sum(len(window.origins) for window in fold.windows)
-    is_linear = recipe.method == "linear"
     if recipe.method == "smoothing":
         return 2 * _CALL * count
     if recipe.method == "state space":
         return _STATE_SPACE * work_of(LADDER[max(recipe.rung, 1) - 1], problem.n_training_rows)
+    size, n_inputs = _n_weights(problem, recipe), n_lagged(problem, recipe)
+    n_rows = min(problem.n_training_rows, trial_rows(problem, recipe))
+    n_steps = fold.horizon * sum(len(window.origins) for window in fold.windows)
+    is_linear = recipe.method == "linear"
     work = (2 if is_linear else 8) * _CALL + (n_rows + n_steps) * (size + 30) * _VALUE * (
         1 if is_linear else 3
     )

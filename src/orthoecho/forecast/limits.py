@@ -1,6 +1,7 @@
 """Limits on a free run. They stand only where a model would otherwise run away."""
 
 from dataclasses import replace
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -23,11 +24,7 @@ _PROBE_STEPS, _RUNAWAY = 60, 3.0
 def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
     """The loop with its limits, and its member's reach, given the rows that it was fitted to."""
     count, low, high = loop.n_outputs, seen.min(axis=0), seen.max(axis=0)
-    middle, half = (low + high) / 2, np.where(high > low, (high - low) / 2, np.inf)
-
-    def within(half_ranges: float) -> Floats:
-        return middle + np.outer([-1, 1], half_ranges * half)
-
+    within = partial(_within, low, high)
     reach = within(np.inf)
     # Another library's model is too slow to probe.
     if all(isinstance(stage, Affine) for stage in loop.stages) or not (
@@ -37,7 +34,7 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
     if has_memory(loop.stages):
         distance = _RESERVOIR if loop.n_columns == count else _DRIVEN_RESERVOIR
     else:
-        distance = _least_runaway(loop, middle, (high - low)[:count] / 2)
+        distance = _least_runaway(loop, (low + high) / 2, (high - low)[:count] / 2)
     if isinstance(loop.stages[0], Polynomial):
         reach = _polynomial_reach(loop, loop.stages[0], reach)
     elif has_memory(loop.stages):
@@ -54,9 +51,13 @@ def limited(loop: Loop, seen: Floats) -> tuple[Loop, Floats]:
 
 def state_space_reach(model: StateSpace, seen: Floats) -> Floats:
     """It needs no limits, since its polynomials level off."""
-    low, high = seen.min(axis=0), seen.max(axis=0)
-    half = np.where((high > low) & bool(len(model.terms)), (high - low) / 2, np.inf)
-    return np.asarray((low + high) / 2 + np.outer([-1, 1], _STATE_SPACE * half))
+    return _within(seen.min(axis=0), seen.max(axis=0), _STATE_SPACE if len(model.terms) else np.inf)
+
+
+def _within(low: Floats, high: Floats, half_ranges: float) -> Floats:
+    """The lower and the upper ends. A constant column has none."""
+    half = np.where(high > low, (high - low) / 2, np.inf)
+    return np.asarray((low + high) / 2 + np.outer([-1, 1], half_ranges * half))
 
 
 def _least_runaway(loop: Loop, middle: Floats, half: Floats) -> float:

@@ -50,10 +50,15 @@ def only_recipe(problem: Problem, tell: Tell) -> Recipe | None:
     return starts.given(problem, _guide(Race(problem, tell)))[0] if is_foreign else None
 
 
+def _best_option(race: Race) -> Recipe:
+    """A linear model with the trend and seasons that suit it. A lone option needs no trial."""
+    options = starts.options(race.problem)
+    return race.best(options).recipe if options[1:] else options[0]
+
+
 def _guide(race: Race) -> Recipe:
     """The linear model whose trend, seasons and lags a given model tries."""
-    problem, options = race.problem, starts.options(race.problem)
-    best = race.best(options).recipe if options[1:] else options[0]
+    problem, best = race.problem, _best_option(race)
     if problem.has_automatic_lags and not isinstance(problem.model, ReservoirRegressor):
         return race.best(starts.linear(problem, best)).recipe
     return best
@@ -63,8 +68,7 @@ def _begin_all(moves: _Moves) -> bool:
     """Try each method's first recipes. True says that a nonlinear one may be of use."""
     race, problem = moves.race, moves.race.problem
     moves.begin(starts.smoothing(problem))
-    options = starts.options(problem)
-    moves.begin(starts.linear(problem, race.best(options).recipe if options[1:] else options[0]))
+    moves.begin(starts.linear(problem, _best_option(race)))
     plain, is_system = [*race.trials.values()], not problem.may_drift
     if race.is_won or (problem.n_training_rows < _FEWEST_ROWS_FOR_NONLINEAR and not is_system):
         return False
